@@ -1,0 +1,121 @@
+# `make` builds the C library and needs no Python. `make help` lists the rest.
+
+CFLAGS ?= -O2
+BUILD ?= build/c
+PREFIX ?= /usr/local
+PYTHON ?= python3
+VENV ?= .venv
+RUN ?=
+
+REQUIRED := -std=c11 -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread
+LIBS := -lm -pthread
+SHARED := libsequenceprocessing.$(if $(filter Darwin,$(shell uname)),dylib,so)
+JOBS := -j$(shell getconf _NPROCESSORS_ONLN)
+BIN := $(VENV)/bin
+
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard csrc/*/*.c))
+TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
+NATIVE := csrc/sequenceprocessing.h $(wildcard csrc/*/*)
+C_TEXT := $(NATIVE) $(wildcard tests/c/* examples/*.c benchmarks/*.c)
+HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
+
+.PHONY: library help install example test test-c test-python sanitize sanitize-threads sanitize-python \
+	test-wide test-emulated test-package demo crosscheck bench lint format clean
+
+library: $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a ## the C library, shared and static
+
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(REQUIRED) $(CFLAGS) -MMD -c $< -o $@
+
+$(BUILD)/$(SHARED): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@ $(LIBS)
+
+$(BUILD)/libsequenceprocessing.a: $(OBJECTS)
+	$(RM) $@ && $(AR) rcs $@ $^
+
+install: library ## the library and its headers, under DESTDIR and PREFIX
+	mkdir -p $(DESTDIR)$(PREFIX)/lib $(addprefix $(DESTDIR)$(PREFIX)/include/sequenceprocessing/,$(sort $(dir $(HEADERS))))
+	cp $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
+	for header in $(HEADERS); do cp csrc/$$header $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$$header || exit; done
+
+$(BUILD)/own_function: examples/own_function.c $(BUILD)/libsequenceprocessing.a
+	$(CC) $(REQUIRED) $(CFLAGS) $(LDFLAGS) -Icsrc $^ -o $@ $(LIBS)
+
+example: $(BUILD)/own_function ## build and run the C example
+	$(RUN) $<
+
+# The tests bring their own allocator.
+$(BUILD)/run_tests: $(TESTS) $(filter-out %/Tensor/Memory.o,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
+
+test: $(VENV)/.built ## the C and Python tests
+	$(MAKE) $(JOBS) test-c
+	$(BIN)/python -m pytest
+
+test-c: $(BUILD)/run_tests example ## the C tests, on each instruction set that this CPU has
+	$(RUN) $<
+
+test-python: $(VENV)/.built ## the Python tests
+	$(BIN)/python -m pytest
+
+sanitize: ## the C tests under AddressSanitizer, UBSan and leak detection
+	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-asan CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+sanitize-threads: ## the C tests under ThreadSanitizer
+	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-tsan CFLAGS='-O1 -g1 -fsanitize=thread'
+
+sanitize-python: $(VENV)/.built ## the Python tests against an AddressSanitizer build (Linux, gcc)
+	$(BIN)/python tests/sanitized.py
+
+test-wide: ## the text of the AVX-512 kernels, built from instructions that any CPU has
+	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-wide CFLAGS='-O1 -DPORTABLE_VECTORS'
+
+test-emulated: ## the C tests on aarch64 and on an x86-64 without AVX (needs qemu-user and a cross gcc)
+	$(MAKE) $(JOBS) test-c RUN='qemu-x86_64 -cpu Nehalem'
+	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar LDFLAGS=-static RUN=qemu-aarch64
+
+test-package: $(VENV)/.built ## install from the checkout, a git URL and the sdist, and run elsewhere
+	$(BIN)/python tests/packaged.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip
+
+$(VENV)/.built: $(NATIVE) build_ffi.py setup.py pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	@touch $@
+
+# An extra of pyproject.toml.
+$(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
+	$(BIN)/python -m pip install --quiet 'sequenceprocessing[$*]'
+	@touch $@
+
+demo: $(VENV)/.built ## train a small tagger; CORPUS=file to use your own
+	$(BIN)/sequenceprocessing demo $(CORPUS)
+
+crosscheck: $(VENV)/.built ## compare each function with Java's recorded outputs
+	$(BIN)/python tests/crosscheck.py
+
+bench: $(VENV)/.built $(VENV)/.extra-bench ## time every workload beside its peer; ARGS='--help' for choices
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(VENV)/.extra-lint ## ruff, strict mypy, clang-format and the compiler's warnings
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_TEXT)
+	$(MAKE) $(JOBS) library $(BUILD)/run_tests $(BUILD)/own_function CFLAGS='$(CFLAGS) -Werror'
+
+format: $(VENV)/.extra-lint ## reformat the Python and the C
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(C_TEXT)
+
+clean: ## remove what the build made
+	$(RM) -r build dist *.egg-info sequenceprocessing/*.so $(VENV)/.built
+
+-include $(OBJECTS:.o=.d) $(TESTS:.o=.d)

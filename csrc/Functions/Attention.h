@@ -1,0 +1,26 @@
+/* Multi-head attention: softmax(scale·q·kᵀ + mask)·v for each head. It works on blocks of scores,
+ * forward and backward, so its memory is linear in the tokens. */
+#pragma once
+
+#include "../Graph/Function.h"
+
+BEGIN_PUBLIC
+
+typedef struct {
+    int64_t heads;  /* each takes its share of the columns of q, k and v */
+    double scale;   /* NaN for 1/√(a head's width) */
+    double dropout; /* of the weights, in training */
+    bool causal;    /* hide each key whose position is past the query's */
+    bool masked;    /* a mask follows v */
+} Attention_settings;
+
+/* The inputs are q (..., queries, d), k (..., keys, d) and v (..., keys, e); then the mask, if any;
+ * then, for packed matrices, the lengths of the queries' sequences and of the keys'.
+ *
+ * The mask is (queries, keys) or (1, keys). An int64 mask hides where it is not zero. A real mask
+ * is added, and hides where it is -inf. A query with every key hidden gives zeros.
+ *
+ * Returns a new function, or NULL; free it with free_function. */
+Function* create_attention(Attention_settings settings);
+
+END_PUBLIC

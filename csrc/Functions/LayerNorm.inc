@@ -1,0 +1,81 @@
+/* The mean is taken before squaring: rows far from zero would lose their variance to rounding. */
+static void KERNEL(normalise)(const void* context, int64_t first, int64_t count) {
+    const Rows* rows = context;
+    const int64_t width = rows->width;
+    const real *gain = rows->gain, *shift = rows->shift;
+    real* moments = rows->call->saved;
+    /* A few rows go through each stage together, so that their sums and roots overlap. */
+    for (int64_t start = first, stop; start < first + count; start = stop) {
+        const real* x = (const real*) rows->call->inputs[0]->data + start * width;
+        real* y = (real*) rows->call->outputs[0]->data + start * width;
+        stop = lesser(start + 4, first + count);
+        for (int64_t r = 0; r < stop - start; r++)
+            moments[2 * (start + r)] =
+                rows->self->centred ? SUM_VECTORS(width, load(x + r * width + i, n)) / width : 0;
+        for (int64_t r = 0; r < stop - start; r++) {
+            const real mean = moments[2 * (start + r)];
+            const double squares = SUM_VECTORS(width, (load(x + r * width + i, n) - mean) *
+                                                          (load(x + r * width + i, n) - mean));
+            moments[2 * (start + r) + 1] = 1 / sqrt(squares / width + rows->self->epsilon);
+        }
+        for (int64_t r = start; r < stop; r++, x += width, y += width) {
+            const real mean = moments[2 * r], scale = moments[2 * r + 1];
+            if (shift)
+                EACH_VECTOR(width, store(y + i,
+                                         (load(x + i, n) - mean) * scale * load(gain + i, n) +
+                                             load(shift + i, n),
+                                         n));
+            else
+                EACH_VECTOR(width, store(y + i,
+                                         (load(x + i, n) - mean) * scale *
+                                             (gain ? load(gain + i, n) : splat(1)),
+                                         n));
+        }
+    }
+}
+
+/* With z the normalised row and h = g·gain:  dx = (h - mean(h) - z·mean(h·z))/deviation. */
+INLINE void KERNEL(differentiate_rows)(const Rows* rows, int64_t part, const real* gain) {
+    const Call* call = rows->call;
+    const int64_t width = rows->width, first = rows->count * part / rows->parts,
+                  last = rows->count * (part + 1) / rows->parts;
+    const real *moments = call->saved, share = 1. / width;
+    const bool accumulate = accumulates(call->gradients), centred = rows->self->centred;
+    real *d_gain = (real*) call->scratch + part * rows->part_cells, *d_shift = d_gain + width;
+    real* d_input = gradient_cells(call, 0);
+    if (gain) memset(d_gain, 0, 2 * width * sizeof(real));
+    for (int64_t r = first; r < last; r++) {
+        const real* x = (const real*) call->inputs[0]->data + r * width;
+        const real* g = (const real*) call->backward[0]->data + r * width;
+        const real mean = moments[2 * r], scale = moments[2 * r + 1];
+        real sum_h = 0, sum_hz = 0;
+        for (int64_t start = 0; start < width; start += 64 * LANES) {
+            vec hs = {0}, hzs = {0};
+            EACH_VECTOR(lesser(width - start, 64 * LANES), {
+                const int64_t at = start + i;
+                const vec z = first_lanes((load(x + at, n) - mean) * scale, n),
+                          backward = load(g + at, n);
+                const vec h = gain ? backward * load(gain + at, n) : backward;
+                hs += h, hzs += h * z;
+                if (gain)
+                    emit(d_gain + at, backward * z, n, true), emit(d_shift + at, backward, n, true);
+            });
+            sum_h += sum_lanes(hs), sum_hz += sum_lanes(hzs);
+        }
+        const real offset = centred ? sum_h * share : 0, tilt = sum_hz * share * scale;
+        if (d_input)
+            EACH_VECTOR(width, {
+                const vec h = gain ? load(g + i, n) * load(gain + i, n) : load(g + i, n);
+                emit(d_input + r * width + i, (h - offset - (load(x + i, n) - mean) * tilt) * scale,
+                     n, accumulate);
+            });
+    }
+}
+
+static void KERNEL(differentiate)(const void* context, int64_t part) {
+    const Rows* rows = context;
+    if (rows->gain)
+        KERNEL(differentiate_rows)(rows, part, rows->gain);
+    else
+        KERNEL(differentiate_rows)(rows, part, NULL);
+}

@@ -1,0 +1,44 @@
+#include "Variance.h"
+
+#include "Shared.h"
+
+static Status shape(UNUSED const void* function, Signature* signature) {
+    signature->reads = !signature->java;
+    signature->reads_outputs = signature->java;
+    signature->in_place = 1;
+    return STATUS_OK;
+}
+
+static void variance_row(const Row* row) {
+    const double squares = sum_of_squares(row->dtype, row_input(row), row->width);
+    fill_strip(row->dtype, row_output(row), squares / row->width, row->width);
+}
+
+/* Cell by cell, because a caller's `value` need not be constant along its rows. */
+static void derivative_row(const Row* row) {
+    const double n = row->width;
+    void* dx = row_gradient(row);
+    for (int64_t i = 0; i < row->width; i++) {
+        const double y = read_cell(row_output(row), row->dtype, i),
+                     g = read_cell(row_backward(row), row->dtype, i);
+        const double before = accumulates(row->call->gradients) ? read_cell(dx, row->dtype, i) : 0;
+        write_real(dx, row->dtype, i, before + g * 2 * sqrt(n * y) / n);
+    }
+}
+
+static void gradient_row(const Row* row) {
+    const double total = fold_strip(COMBINE_ADD, row->dtype, row_backward(row), row->width);
+    scale_strip(row->dtype, row_gradient(row), row_input(row), 2 * total / row->width, row->width,
+                accumulates(row->call->gradients));
+}
+
+ROW_PASS(forward, variance_row, 0.3)
+ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.4)
+
+static const Operation VARIANCE = {"Variance", 1, 1, .shape = shape, forward, gradient};
+
+Variance_ptr create_variance(void) {
+    return (Variance_ptr) create_plain(&VARIANCE);
+}
+
+NAMED_CALLS(variance, Variance)

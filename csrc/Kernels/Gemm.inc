@@ -1,0 +1,175 @@
+#define PANEL (2 * LANES)
+
+/* Rows `first` to `first` + `depth` of the panel of b that starts at `column`. */
+static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t column, int64_t n,
+                               void* packed) {
+    const real* source = (const real*) b.data + first * b.row + column * b.column;
+    const int width = lesser(PANEL, n - column);
+    real* panel = packed;
+    if (b.column == 1 && width == PANEL) {
+        for (int64_t p = 0; p < depth; p++, source += b.row, panel += PANEL) {
+            store(panel, load(source, LANES), LANES);
+            store(panel + LANES, load(source + LANES, LANES), LANES);
+        }
+    } else if (b.column == 1) {
+        const int low = lesser(width, LANES), high = width - low;
+        for (int64_t p = 0; p < depth; p++, source += b.row, panel += PANEL) {
+            store(panel, load(source, low), LANES);
+            store(panel + LANES, load(source + low, high), LANES);
+        }
+    } else {
+        if (width < PANEL) memset(panel, 0, depth * PANEL * sizeof(real));
+        if (b.row == 1)
+            transpose_block(REAL_DTYPE, panel, PANEL, source, b.column, width, depth, false);
+        else
+            for (int64_t p = 0; p < depth; p++)
+                for (int j = 0; j < width; j++)
+                    panel[p * PANEL + j] = source[p * b.row + j * b.column];
+    }
+}
+
+/* What the tiles of one slab of depth share. */
+typedef struct {
+    int64_t depth, a_row, a_column, b_row, b_panel, c_row;
+    bool accumulate;
+} KERNEL(Slab);
+
+/* The register tile: `rows` × `panels` panels of c, of which `width` columns exist. Every cell sums
+ * its products in the same order, whatever the tile. */
+INLINE void KERNEL(tile)(int rows, int panels, const KERNEL(Slab) * slab, const real* a,
+                         const real* b, const real* bias, real* c, int width) {
+    const int vectors = 2 * panels;
+    const int64_t a_row = slab->a_row, a_column = slab->a_column, c_row = slab->c_row;
+    const int64_t b_row = slab->b_row, b_panel = slab->b_panel;
+    const bool accumulate = slab->accumulate;
+    vec sums[TILE_ROWS][8];
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        __builtin_prefetch(c + r * c_row, 1), __builtin_prefetch(c + r * c_row + width - 1, 1);
+        UNROLLED
+        for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
+    }
+    PRAGMA(GCC unroll 2)
+    for (int64_t left = slab->depth; left > 0; left--, a += a_column, b += b_row) {
+        vec line[8];
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            line[v] = load(b + v / 2 * b_panel + v % 2 * LANES, LANES);
+        UNROLLED
+        for (int r = 0; r < rows; r++) {
+            const vec factor = splat(a[r * a_row]);
+            UNROLLED
+            for (int v = 0; v < vectors; v++) sums[r][v] = vfma(factor, line[v], sums[r][v]);
+        }
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++) {
+        const int n = width - v * LANES;
+        if (panels > 1 || n >= LANES) {
+            const vec shift = bias ? load(bias + v * LANES, LANES) : splat(0);
+            UNROLLED
+            for (int r = 0; r < rows; r++)
+                emit(c + r * c_row + v * LANES, sums[r][v] + shift, LANES, accumulate);
+        } else if (n > 0) {
+            const vec shift = bias ? load(bias + v * LANES, n) : splat(0);
+            UNROLLED
+            for (int r = 0; r < rows; r++)
+                emit(c + r * c_row + v * LANES, sums[r][v] + shift, n, accumulate);
+        }
+    }
+}
+
+/* Runs `rows` rows of a down one panel. */
+static __attribute__((noinline)) void KERNEL(sweep)(const KERNEL(Slab) * slab, int64_t rows,
+                                                    const real* a, const real* b, const real* bias,
+                                                    real* c, int width) {
+    for (int take; rows > 0; rows -= take, a += take * slab->a_row, c += take * slab->c_row) {
+        /* A tile of under four rows waits on its own sums, so 7, 8 and 9 are halved. */
+        take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
+        switch (take) {
+        case 6: KERNEL(tile)(6, 1, slab, a, b, bias, c, width); break;
+        case 5: KERNEL(tile)(5, 1, slab, a, b, bias, c, width); break;
+        case 4: KERNEL(tile)(4, 1, slab, a, b, bias, c, width); break;
+        case 3: KERNEL(tile)(3, 1, slab, a, b, bias, c, width); break;
+        case 2: KERNEL(tile)(2, 1, slab, a, b, bias, c, width); break;
+        default: KERNEL(tile)(1, 1, slab, a, b, bias, c, width);
+        }
+    }
+}
+
+/* One to three rows keep the multipliers busy by spanning several panels. */
+static __attribute__((noinline)) void KERNEL(wide)(const KERNEL(Slab) * slab, int rows,
+                                                   const real* a, const real* b, const real* bias,
+                                                   real* c) {
+    if (rows == 1)
+        KERNEL(tile)(1, 4, slab, a, b, bias, c, 4 * PANEL);
+    else if (rows == 2)
+        KERNEL(tile)(2, 2, slab, a, b, bias, c, 2 * PANEL);
+    else
+        KERNEL(tile)(3, 2, slab, a, b, bias, c, 2 * PANEL);
+}
+
+#include "Products.inc"
+
+static void KERNEL(multiply_block)(const Gemm* job, Block block) {
+    _Alignas(ALIGNMENT) real spare[SLAB_DEPTH * PANEL];
+    const int64_t end = block.column + block.columns, wide = (block.rows == 1 ? 4 : 2) * PANEL;
+    const int64_t slabs = greater(divide_up(job->k, SLAB_DEPTH), 1);
+    const int64_t depth = slabs == 1 ? job->k : divide_up(job->k, slabs);
+    /* With so few rows, packing b would cost as much as using it. */
+    const bool direct = job->b.column == 1 && block.rows <= 2 * TILE_ROWS;
+    for (int64_t p = 0; p == 0 || p < job->k; p += greater(depth, 1)) {
+        KERNEL(Slab)
+        slab = {lesser(depth, job->k - p), job->a.row, job->a.column, .c_row = job->c_step,
+                .accumulate = job->accumulate || p > 0};
+        const real* a = (const real*) job->a.data + block.row * job->a.row + p * job->a.column;
+        for (int64_t j = block.column, width; j < end; j += width) {
+            const real *b = spare, *bias = job->bias && p == 0 ? (const real*) job->bias + j : NULL;
+            real* c = (real*) job->c + block.row * job->c_step + j;
+            width = lesser(PANEL, end - j);
+            slab.b_row = PANEL;
+            if (job->packed) {
+                b = (const real*) job->packed + j * job->k + p * PANEL;
+                slab.b_panel = job->k * PANEL;
+            } else if (direct && width == PANEL) {
+                b = (const real*) job->b.data + p * job->b.row + j;
+                slab.b_row = job->b.row, slab.b_panel = PANEL;
+            } else {
+                KERNEL(pack_panel)(job->b, p, slab.depth, j, end, spare);
+            }
+            if (job->product) {
+                KERNEL(sweep_product)(job->product, &slab, block.rows, a, b, c, width);
+            } else if (b != spare && block.rows <= 3 && j + wide <= end) {
+                KERNEL(wide)(&slab, block.rows, a, b, bias, c);
+                width = wide;
+            } else {
+                KERNEL(sweep)(&slab, block.rows, a, b, bias, c, width);
+            }
+        }
+    }
+}
+
+/* Halves the rows until they are few, so that rounding grows with their logarithm. */
+static void KERNEL(add_rows)(const void* cells, int64_t step, int64_t rows, int64_t columns,
+                             void* sums, bool accumulate) {
+    const real* x = cells;
+    if (rows > 32) {
+        real half[SUM_COLUMNS];
+        KERNEL(add_rows)(x, step, rows / 2, columns, half, false);
+        KERNEL(add_rows)(x + rows / 2 * step, step, rows - rows / 2, columns, half, true);
+        EACH_VECTOR(columns, emit((real*) sums + i, load(half + i, n), n, accumulate));
+        return;
+    }
+    if (!accumulate) memset(sums, 0, columns * sizeof(real));
+    int64_t r = 0;
+    for (; r + 4 <= rows; r += 4, x += 4 * step)
+        EACH_VECTOR(columns, {
+            const vec upper = load(x + i, n) + load(x + step + i, n);
+            const vec lower = load(x + 2 * step + i, n) + load(x + 3 * step + i, n);
+            emit((real*) sums + i, upper + lower, n, true);
+        });
+    for (; r < rows; r++, x += step)
+        EACH_VECTOR(columns, emit((real*) sums + i, load(x + i, n), n, true));
+}
+
+#undef PANEL

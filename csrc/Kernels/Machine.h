@@ -1,0 +1,20 @@
+/* What the kernels use of the machine. Results are bitwise equal at any thread count, and equal to
+ * rounding across instruction sets. */
+#pragma once
+
+#include "../Tensor/Error.h"
+
+BEGIN_PUBLIC
+
+enum { MAX_THREADS = 256 };
+
+/* "baseline", "avx2" or "avx512": the best that the CPU has, or what SEQUENCEPROCESSING_ISA names.
+ * NULL if that names one that the CPU lacks; the kernels then use the best. */
+const char* instruction_set(void);
+
+/* The default is SEQUENCEPROCESSING_NUM_THREADS, or else the lesser of the CPU affinity and the
+ * cgroup quota, rounded down. */
+int get_num_threads(void);
+Status set_num_threads(int count);
+
+END_PUBLIC

@@ -1,0 +1,181 @@
+#define _POSIX_C_SOURCE 200809L
+#include "Pool.h"
+
+#include "../Tensor/Support.h"
+#include "Cpu.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+/* Less work than this is done before a second core has fetched its share of the data. */
+static const double PARALLEL_CYCLES = 120e3;
+static const double RANGE_CYCLES = 16e3;
+/* Long enough to bridge the Python between two training steps. */
+static const double SPIN_SECONDS = 300e-6;
+
+/* Each thread starts on its own share of the chunks, so that successive jobs find their data in the
+ * same cache, and then helps with the others' shares. */
+typedef struct {
+    _Alignas(ALIGNMENT) _Atomic int64_t next;
+    int64_t end;
+} Share;
+
+static struct {
+    Share shares[MAX_THREADS];
+    Task task;
+    const void* context;
+    int team;          /* threads in the current job, the caller included */
+    int workers;       /* threads started */
+    atomic_int size;   /* 0 until first asked for */
+    atomic_bool taken; /* a caller owns the fields above */
+    atomic_bool open;  /* workers may join the job */
+    atomic_int inside; /* workers that may be reading the job */
+    atomic_int sleepers;
+    _Alignas(ALIGNMENT) atomic_uint jobs;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+/* One turn of a wait. It yields now and then, in case the awaited thread needs this core. */
+static void relax(unsigned turn) {
+    if (turn % 256 == 0) sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void run_shares(int member) {
+    for (int i = 0; i < pool.team; i++) {
+        Share* share = &pool.shares[(member + i) % pool.team];
+        for (int64_t chunk; (chunk = share->next++) < share->end;) pool.task(pool.context, chunk);
+    }
+}
+
+static void await_job(unsigned seen, bool spin) {
+    const double deadline = monotonic_seconds() + SPIN_SECONDS;
+    for (unsigned turn = 1; spin && (turn % 64 || monotonic_seconds() < deadline); turn++) {
+        if (pool.jobs != seen) return;
+        relax(turn);
+    }
+    pthread_mutex_lock(&pool.mutex);
+    pool.sleepers++;
+    while (pool.jobs == seen) pthread_cond_wait(&pool.wake, &pool.mutex);
+    pool.sleepers--;
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+static void* serve(void* argument) {
+    const int member = (int) (intptr_t) argument;
+    for (;;) {
+        const unsigned seen = pool.jobs;
+        pool.inside++;
+        if (pool.open && member < pool.team) run_shares(member);
+        pool.inside--;
+        await_job(seen, member < pool.size);
+    }
+    return NULL;
+}
+
+/* Workers do not survive a fork; the child starts its own when it needs them. */
+static void reset_in_child(void) {
+    pool.workers = 0;
+    pool.inside = 0;
+    pool.sleepers = 0;
+    pool.taken = false;
+    pool.open = false;
+    pthread_mutex_init(&pool.mutex, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, reset_in_child);
+}
+
+/* Starts what workers it can, deaf to signals so that those reach the program's own threads. */
+static void hire(int wanted) {
+    sigset_t all, before;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, 2 << 20);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (pthread_t thread; pool.workers < wanted; pool.workers++)
+        if (pthread_create(&thread, &attributes, serve, (void*) (intptr_t) (pool.workers + 1)))
+            break;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+int get_num_threads(void) {
+    int unset = 0;
+    if (!pool.size) atomic_compare_exchange_strong(&pool.size, &unset, default_thread_count());
+    return pool.size;
+}
+
+Status set_num_threads(int count) {
+    REQUIRE(count >= 1 && count <= MAX_THREADS, "expected 1 to %d threads, got %d", MAX_THREADS,
+            count);
+    pool.size = count;
+    return STATUS_OK;
+}
+
+void parallel_for(int64_t chunks, double cycles, Task task, const void* context) {
+    const int team = cycles < PARALLEL_CYCLES ? 1 : lesser(chunks, get_num_threads());
+    if (team <= 1 || pool.taken || atomic_exchange(&pool.taken, true)) {
+        for (int64_t chunk = 0; chunk < chunks; chunk++) task(context, chunk);
+        return;
+    }
+    if (pool.workers < team - 1) hire(team - 1);
+    pool.task = task, pool.context = context, pool.team = team;
+    for (int member = 0; member < team; member++) {
+        pool.shares[member].next = chunks * member / team;
+        pool.shares[member].end = chunks * (member + 1) / team;
+    }
+    pool.open = true;
+    pool.jobs++;
+    if (pool.sleepers) {
+        pthread_mutex_lock(&pool.mutex);
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.mutex);
+    }
+    run_shares(0);
+    pool.open = false;
+    for (unsigned turn = 1; pool.inside; turn++) relax(turn);
+    pool.taken = false;
+}
+
+typedef struct {
+    Range_task task;
+    const void* context;
+    int64_t items, length;
+} Ranges;
+
+static void run_range(const void* context, int64_t chunk) {
+    const Ranges* ranges = context;
+    const int64_t first = chunk * ranges->length;
+    ranges->task(ranges->context, first, lesser(ranges->length, ranges->items - first));
+}
+
+void parallel_ranges(int64_t items, double cycles_each, Range_task task, const void* context) {
+    const double cycles = items * cycles_each;
+    if (cycles < PARALLEL_CYCLES) {
+        if (items > 0) task(context, 0, items);
+        return;
+    }
+    int64_t length = 1 + (int64_t) (RANGE_CYCLES / cycles_each);
+    if (length > ALIGNMENT) length -= length % ALIGNMENT; /* whole vectors and cache lines */
+    const Ranges ranges = {task, context, items, length};
+    parallel_for(divide_up(items, length), cycles, run_range, &ranges);
+}
