@@ -1,5 +1,11 @@
 #include "Sequences.h"
+#include "../Kernels/Vector.h"
 #include "Shared.h"
+
+#define KERNEL_TEXT "../Functions/Positions.inc"
+#include "../Kernels/Stamp.inc"
+
+KERNEL_TABLE(rotate_head);
 
 static Status positions_shape(UNUSED const void* function, Signature* signature) {
     int64_t sequences = 1;
@@ -117,19 +123,6 @@ static Status rotary_shape(const void* function, Signature* signature) {
     return angles_shape(self, signature, SIZE_UNKNOWN);
 }
 
-static inline void rotate_head(Dtype dtype, void* target, const void* source, const void* angles,
-                               int64_t width, double sign, bool accumulate) {
-    for (int64_t i = 0; i < width; i += 2) {
-        const double sine = sign * read_cell(angles, dtype, i),
-                     cosine = read_cell(angles, dtype, i + 1);
-        const double a = read_cell(source, dtype, i), b = read_cell(source, dtype, i + 1);
-        write_real(target, dtype, i,
-                   a * cosine - b * sine + (accumulate ? read_cell(target, dtype, i) : 0));
-        write_real(target, dtype, i + 1,
-                   a * sine + b * cosine + (accumulate ? read_cell(target, dtype, i + 1) : 0));
-    }
-}
-
 /* The gradient is the opposite rotation. */
 static Status rotate(const void* function, const Call* call) {
     const Gradient* gradient = call->gradients;
@@ -140,8 +133,9 @@ static Status rotate(const void* function, const Call* call) {
     for (int64_t token = 0; token < source->shape.size[0]; token++) {
         const void* angles = angles_of(function, call, token);
         for (int64_t first = token * columns; first < (token + 1) * columns; first += width)
-            rotate_head(call_dtype(call), cells_from(target, first), cells_from(source, first),
-                        angles, width, gradient ? -1 : 1, accumulate);
+            PICK(rotate_head, call_dtype(call))(cells_from(target, first),
+                                                cells_from(source, first), angles, width,
+                                                gradient ? -1 : 1, accumulate);
     }
     return STATUS_OK;
 }

@@ -99,7 +99,8 @@ bool contract_nest(const Nest* given, Product product, bool accumulate, void* sc
     for (int axis = 0; axis < depth; axis++)
         if (!b.stride[axis] && (rows < 0 || nest->size[axis] > nest->size[rows])) rows = axis;
     /* One row against the rows of a matrix is a series of dot products, which need no packing. */
-    if (a.stride[columns] || (rows < 0 && b.stride[columns] != 1)) return false;
+    if (a.stride[columns] || !b.stride[columns] || (rows < 0 && b.stride[columns] != 1))
+        return false;
     if (product >= PRODUCT_MAX_PLUS && !sums_are_ordered(nest)) return false;
 
     const Gemm* job = &products.gemm;

@@ -76,6 +76,7 @@
 #define choose KERNEL(vector_choose)
 #define only KERNEL(vector_only)
 #define first_lanes KERNEL(vector_first_lanes)
+#define swap_lanes KERNEL(vector_swap_lanes)
 #define sum_lanes KERNEL(vector_sum_lanes)
 #define max_lanes KERNEL(vector_max_lanes)
 #define vfma KERNEL(vector_fma)

@@ -128,7 +128,7 @@ INLINE vec vsqrt(vec v) {
 }
 
 /* Lane i of the result is lane i ^ distance of `v`. */
-INLINE vec KERNEL(swap_lanes)(vec v, int distance) {
+INLINE vec swap_lanes(vec v, int distance) {
 #ifdef __clang__
     vec swapped = v;
     UNROLLED
@@ -141,8 +141,7 @@ INLINE vec KERNEL(swap_lanes)(vec v, int distance) {
 
 INLINE real sum_lanes(vec v) {
     UNROLLED
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
-        v += KERNEL(swap_lanes)(v, distance);
+    for (int distance = LANES / 2; distance > 0; distance /= 2) v += swap_lanes(v, distance);
     return v[0];
 }
 
@@ -150,7 +149,7 @@ INLINE real sum_lanes(vec v) {
 INLINE real max_lanes(vec v) {
     UNROLLED
     for (int distance = LANES / 2; distance > 0; distance /= 2)
-        v = vmax(v, KERNEL(swap_lanes)(v, distance));
+        v = vmax(v, swap_lanes(v, distance));
     return v[0];
 }
 

@@ -1,0 +1,48 @@
+"""Builds the native module. Its declarations are cut out of the public headers."""
+
+import os
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+ROOT = Path(__file__).resolve().parent
+SOURCE = ROOT / "csrc"
+
+# The Operation of every function that is written in Python.
+CALLBACKS = """
+extern "Python" Status python_shape(const void* function, Signature* signature);
+extern "Python" Status python_forward(const void* function, const Call* call);
+extern "Python" Status python_gradient(const void* function, const Call* call);
+"""
+
+FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden", "-pthread"]
+FLAGS += ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+
+
+def declarations() -> str:
+    umbrella = (SOURCE / "sequenceprocessing.h").read_text(encoding="utf-8")
+    parts = []
+    for header in re.findall(r'#include "(.+)"', umbrella):
+        text = (SOURCE / header).read_text(encoding="utf-8")
+        parts += re.findall(r"^BEGIN_PUBLIC$(.*?)^END_PUBLIC$", text, re.DOTALL | re.MULTILINE)
+    return re.sub(r"\s*__attribute__\(\(.*\)\)", "", "".join(parts))
+
+
+def files(pattern: str) -> "list[str]":
+    return sorted(str(path.relative_to(ROOT)) for path in SOURCE.glob(pattern) if path.is_file())
+
+
+ffi = FFI()
+ffi.cdef(declarations() + CALLBACKS)
+ffi.set_source(
+    "sequenceprocessing._native",
+    '#include "sequenceprocessing.h"',
+    sources=files("*/*.c"),
+    depends=files("**/*"),
+    include_dirs=["csrc"],
+    libraries=["m"],
+    extra_compile_args=FLAGS + os.environ.get("SEQUENCEPROCESSING_CFLAGS", "").split(),
+    extra_link_args=["-pthread"],
+    py_limited_api=True,
+)

@@ -1,0 +1,149 @@
+"""Differentiable tensor functions in C, joined into graphs from Python.
+
+import sequenceprocessing as sp
+
+g = sp.Graph()
+x = g.input("x", shape=("tokens", 3))
+y = sp.Softmax()(x @ g.parameter("w", sp.init.xavier_uniform((3, 2))))
+value, grads = g.compile(y).value_and_grad({"x": [[1, 2, 3]]})
+"""
+
+from . import init, layers, metrics, rewrite
+from ._bridge import get_num_threads, instruction_set, set_num_threads
+from ._checkpoint import load_checkpoint, save_checkpoint
+from ._corpus import Corpus, CorpusError, Sentence, read_corpus
+from ._functions.activations import (
+    DELU,
+    ELU,
+    GELU,
+    Dropout,
+    Logarithm,
+    Mish,
+    Negation,
+    Power,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+    TanhShrink,
+)
+from ._functions.approx import Approx
+from ._functions.base import AppendBias, Function
+from ._functions.convolution import Conv2D, Subsampling2D
+from ._functions.fused import (
+    Attention,
+    Chain,
+    CrossEntropy,
+    LayerNorm,
+    LogSoftmax,
+    MaskedSoftmax,
+    Matmul,
+    RMSNorm,
+)
+from ._functions.join import Join, Reduce, ReduceJoin, reduce_join
+from ._functions.losses import cross_entropy, mse_loss
+from ._functions.sequence import Pooling, Positions, Recurrent, Rotary, Sinusoidal
+from ._functions.structure import Add, Concat, Divide, Multiply, Split, Subtract, take, where
+from ._functions.ten import (
+    AdditionByConstant,
+    Inverse,
+    Mask,
+    Mean,
+    MultiplyByConstant,
+    RemoveBias,
+    SquareRoot,
+    Switch,
+    Transpose,
+    Variance,
+)
+from ._graph import Graph
+from ._models import Classifier, Tagger
+from ._node import Node
+from ._optimizers import SGD, Adam, AdamW, Optimizer
+from ._program import Program
+from ._version import __version__
+
+__all__ = [
+    "DELU",
+    "ELU",
+    "GELU",
+    "SGD",
+    "Adam",
+    "AdamW",
+    "Add",
+    "AdditionByConstant",
+    "AppendBias",
+    "Approx",
+    "Attention",
+    "Chain",
+    "Classifier",
+    "Concat",
+    "Conv2D",
+    "Corpus",
+    "CorpusError",
+    "CrossEntropy",
+    "Divide",
+    "Dropout",
+    "Function",
+    "Graph",
+    "Inverse",
+    "Join",
+    "LayerNorm",
+    "LogSoftmax",
+    "Logarithm",
+    "Mask",
+    "MaskedSoftmax",
+    "Matmul",
+    "Mean",
+    "Mish",
+    "Multiply",
+    "MultiplyByConstant",
+    "Negation",
+    "Node",
+    "Optimizer",
+    "Pooling",
+    "Positions",
+    "Power",
+    "Program",
+    "RMSNorm",
+    "ReLU",
+    "Recurrent",
+    "Reduce",
+    "ReduceJoin",
+    "RemoveBias",
+    "Rotary",
+    "Sentence",
+    "SiLU",
+    "Sigmoid",
+    "Sinusoidal",
+    "Softmax",
+    "Softplus",
+    "Split",
+    "SquareRoot",
+    "Subsampling2D",
+    "Subtract",
+    "Switch",
+    "Tagger",
+    "Tanh",
+    "TanhShrink",
+    "Transpose",
+    "Variance",
+    "__version__",
+    "cross_entropy",
+    "get_num_threads",
+    "init",
+    "instruction_set",
+    "layers",
+    "load_checkpoint",
+    "metrics",
+    "mse_loss",
+    "read_corpus",
+    "reduce_join",
+    "rewrite",
+    "save_checkpoint",
+    "set_num_threads",
+    "take",
+    "where",
+]

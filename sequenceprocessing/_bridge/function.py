@@ -1,0 +1,198 @@
+"""Native Functions, and Python functions dressed as native ones."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+
+from .._checks import Array, as_shaped
+from .core import (
+    Dims,
+    Spec,
+    check,
+    checked,
+    fail,
+    ffi,
+    lib,
+    new_shapes,
+    pending,
+    pointers,
+    read_shape,
+)
+
+_from_buffer, _calculate_one, _empty = ffi.from_buffer, lib.calculate_one, np.empty
+
+
+class Handle:
+    """Owns one native Function, and keeps alive those that it borrows."""
+
+    __slots__ = ("_borrowed", "_layouts", "pointer")
+
+    def __init__(self, kind: str, *arguments: object) -> None:
+        """Calls create_<kind>. Lists and dicts become arrays and structs, and Handles pointers."""
+        self._borrowed: list[Any] = []
+        created = checked(getattr(lib, f"create_{kind}")(*map(self._convert, arguments)))
+        self.pointer = ffi.gc(ffi.cast("Function*", created), lib.free_function)
+        self._layouts: dict[Spec, tuple[Any, Dims]] = {}
+
+    def _convert(self, argument: object) -> Any:
+        if isinstance(argument, Handle):
+            self._borrowed.append(argument)
+            return argument.pointer
+        if isinstance(argument, (list, tuple)):
+            return [self._convert(item) for item in argument]
+        if isinstance(argument, dict):
+            return {key: self._convert(item) for key, item in argument.items()}
+        if isinstance(argument, np.ndarray):
+            return ffi.from_buffer("double[]", argument)
+        return ffi.NULL if argument is None else argument
+
+    def set_turn(self, turn: bool) -> None:
+        lib.set_turn(ffi.cast("Switch_ptr", self.pointer), turn)
+
+    def infer(self, inputs: Sequence[Spec]) -> tuple[list[Spec], list[int]]:
+        """The outputs' shapes, and the sizes that the rule assumed equal, two by two."""
+        count = len(inputs)
+        total = count + lib.function_output_count(self.pointer)
+        shapes = new_shapes(inputs, total)
+        room = 4 * lib.MAX_RANK * count
+        assumed = ffi.new("int64_t[]", room)
+        signature = ffi.new("Signature*", [count, shapes, False, shapes + count])
+        signature.assumed, signature.assumed_capacity = assumed, room
+        check(lib.infer_signature(self.pointer, signature))
+        outputs = [read_shape(shapes[i]) for i in range(count, total)]
+        return outputs, ffi.unpack(assumed, signature.assumed_count)
+
+    def layout(self, spec: Spec) -> tuple[Any, Dims]:
+        """For a function of one input: both C shapes, and the output's sizes."""
+        found = self._layouts.get(spec)
+        if found is None:
+            if len(self._layouts) >= 256:
+                self._layouts.clear()
+            output = self.infer([spec])[0][0]
+            found = self._layouts[spec] = new_shapes([spec, output]), output[1]
+        return found
+
+    def calculate_one(self, x: Array, out: Array | None = None) -> Array:
+        """`out`, if given, is clean and does not overlap `x`, and the caller has checked its shape."""
+        dtype = x.dtype
+        shapes, dims = self._layouts.get((dtype, x.shape)) or self.layout((dtype, x.shape))
+        y = _empty(dims, dtype) if out is None else out
+        if _calculate_one(self.pointer, shapes, _from_buffer(x), _from_buffer(y)):
+            fail()
+        return y
+
+    def _operands(self, inputs: Sequence[Array]) -> tuple[Any, list[Spec]]:
+        specs: list[Spec] = [(array.dtype, array.shape) for array in inputs]
+        outputs = self.infer(specs)[0]
+        return new_shapes(specs + outputs), outputs
+
+    def calculate(self, inputs: Sequence[Array]) -> list[Array]:
+        shapes, specs = self._operands(inputs)
+        outputs = [np.empty(dims, dtype) for dtype, dims in specs]
+        check(lib.calculate_into(self.pointer, len(inputs), shapes, pointers([*inputs, *outputs])))
+        return outputs
+
+    def gradient(
+        self, inputs: Sequence[Array], backward: Sequence[object], value: object = None
+    ) -> list[Array]:
+        shapes, specs = self._operands(inputs)
+        if len(backward) != len(specs):
+            raise ValueError(f"backward: expected {len(specs)} arrays, got {len(backward)}")
+        seeds = [as_shaped(given, "backward", *spec) for given, spec in zip(backward, specs)]
+        values = [None] * len(specs) if value is None else [as_shaped(value, "value", *specs[0])]
+        gradients = [np.empty_like(array) for array in inputs]
+        buffers = pointers([*inputs, *values, *seeds, *gradients])
+        check(lib.gradient_into(self.pointer, len(inputs), shapes, buffers, False))
+        return gradients
+
+    def derivative(self, y: Array, backward: Array) -> Array:
+        shapes = new_shapes([(y.dtype, y.shape)] * 2)
+        check(lib.derivative_shape(self.pointer, shapes))
+        result = np.empty(read_shape(shapes[0])[1], y.dtype)
+        check(
+            lib.gradient_into(self.pointer, 1, shapes, pointers([None, y, backward, result]), True)
+        )
+        return result
+
+
+class PythonHandle(Handle):
+    """An Operation whose slots call Python. The callables get copies, which they may keep."""
+
+    __slots__ = ("__weakref__", "java_slope", "name", "shape_rule", "slope", "value")
+
+    def __init__(
+        self,
+        name: str,
+        shape_rule: Callable[[Dims], Dims],
+        value: Callable[[Array], object],
+        slope: Callable[[Array, Array], object],
+        java_slope: Callable[[Array, Array], object] | None,
+    ) -> None:
+        self.name, self.shape_rule, self.value = name, shape_rule, value
+        self.slope, self.java_slope = slope, java_slope
+        text = ffi.new("char[]", name.encode())
+        slots = [lib.python_shape, lib.python_forward, lib.python_gradient]
+        operation = ffi.new("Operation*", [text, 1, 1, lib.TYPES_REAL, *slots])
+        self.pointer = ffi.new("Function*", {"operation": operation})
+        self._borrowed, self._layouts = [text, operation], {}
+        _python_handles[int(ffi.cast("uintptr_t", self.pointer))] = self
+
+
+_python_handles: weakref.WeakValueDictionary[int, PythonHandle] = weakref.WeakValueDictionary()
+
+
+def _slot(body: Callable[[PythonHandle, Any], None]) -> Callable[[Any, Any], int]:
+    """Makes `body` the C callback of its name. Any exception fails the run, and `fail` raises it."""
+
+    def callback(function: Any, argument: Any) -> int:
+        body(_python_handles[int(ffi.cast("uintptr_t", function))], argument)
+        return 0
+
+    def keep(_kind: object, error: BaseException, traceback: Any) -> None:
+        pending.error = error.with_traceback(traceback)
+
+    ffi.def_extern(name=body.__name__, error=lib.STATUS_FUNCTION_FAILED, onerror=keep)(callback)
+    return callback
+
+
+def _cells(tensor: Any) -> Array:
+    dtype, dims = read_shape(tensor.shape)
+    memory = ffi.buffer(tensor.data, lib.shape_bytes(ffi.addressof(tensor.shape)))
+    return np.frombuffer(memory, dtype).reshape(dims)
+
+
+def _returned(result: object, name: str, tensor: Any) -> Array:
+    return as_shaped(result, name, *read_shape(tensor.shape))
+
+
+@_slot
+def python_shape(handle: PythonHandle, signature: Any) -> None:
+    dtype, dims = read_shape(signature.inputs[0])
+    shapes = new_shapes([(dtype, handle.shape_rule(dims))])
+    signature.outputs[0] = shapes[0]
+    signature.reads_outputs = signature.java and handle.java_slope is not None
+    signature.reads = not signature.reads_outputs
+
+
+@_slot
+def python_forward(handle: PythonHandle, call: Any) -> None:
+    result = handle.value(_cells(call.inputs[0]).copy())
+    result = _returned(result, f"the result of {handle.name}.calculate", call.outputs[0])
+    _cells(call.outputs[0])[...] = result
+
+
+@_slot
+def python_gradient(handle: PythonHandle, call: Any) -> None:
+    backward, target = _cells(call.backward[0]).copy(), call.gradients[0]
+    if call.java and handle.java_slope is not None:
+        method, result = "derivative", handle.java_slope(_cells(call.outputs[0]).copy(), backward)
+    else:
+        method, result = "gradient", handle.slope(_cells(call.inputs[0]).copy(), backward)
+    result = _returned(result, f"the result of {handle.name}.{method}", target.tensor)
+    if target.mode == lib.GRADIENT_ACCUMULATE:
+        result = result + _cells(target.tensor)
+    _cells(target.tensor)[...] = result

@@ -1,0 +1,193 @@
+"""Native parameters, graphs, programs and optimizer state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import Array, as_shaped
+from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointers, read_shape
+from .function import Handle
+
+
+class Parameters:
+    """The block of trainable values. Lists of arrays follow the order of `append`."""
+
+    def __init__(self, seed: int) -> None:
+        self.pointer = ffi.gc(checked(lib.create_parameters(seed)), lib.free_parameters)
+        self.specs: list[Spec] = []
+
+    def append(self, array: Array, decays: bool) -> int:
+        spec = (array.dtype, array.shape)
+        index: int = lib.append_parameter(
+            self.pointer, new_shapes([spec]), ffi.from_buffer(array), decays
+        )
+        if index < 0:
+            fail()
+        self.specs.insert(index, spec)
+        return index
+
+    def read(self, wanted: Sequence[int]) -> list[Array]:
+        arrays: list[Array | None] = [None] * len(self.specs)
+        found = [np.empty(self.specs[i][1], self.specs[i][0]) for i in wanted]
+        for i, array in zip(wanted, found):
+            arrays[i] = array
+        check(lib.read_parameters(self.pointer, len(arrays), pointers(arrays)))
+        return found
+
+    def write(self, arrays: Sequence[Array | None]) -> None:
+        check(lib.write_parameters(self.pointer, len(arrays), pointers(arrays)))
+
+    def dropout_step(self) -> int:
+        return int(lib.get_dropout_step(self.pointer))
+
+    def set_dropout_state(self, seed: int, step: int) -> None:
+        lib.set_dropout_state(self.pointer, seed, step)
+
+
+class NativeGraph:
+    """A C graph under construction. Its nodes are opaque."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        created = checked(lib.create_computational_graph(parameters.pointer))
+        self.pointer = ffi.gc(created, lib.free_computational_graph)
+        self.handles: list[Handle] = []  # one for each edge
+
+    def input(self, name: str, spec: Spec) -> Any:
+        return checked(
+            lib.add_input(self.pointer, name.encode(errors="replace"), new_shapes([spec]))
+        )
+
+    def parameter(self, index: int) -> Any:
+        return checked(lib.use_parameter(self.pointer, index))
+
+    def constant(self, array: Array) -> Any:
+        shape = new_shapes([(array.dtype, array.shape)])
+        tensor = checked(lib.wrap_buffer(ffi.from_buffer(array), array.size, 0, shape))
+        try:
+            return checked(lib.add_constant(self.pointer, tensor))
+        finally:
+            lib.free_tensor(tensor)
+
+    def edge(self, handle: Handle, inputs: list[Any], key: int) -> Any:
+        node = checked(lib.add_edge(self.pointer, handle.pointer, inputs, len(inputs)))
+        self.handles.append(handle)
+        check(lib.set_random_key(node, key))
+        return node
+
+    @staticmethod
+    def sibling(node: Any, index: int) -> Any:
+        return checked(lib.sibling_node(node, index))
+
+    @staticmethod
+    def declare(node: Any, spec: Spec) -> None:
+        check(lib.declare_shape(node, new_shapes([spec])))
+
+
+class Layout(NamedTuple):
+    """A program's operands, for one set of input shapes."""
+
+    shapes: Any
+    outputs: list[Spec]
+    gradients: list[Spec]
+    footprint: tuple[int, int, int]  # arena, arena without reuse, cache
+
+
+class Executable:
+    """A C program. Its inputs are clean arrays of the right dtype, in the order they were added."""
+
+    def __init__(
+        self, graph: NativeGraph, outputs: list[Any], wrt: list[Any], **options: int
+    ) -> None:
+        lists = [ffi.new("Computational_node_ptr[]", nodes) for nodes in (outputs, wrt)]
+        settings = ffi.new("Program_options*", options)
+        settings.outputs, settings.wrt = lists
+        settings.output_count, settings.wrt_count = len(outputs), len(wrt)
+        self.pointer = ffi.gc(
+            checked(lib.compile_program(graph.pointer, settings)), lib.free_program
+        )
+        self._handles = graph.handles
+        self._outputs, self._gradients = len(outputs), len(wrt)
+        self._seeds = len(outputs) - settings.aux_count if wrt else 0
+        self._layouts: dict[tuple[Dims, ...], Layout] = {}
+
+    def measure(self, inputs: Sequence[Spec]) -> Layout:
+        count = lib.program_operand_count(self.pointer)
+        shapes, footprint = new_shapes(inputs, count), ffi.new("Footprint*")
+        check(lib.measure_program(self.pointer, shapes, footprint))
+        return Layout(
+            shapes,
+            [read_shape(shapes[len(inputs) + i]) for i in range(self._outputs)],
+            [read_shape(shapes[i]) for i in range(count - self._gradients, count)],
+            (footprint.arena, footprint.arena_without_reuse, footprint.cache),
+        )
+
+    def prepare(
+        self, inputs: list[Array], backward: Sequence[object] | None
+    ) -> tuple[Layout, list[Array], list[Array]]:
+        """The layout, the outputs, and every operand but the gradients."""
+        key = tuple([array.shape for array in inputs])
+        layout = self._layouts.get(key)
+        if layout is None:
+            if len(self._layouts) >= 512:
+                self._layouts.clear()
+            layout = self._layouts[key] = self.measure([(a.dtype, a.shape) for a in inputs])
+        outputs = [np.empty(dims, dtype) for dtype, dims in layout.outputs]
+        operands = inputs + outputs
+        for i, (dtype, dims) in enumerate(layout.outputs[: self._seeds]):
+            given = None if backward is None else backward[i]
+            operands.append(
+                np.ones(dims, dtype) if given is None else as_shaped(given, "backward", dtype, dims)
+            )
+        return layout, outputs, operands
+
+    def run(
+        self,
+        inputs: list[Array],
+        backward: Sequence[object] | None = None,
+        seconds: Array | None = None,
+    ) -> tuple[list[Array], list[Array]]:
+        """The outputs and the gradients. `seconds` has a row of two for each edge."""
+        layout, outputs, operands = self.prepare(inputs, backward)
+        gradients = [np.empty(dims, dtype) for dtype, dims in layout.gradients]
+        clock = ffi.NULL if seconds is None else ffi.from_buffer("double[]", seconds)
+        buffers = list(map(ffi.from_buffer, operands + gradients))
+        if lib.execute_program(self.pointer, layout.shapes, buffers, clock):
+            fail()
+        return outputs, gradients
+
+
+class OptimizerState:
+    """Steps and moments. Settings are the fields of Optimizer_settings."""
+
+    MOMENTS: int = lib.MAX_MOMENTS
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.pointer = ffi.gc(checked(lib.create_optimizer(parameters.pointer)), lib.free_optimizer)
+
+    def step(
+        self, settings: Mapping[str, float], executable: Executable, inputs: list[Array]
+    ) -> list[Array]:
+        layout, outputs, operands = executable.prepare(inputs, None)
+        native = ffi.new("Optimizer_settings*", settings)
+        check(
+            lib.step_optimizer(
+                self.pointer, native, executable.pointer, layout.shapes, pointers(operands)
+            )
+        )
+        return outputs
+
+    def apply(self, settings: Mapping[str, float], gradients: Sequence[Array | None]) -> None:
+        native = ffi.new("Optimizer_settings*", settings)
+        check(lib.apply_gradients(self.pointer, native, len(gradients), pointers(gradients)))
+
+    def read(self, moments: Sequence[Array | None]) -> list[int]:
+        """Fills MOMENTS arrays for each parameter, and returns the steps of each."""
+        steps = ffi.new("int64_t[]", len(moments) // self.MOMENTS)
+        check(lib.read_optimizer_state(self.pointer, len(steps), steps, pointers(moments)))
+        return list(steps)
+
+    def write(self, steps: list[int], moments: Sequence[Array | None]) -> None:
+        check(lib.write_optimizer_state(self.pointer, len(steps), steps, pointers(moments)))

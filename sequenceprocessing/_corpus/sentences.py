@@ -1,0 +1,109 @@
+"""Sentences, corpora, and the limits on their size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Callable, NamedTuple, overload
+
+MAX_WORDS = 100_000  # in a sentence
+MAX_LINE = 1_000_000  # characters
+MAX_FILE = 2**30  # bytes of a corpus that is read whole
+
+
+class CorpusError(ValueError):
+    """A corpus file is broken or ambiguous. The message has the file, the line and the cause."""
+
+
+def as_strings(items: Any, name: str) -> list[str]:
+    """A list of strings from any ordered collection of them, but not from one string."""
+    if type(items) is not list:
+        if isinstance(items, (str, bytes, set, frozenset, dict)) or not isinstance(items, Iterable):
+            raise TypeError(
+                f"{name}: expected a list of strings, got {type(items).__name__} {items!r:.40}"
+            )
+        items = list(items)
+    for item in items:
+        if not isinstance(item, str):
+            raise TypeError(f"{name}: expected strings, got {item!r:.40}")
+    return items  # type: ignore[no-any-return]
+
+
+class Sentence:
+    """`words`; a label for each in `labels`, or None; and one for the whole in `label`, or None."""
+
+    __slots__ = ("label", "labels", "line", "words")
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        labels: Sequence[str] | None = None,
+        label: str | None = None,
+        *,
+        line: int | None = None,
+    ) -> None:
+        self.words = as_strings(words, "words")
+        self.labels = None if labels is None else as_strings(labels, "labels")
+        self.label = None if label is None else as_strings([label], "label")[0]
+        self.line = line  # where it starts in its file
+        if self.labels is not None and len(self.labels) != len(self.words):
+            raise ValueError(
+                f"expected a label for each of {len(self.words)} words, got {len(self.labels)}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __eq__(self, other: object) -> bool:
+        fields = ("words", "labels", "label")
+        return isinstance(other, Sentence) and all(
+            getattr(self, f) == getattr(other, f) for f in fields
+        )
+
+    def __repr__(self) -> str:
+        given = [
+            f"{name}={getattr(self, name)!r}"
+            for name in ("labels", "label")
+            if getattr(self, name) is not None
+        ]
+        return f"Sentence({', '.join([repr(self.words), *given])})"
+
+
+class Corpus(Sequence[Sentence]):
+    """The sentences of a file, with its `path` and `format`. Slices and sums are corpora too."""
+
+    def __init__(
+        self, sentences: Iterable[Sentence], path: str | None = None, format: str | None = None
+    ) -> None:
+        self._sentences, self.path, self.format = list(sentences), path, format
+
+    def __len__(self) -> int:
+        return len(self._sentences)
+
+    @overload
+    def __getitem__(self, index: int) -> Sentence: ...
+    @overload
+    def __getitem__(self, index: slice) -> Corpus: ...
+    def __getitem__(self, index: int | slice) -> Sentence | Corpus:
+        if isinstance(index, slice):
+            return Corpus(self._sentences[index], self.path, self.format)
+        return self._sentences[index]
+
+    def __add__(self, other: Iterable[Sentence]) -> Corpus:
+        return Corpus([*self, *other])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (Corpus, list)) and self._sentences == list(other)
+
+    def __repr__(self) -> str:
+        source = f" from {self.path!r}" if self.path else ""
+        return f"<Corpus of {len(self)} sentences, {sum(map(len, self))} words{source}>"
+
+
+class Block(NamedTuple):
+    """A stretch of a file: a sentence, or lines between sentences.
+
+    `write` gives its lines back, with a label for each word or one for the whole sentence.
+    """
+
+    sentence: Sentence | None
+    write: Callable[[Any], list[str]]

@@ -1,0 +1,1 @@
+"""Function objects: thin, immutable descriptions of native functions."""

@@ -1,0 +1,324 @@
+"""Function, which users may subclass, and the bases of the built-in functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, overload
+
+import numpy as np
+
+from .._bridge import UNKNOWN, Dims, Handle, PythonHandle, constant
+from .._checks import (
+    CLEAN,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Array,
+    as_array,
+    as_flag,
+    as_integer,
+    as_numbers,
+    as_shaped,
+)
+from .._node import CONSTANT, Node
+
+# What an input may hold.
+REAL, INTEGER, ANY = "real", "integer", "any"
+
+MAX_RANK = constant("MAX_RANK")
+PER_ROW_HINT = (
+    "RemoveBias() flattens its input to one row; for a batch, use RemoveBias(per_row=True)"
+)
+
+
+class Function:
+    """A differentiable function. Call it on arrays for a result, or on nodes to add an edge.
+
+    Subclass it to write one in Python:
+
+        class Cube(sp.Function):
+            def calculate(self, x):
+                return x**3
+
+            def gradient(self, x, backward):
+                return 3 * x**2 * backward
+    """
+
+    def calculate(self, x: Any, out: Array | None = None) -> Any:
+        """The function's value."""
+        raise NotImplementedError(f"{type(self).__name__} must define calculate(x)")
+
+    def gradient(self, x: Any, backward: Any, value: Any = None) -> Any:
+        """The true gradient at the input `x`. Passing the output as `value` saves recomputing it."""
+        raise NotImplementedError(f"{type(self).__name__} must define gradient(x, backward)")
+
+    def derivative(self, value: Any, backward: Any) -> Array:
+        """Java's formula. Its first argument is the function's output."""
+        raise NoDerivativeError(
+            f"{type(self).__name__} has no derivative from its output; use gradient(x, backward)"
+        )
+
+    def output_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
+        """The shape of the result, for an input of this one."""
+        return shape
+
+    @overload
+    def __call__(self, x: Node, /, *others: Any) -> Node: ...
+    @overload
+    def __call__(self, /, *inputs: Any, **options: Any) -> Any: ...
+    def __call__(self, /, *inputs: Any, **options: Any) -> Any:
+        for operand in inputs:
+            if isinstance(operand, Node):
+                return self.add_edge(inputs, **options)
+        return self.calculate(*inputs, **options)
+
+    def add_edge(self, nodes: Sequence[Any], is_biased: bool = False) -> Any:
+        """Applies the function to a list of nodes, and returns the new node.
+
+        Arrays among them become constants. A function of several outputs returns a tuple.
+        """
+        is_biased = as_flag(is_biased, "is_biased")
+        outputs = self._connect(nodes)
+        if is_biased:
+            outputs[0] = AppendBias()(outputs[0])
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _connect(self, operands: Sequence[Any]) -> list[Node]:
+        name = type(self).__name__
+        if not isinstance(operands, (list, tuple)):
+            raise TypeError(f"{name}: expected a list of nodes, got {type(operands).__name__}")
+        graph = next((operand.graph for operand in operands if isinstance(operand, Node)), None)
+        if graph is None:
+            raise TypeError(f"{name}: expected at least one node")
+        nodes = []
+        for position, operand in enumerate(operands):
+            dtype = {REAL: graph.dtype, INTEGER: INT64, ANY: None}[self._accepts(position)]
+            if not isinstance(operand, Node):
+                operand = graph._constant(operand, f"{name}'s input {position}", dtype)
+            elif operand._kind == CONSTANT and dtype is graph.dtype and operand.dtype == INT64:
+                operand = graph._constant(graph._own(operand, name).value, name, dtype)
+            nodes.append(graph._own(operand, name))
+        try:
+            return graph._edge(self, nodes)
+        except ValueError as error:
+            if any(
+                isinstance(node.function, Native) and node.function._flattens(node)
+                for node in nodes
+            ):
+                raise ValueError(f"{error}. {PER_ROW_HINT}") from None
+            raise
+
+    def _accepts(self, position: int) -> str:
+        return REAL
+
+    def _native(self) -> Handle:
+        has_derivative = type(self).derivative not in (Function.derivative, Unary.derivative)
+        java_slope = self.derivative if has_derivative else None
+        return PythonHandle(
+            type(self).__name__, self._output_dims, self.calculate, self.gradient, java_slope
+        )
+
+    def _output_dims(self, dims: Dims) -> Dims:
+        """Runs `output_shape` on symbols, by trying two numbers for each and seeing what follows."""
+
+        def ask(shape: Dims) -> Dims:
+            name = f"{type(self).__name__}.output_shape"
+            return tuple(as_integer(size, name, 0) for size in self.output_shape(shape))
+
+        if min(dims, default=0) >= 0:
+            return ask(dims)
+        trials = [
+            tuple(s if s >= 0 else 5040 * (step * dims.index(s) + step) for s in dims)
+            for step in (1, 11)
+        ]
+        known = dict(zip(zip(*trials), dims))
+        return tuple(a if a == b else known.get((a, b), UNKNOWN) for a, b in zip(*map(ask, trials)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class NoDerivativeError(ValueError, NotImplementedError):
+    """The output of this function does not determine its slope."""
+
+
+class Native(Function):
+    """A built-in function. Its settings are attributes, fixed once it is made."""
+
+    _kind: ClassVar[str]  # C's create_<kind> makes it, by default from the settings in order
+    _pointwise: ClassVar[bool] = False
+    _stateful: ClassVar[bool] = False
+    _handle: Handle
+    _settings: tuple[str, ...]
+
+    def __init__(self, **settings: Any) -> None:
+        self.__dict__.update(settings, _settings=tuple(settings))
+        self.__dict__["_handle"] = self._create()
+
+    def _create(self) -> Handle:
+        return Handle(self._kind, *(getattr(self, name) for name in self._settings))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.__dict__.get("_settings", ()) and not isinstance(
+            getattr(type(self), name, None), property
+        ):
+            raise AttributeError(f"{type(self).__name__}.{name} is fixed; make a new function")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_handle"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__dict__["_handle"] = self._create()
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._settings)
+        return f"{type(self).__name__}({settings})"
+
+    def _with(self, **changes: Any) -> Any:
+        """A copy with some settings changed."""
+        return type(self)(**{**{name: getattr(self, name) for name in self._settings}, **changes})
+
+    def _overridden(self) -> bool:
+        """Whether a subclass has replaced the mathematics, making this a Python function."""
+        kind = type(self)
+        return not kind.calculate.__module__ == kind.gradient.__module__ == __name__
+
+    def _native(self) -> Handle:
+        return super()._native() if self._overridden() else self._handle
+
+    def _key(self) -> object:
+        """Equal for functions that give equal results, and None if it must not be merged or folded."""
+        return None if self._stateful or self._overridden() else (type(self), repr(self))
+
+    def _flattens(self, node: Node) -> bool:
+        return False
+
+    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[tuple[int, bool, bool]]:
+        """The Packs that may follow the inputs: which input, transpose and bias_row for each."""
+        return []
+
+
+class Unary(Native):
+    """A built-in function of one input."""
+
+    _has_derivative: ClassVar[bool] = True
+
+    def calculate(self, x: Any, out: Array | None = None) -> Array:
+        x = as_array(x, "x")
+        if out is None and x.ndim <= MAX_RANK:
+            return self._handle.calculate_one(x)
+        shape = tuple(Unary.output_shape(self, x.shape))
+        if out is None:
+            return self._handle.calculate_one(_fewer_axes(x)).reshape(shape)
+        if not isinstance(out, np.ndarray) or out.dtype.newbyteorder("=") != x.dtype:
+            raise TypeError(
+                f"out: expected a {x.dtype} array, got {getattr(out, 'dtype', type(out).__name__)}"
+            )
+        if out.shape != shape:
+            raise ValueError(f"out: expected shape {shape}, got {out.shape}")
+        if not out.flags.writeable or any(
+            n > 1 and not step for n, step in zip(shape, out.strides) if out.size
+        ):
+            raise ValueError("out: expected a writeable array whose cells are distinct")
+        if (
+            out.dtype == x.dtype
+            and out.flags.num & CLEAN == CLEAN
+            and not np.may_share_memory(x, out)
+        ):
+            self._handle.calculate_one(_fewer_axes(x), out)
+        else:
+            out[...] = Unary.calculate(self, x)
+        return out
+
+    def gradient(self, x: Any, backward: Any, value: Any = None) -> Array:
+        x = as_array(x, "x")
+        shape = tuple(Unary.output_shape(self, x.shape))
+        backward = _fewer_axes(as_shaped(backward, "backward", x.dtype, shape))
+        if value is not None:
+            value = _fewer_axes(as_shaped(value, "value", x.dtype, shape))
+        return self._handle.gradient([_fewer_axes(x)], [backward], value)[0].reshape(x.shape)
+
+    def derivative(self, value: Any, backward: Any) -> Array:
+        if not self._has_derivative:
+            return super().derivative(value, backward)
+        y = as_array(value, "value")
+        g = as_shaped(backward, "backward", y.dtype, y.shape)
+        result = self._handle.derivative(_fewer_axes(y), _fewer_axes(g))
+        return result.reshape(_all_axes(y.shape, result.shape))
+
+    def output_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
+        dims = tuple(as_integer(size, "shape", 0) for size in shape)
+        return _all_axes(dims, self._handle.layout((FLOAT32, _batched(dims)))[1])
+
+
+def _batched(shape: Dims) -> Dims:
+    """NumPy holds more axes than a tensor does, so those before the last two count as one."""
+    return shape if len(shape) <= MAX_RANK else (int(np.prod(shape[:-2])), *shape[-2:])
+
+
+def _fewer_axes(array: Array) -> Array:
+    return array.reshape(_batched(array.shape))
+
+
+def _all_axes(given: Dims, result: Dims) -> Dims:
+    return given[:-2] + result[1:] if len(given) > MAX_RANK and len(result) == 3 else result
+
+
+class Nary(Native):
+    """A built-in function of any number of inputs and outputs.
+
+    On arrays, `f.calculate(a, b)` gives its value and `f.gradient(a, b, backward)` a tuple with the
+    gradient of each input.
+    """
+
+    def calculate(self, *inputs: Any, out: Array | None = None) -> Any:  # type: ignore[override]
+        if out is not None:
+            raise TypeError(f"{type(self).__name__} takes no `out`")
+        outputs = self._handle.calculate(self._arrays(inputs))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def gradient(self, *arguments: Any, backward: Any = None) -> Any:  # type: ignore[override]
+        inputs, backward = (
+            (arguments[:-1], arguments[-1])
+            if backward is None and arguments
+            else (arguments, backward)
+        )
+        arrays = self._arrays(inputs)
+        several = len(self._handle.infer([(a.dtype, a.shape) for a in arrays])[0]) > 1
+        gradients = self._handle.gradient(arrays, backward if several else [backward])
+        return gradients[0] if len(gradients) == 1 else tuple(gradients)
+
+    def _arrays(self, inputs: Sequence[object]) -> list[Array]:
+        """The real inputs share one precision: float32 if all but Python's scalars have it."""
+        names = [f"{type(self).__name__}'s input {position}" for position in range(len(inputs))]
+        arrays = [as_numbers(given, name) for given, name in zip(inputs, names)]
+        whole = [
+            self._accepts(i) == INTEGER or (self._accepts(i) == ANY and array.dtype.kind != "f")
+            for i, array in enumerate(arrays)
+        ]
+        precisions = {
+            array.dtype.newbyteorder("=")
+            for given, array, integral in zip(inputs, arrays, whole)
+            if not integral and type(given) not in (int, float)
+        }
+        real = FLOAT32 if precisions == {FLOAT32} else FLOAT64
+        return [
+            as_array(a, name, INT64 if integral else real)
+            for a, name, integral in zip(arrays, names, whole)
+        ]
+
+
+class Plain(Unary):
+    """A function of one input, with no settings."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class AppendBias(Plain):
+    """Appends a 1 to each row: what `is_biased` does."""
+
+    _kind = "append_bias"
+    _has_derivative = False

@@ -1,0 +1,43 @@
+"""A label for each sentence."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array
+from .._functions.activations import Softmax
+from ..metrics import Scores, score
+from .model import Model, Words, as_sentences, batches
+from .network import Network
+
+
+def _classify(network: Network, sentences: Words) -> tuple[list[str], Array]:
+    """Each sentence's label, and its probabilities."""
+    scores = np.concatenate([network.scores(batch) for batch in list(batches(sentences)) or [[]]])
+    return [network.classes[label] for label in scores.argmax(1).tolist()], Softmax().calculate(
+        scores
+    )
+
+
+class Classifier(Model):
+    """Labels whole sentences, by max-pooling the encoder's output. It is used like a Tagger."""
+
+    _kind, _pooled = "classifier", True
+
+    def predict(self, sentences: Any) -> list[str]:
+        """A label for each list of words."""
+        return _classify(self._fitted(), as_sentences(sentences))[0]
+
+    def predict_proba(self, sentences: Any) -> Array:
+        """A (sentences, classes) array of probabilities."""
+        return _classify(self._fitted(), as_sentences(sentences))[1]
+
+    def predict_with_confidence(self, sentences: Any) -> list[tuple[str, float]]:
+        """What `predict` gives, with the probability of each label."""
+        labels, probabilities = _classify(self._fitted(), as_sentences(sentences))
+        return list(zip(labels, probabilities.max(1).tolist()))
+
+    def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
+        return score(gold, ([label] for label in _classify(network, sentences)[0]), bio=False)

@@ -1,0 +1,287 @@
+"""What Tagger and Classifier share: checking data, fitting, batching and saving."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from .. import _container
+from .._checks import Array, as_flag, as_integer
+from .._corpus.sentences import MAX_WORDS, Sentence, as_strings
+from ..metrics import Scores
+from .features import MAX_BUCKETS, Vocabulary
+from .network import Network, check_sizes
+from .settings import Settings
+from .training import Epoch, train
+
+Self = TypeVar("Self", bound="Model")
+Words = list[list[str]]
+BATCH_WORDS = 1024  # to score at a time: enough for the GEMMs, and a bound on memory
+
+
+def as_sentences(sentences: Any) -> Words:
+    if isinstance(sentences, (str, bytes, os.PathLike, Sentence)) or not isinstance(
+        sentences, Iterable
+    ):
+        raise TypeError(
+            f"expected a list of sentences, each a list of words, got {type(sentences).__name__}; read a file with read_corpus"
+        )
+    found = []
+    for sentence in sentences:
+        if isinstance(sentence, str):
+            raise TypeError(
+                "expected a list of sentences, each a list of words, got a flat list of strings; wrap it, as in [words]"
+            )
+        found.append(
+            as_strings(sentence.words if isinstance(sentence, Sentence) else sentence, "a sentence")
+        )
+        if len(found[-1]) > MAX_WORDS:
+            raise ValueError(
+                f"sentence {len(found)} is longer than the limit of {MAX_WORDS:,} words"
+            )
+    return found
+
+
+class Model(ABC):
+    """The base of Tagger and Classifier. `Model.load` reads either."""
+
+    _kind: ClassVar[str]
+    _pooled: ClassVar[bool]
+
+    def __init__(
+        self,
+        encoder: str = "lstm",
+        seed: int = 0,
+        *,
+        embedding_dim: int = 128,
+        hidden_size: int = 128,
+        num_layers: int | None = None,
+        num_heads: int = 4,
+        dim_feedforward: int = 256,
+        dropout: float = 0.3,
+        features: str = "all",
+        positions: str = "rotary",
+        learning_rate: float | None = None,
+    ) -> None:
+        """`encoder` is "rnn", "gru" or "lstm", all bidirectional, or "transformer".
+
+        `features="word"` leaves out the hashed prefixes, suffixes and shapes. `num_layers` and
+        `learning_rate` default to what suits the encoder.
+        """
+        if num_layers is None:
+            num_layers = 2 if encoder == "transformer" else 1
+        if learning_rate is None:
+            learning_rate = 0.003 if encoder in ("transformer", "rnn") else 0.01
+        self._settings = Settings(
+            encoder,
+            seed,
+            embedding_dim,
+            hidden_size,
+            num_layers,
+            num_heads,
+            dim_feedforward,
+            dropout,
+            features,
+            positions,
+            learning_rate,
+        ).checked()
+        self._network: Network | None = None
+        self.history_: list[
+            Epoch
+        ] = []  # the loss, dev score and speed of each epoch of the last fit
+
+    def get_params(self) -> dict[str, Any]:
+        """The settings, as arguments for the constructor."""
+        return self._settings._asdict()
+
+    def __repr__(self) -> str:
+        defaults = type(self)(self._settings.encoder).get_params()
+        changed = (
+            f"{k}={v!r}" for k, v in self.get_params().items() if k == "encoder" or v != defaults[k]
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _fitted(self) -> Network:
+        if self._network is None:
+            raise _NotFittedError(
+                f"this {type(self).__name__} is not trained yet; call fit or load"
+            )
+        return self._network
+
+    @property
+    def classes_(self) -> list[str]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return list(self._fitted().classes)
+
+    def state_dict(self) -> dict[str, Array]:
+        """Copies of the weights, by name."""
+        return self._fitted().graph.state_dict()
+
+    @abstractmethod
+    def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores: ...
+
+    def _teachable(self, gold: Words) -> Words:
+        return gold
+
+    def _labelled(self, data: Any, y: Any, name: str) -> tuple[Words, Words]:
+        """Sentences, and a list of gold labels for each, from a corpus or from X and y."""
+        path = getattr(data, "path", None)
+        data = list(data) if isinstance(data, Iterator) else data
+        sentences = as_sentences(data)
+        if y is None:
+            y = [getattr(own, "label" if self._pooled else "labels", None) for own in data]
+        elif (
+            isinstance(y, str) or not isinstance(y, Iterable) or len(y := list(y)) != len(sentences)
+        ):
+            raise ValueError(f"{name}: expected labels for each of {len(sentences)} sentences")
+        gold = []
+        for i, (sentence, words, labels) in enumerate(zip(data, sentences, y)):
+            line = getattr(sentence, "line", None)
+            place = f"{path}: line {line}" if path and line else f"{name}: sentence {i + 1}"
+            if labels is None and (words or self._pooled):
+                raise ValueError(
+                    f"{place}: a {self._kind} needs a label for {'each sentence' if self._pooled else 'each word'}"
+                )
+            gold.append(
+                as_strings(
+                    [labels] if self._pooled else [] if labels is None else labels,
+                    f"{place}: labels",
+                )
+            )
+            if not self._pooled and len(gold[-1]) != len(words):
+                raise ValueError(
+                    f"{place}: expected a label for each of {len(words)} words, got {len(gold[-1])}"
+                )
+        if not any(sentences):
+            raise ValueError(f"{path or name}: the corpus is empty")
+        return sentences, gold
+
+    def fit(
+        self: Self,
+        corpus: Any,
+        y: Any = None,
+        *,
+        dev: Any = None,
+        epochs: int = 10,
+        batch_size: int = 32,
+        warm_start: bool = False,
+        progress: bool = True,
+    ) -> Self:
+        """Trains on a corpus, or on lists of words and their labels `y`, and returns the model.
+
+        With `dev`, a corpus or a pair (X, y), the epoch that scores best on it is kept. `warm_start`
+        goes on from the present weights, adding any new words and labels. If training is
+        interrupted, the model stays as it was.
+        """
+        epochs, batch_size = (
+            as_integer(epochs, "epochs", 1),
+            as_integer(batch_size, "batch_size", 1),
+        )
+        if dev is None and isinstance(y, Sequence) and y and isinstance(y[0], Sentence):
+            y, dev = None, y  # fit(corpus, dev)
+        sentences, gold = self._labelled(corpus, y, "corpus")
+        gold = self._teachable(gold)
+        is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
+        held_out = (
+            None if dev is None else self._labelled(*(dev if is_pair else (dev, None)), "dev")
+        )
+
+        earlier = self._network if as_flag(warm_start, "warm_start") else None
+        hashed = self._settings.features == "all"
+        vocabulary = Vocabulary.of(
+            (word for words in sentences for word in words),
+            hashed,
+            earlier.vocabulary if earlier else None,
+        )
+        classes = dict.fromkeys(
+            [
+                *(earlier.classes if earlier else ()),
+                *sorted({str(label) for own in gold for label in own}),
+            ]
+        )
+        network = Network(self._settings, vocabulary, list(classes), self._pooled)
+        if earlier:
+            network.inherit(earlier)
+
+        def dev_score() -> float:
+            assert held_out is not None
+            scores = self._evaluate(network, *held_out)
+            return scores.accuracy if scores.span_f1 is None else scores.span_f1
+
+        self.history_ = train(
+            network,
+            sentences,
+            gold,
+            epochs=epochs,
+            batch_size=batch_size,
+            dev_score=dev_score if held_out else None,
+            progress=progress,
+        )
+        self._network = network
+        return self
+
+    def evaluate(self, corpus: Any, y: Any = None) -> Scores:
+        """Scores the model. A gold label that training never saw counts as a miss."""
+        return self._evaluate(self._fitted(), *self._labelled(corpus, y, "corpus"))
+
+    def save(self, path: _container.Path) -> None:
+        """Writes one safetensors file, replacing any earlier one in a single step."""
+        _container.write(path, self._kind, *self._contents())
+
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        network = self._fitted()
+        vocabulary = {"words": network.vocabulary.words, "buckets": network.vocabulary.buckets}
+        return {
+            "settings": self.get_params(),
+            "vocabulary": vocabulary,
+            "classes": network.classes,
+        }, network.graph.state_dict()
+
+    @classmethod
+    def load(cls: type[Self], path: _container.Path) -> Self:
+        """Reads what `save` wrote. No code in the file is run."""
+        kinds = (
+            {cls._kind: cls}
+            if cls is not Model
+            else {kind._kind: kind for kind in cls.__subclasses__()}
+        )
+        with _container.read(path, *kinds) as (kind, fields, tensors):
+            model = kinds[kind](**Settings(**fields["settings"]).checked()._asdict())
+            model._restore(fields, tensors)
+        return model
+
+    def _restore(self, fields: Mapping[str, Any], tensors: Mapping[str, Array]) -> None:
+        words, classes = (
+            as_strings(fields["vocabulary"]["words"], "words"),
+            as_strings(fields["classes"], "classes"),
+        )
+        vocabulary = Vocabulary(
+            words, as_integer(fields["vocabulary"]["buckets"], "buckets", 0, MAX_BUCKETS)
+        )
+        check_sizes(self._settings, vocabulary.size, len(classes), tensors)
+        network = Network(self._settings, vocabulary, classes, self._pooled)
+        network.graph.load_state_dict(tensors)
+        self._network = network
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self), _network=self._network and self._contents())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _network=None)
+        if state["_network"]:
+            self._restore(*state["_network"])
+
+
+class _NotFittedError(ValueError, AttributeError):
+    pass
+
+
+def batches(sentences: Words) -> Iterator[Words]:
+    start = words = 0
+    for end, sentence in enumerate(sentences, 1):
+        words += len(sentence) + 1
+        if words >= BATCH_WORDS or end == len(sentences):
+            yield sentences[start:end]
+            start, words = end, 0

@@ -1,0 +1,75 @@
+"""A label for each word."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._checks import Array
+from .._functions.activations import Softmax
+from ..metrics import Scores, Span, is_bio, score, spans
+from .decoding import marks_ends, opened
+from .model import Model, Words, as_sentences, batches
+from .network import Network
+
+
+def _tag(network: Network, sentences: Words) -> Iterator[tuple[list[int], Array]]:
+    """Each sentence's labels, by number, and its scores."""
+    decoder = network.decoder
+    for batch in batches(sentences):
+        scores = network.scores(batch)
+        best, start = scores.argmax(1).tolist(), 0
+        for words in batch:
+            end = start + len(words)
+            path, own = best[start:end], scores[start:end]
+            yield decoder.mend(path, own) if decoder.bio else path, own
+            start = end
+
+
+def _labels(network: Network, sentences: Words) -> Words:
+    classes = network.classes
+    return [[classes[label] for label in path] for path, _ in _tag(network, sentences)]
+
+
+class Tagger(Model):
+    """Labels each word of a sentence. Threads may share one, and it can be pickled.
+
+    tagger = Tagger().fit(read_corpus("train.conllu"))
+    tagger.predict([["show", "me", "flights"]])
+    """
+
+    _kind, _pooled = "tagger", False
+
+    def predict(self, sentences: Any) -> list[list[str]]:
+        """A list of labels for each list of words. BIO-like labels are always well formed."""
+        return _labels(self._fitted(), as_sentences(sentences))
+
+    def predict_proba(self, sentences: Any) -> list[Array]:
+        """For each sentence, a (words, classes) array of probabilities."""
+        softmax = Softmax()
+        return [softmax(scores) for _, scores in _tag(self._fitted(), as_sentences(sentences))]
+
+    def predict_with_confidence(self, sentences: Any) -> list[list[tuple[str, float]]]:
+        """What `predict` gives, with the probability of each label."""
+        network, softmax = self._fitted(), Softmax()
+        return [
+            [
+                (network.classes[label], float(row[label]))
+                for label, row in zip(path, softmax(scores))
+            ]
+            for path, scores in _tag(network, as_sentences(sentences))
+        ]
+
+    def predict_spans(self, sentences: Any) -> list[list[Span]]:
+        """For each sentence, its spans as (label, start, end)."""
+        if not self._fitted().decoder.bio:
+            raise ValueError("spans need BIO-like labels, such as B-LOC; use predict")
+        return [spans(labels) for labels in self.predict(sentences)]
+
+    def _teachable(self, gold: Words) -> Words:
+        labels = {label for own in gold for label in own}
+        return [opened(own) for own in gold] if is_bio(labels) and not marks_ends(labels) else gold
+
+    def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
+        bio = is_bio([*network.classes, *(label for own in gold for label in own)])
+        return score(gold, _labels(network, sentences), bio=bio)

@@ -1,0 +1,232 @@
+"""Positions, multi-head attention and transformer blocks."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable
+
+import numpy as np
+
+from .._checks import as_choice, as_integer, as_real
+from .._functions.activations import GELU, ReLU
+from .._functions.fused import Attention
+from .._functions.sequence import Positions, Rotary, Sinusoidal
+from .._functions.structure import Split
+from .._graph import Graph
+from .._node import Node
+from ._basic import Layer, LayerNorm, Linear, dropped, project
+
+
+def _positions(x: Node, lengths: Node | None) -> Node:
+    return Positions()(x) if lengths is None else Positions()(x, lengths)
+
+
+class PositionLayer(Layer):
+    _function: Sinusoidal | Rotary
+
+    def __call__(
+        self, x: Node, lengths: Node | None = None, *, positions: Node | None = None
+    ) -> Node:
+        return self._function(x, _positions(x, lengths) if positions is None else positions)
+
+
+class SinusoidalPositions(PositionLayer):
+    """Adds sines and cosines of each token's place in its sequence, or of the `positions` given."""
+
+    def __init__(self, graph: Graph, name: str, embedding_dim: int, base: float = 10000.0) -> None:
+        super().__init__(graph, name)
+        self._function = Sinusoidal(embedding_dim, base)
+
+
+class RotaryPositions(PositionLayer):
+    """Turns neighbouring columns of each head by the token's place, or by the `positions` given."""
+
+    def __init__(self, graph: Graph, name: str, head_dim: int, base: float = 10000.0) -> None:
+        super().__init__(graph, name)
+        self._function = Rotary(head_dim, base)
+
+
+class MultiheadAttention(Layer):
+    """Self- or cross-attention. With `rotary`, queries and keys get rotary positions."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        *,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        rotary: bool = False,
+    ) -> None:
+        super().__init__(graph, name)
+        self.embed_dim = size = as_integer(embed_dim, "embed_dim", 1)
+        self.num_heads, self.dropout = (
+            as_integer(num_heads, "num_heads", 1),
+            as_real(dropout, "dropout", 0, 1),
+        )
+        if size % num_heads:
+            raise ValueError(f"num_heads: expected a divisor of the width {size}, got {num_heads}")
+        self._rotary = Rotary(size // num_heads) if rotary else None
+        widths = [
+            size,
+            *(size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim)),
+        ]
+        self._joint = widths == [size] * 3
+        if self._joint:
+            self._uniform("in_proj_weight", (3 * size, size), math.sqrt(6 / (4 * size)))
+        else:
+            for part, width in zip("qkv", widths):
+                self._uniform(f"{part}_proj_weight", (size, width), math.sqrt(6 / (size + width)))
+        self._bias = self._parameter("in_proj_bias", np.zeros(3 * size)) if bias else None
+        self.out_proj = self._child(Linear, "out_proj", size, size, bias)
+
+    def _project(self, query: Node, key: Node, value: Node) -> Any:
+        own, thirds = self.parameters, Split([self.embed_dim] * 3, axis=0)
+        if self._joint and query is key is value:
+            return Split([self.embed_dim] * 3)(project(query, own["in_proj_weight"], self._bias))
+        weights: Any = (
+            thirds(own["in_proj_weight"])
+            if self._joint
+            else [own[f"{part}_proj_weight"] for part in "qkv"]
+        )
+        biases: Any = [None] * 3 if self._bias is None else thirds(self._bias)
+        return map(project, (query, key, value), weights, biases)
+
+    def __call__(
+        self,
+        query: Node,
+        key: Node | None = None,
+        value: Node | None = None,
+        *,
+        lengths: Node | None = None,
+        key_lengths: Node | None = None,
+        attn_mask: Any = None,
+        is_causal: bool = False,
+    ) -> Node:
+        """`key` defaults to `query`, `value` to `key`, and `key_lengths` to `lengths`.
+
+        `attn_mask` is (queries, keys) or (1, keys), over all the packed tokens. True or a non-zero
+        integer hides a key, and a real is added to its score.
+        """
+        if lengths is None and key_lengths is not None:
+            raise ValueError("key_lengths: the queries need their lengths too")
+        key = query if key is None else key
+        key_lengths = lengths if key_lengths is None else key_lengths
+        q, k, v = self._project(query, key, key if value is None else value)
+        if self._rotary:
+            q, k = (
+                self._rotary(q, _positions(query, lengths)),
+                self._rotary(k, _positions(key, key_lengths)),
+            )
+        attend = Attention(
+            self.num_heads, causal=is_causal, masked=attn_mask is not None, dropout=self.dropout
+        )
+        extras = [extra for extra in (attn_mask, lengths, key_lengths) if extra is not None]
+        return self.out_proj(attend(q, k, v, *extras))
+
+
+class TransformerBlock(Layer):
+    _attentions: tuple[str, ...]
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Callable[[Node], Node] = "relu",
+        layer_norm_eps: float = 1e-5,
+        *,
+        norm_first: bool = False,
+        bias: bool = True,
+        rotary: bool = False,
+    ) -> None:
+        super().__init__(graph, name)
+        if not callable(activation):
+            activation = (
+                ReLU()
+                if as_choice(activation, "activation", ("relu", "gelu")) == "relu"
+                else GELU()
+            )
+        self.activation, self.dropout, self.norm_first = activation, dropout, norm_first
+        self._attend = [
+            self._child(
+                MultiheadAttention,
+                part,
+                d_model,
+                nhead,
+                dropout,
+                bias,
+                rotary=rotary and part == "self_attn",
+            )
+            for part in self._attentions
+        ]
+        self.linear1 = self._child(Linear, "linear1", d_model, dim_feedforward, bias)
+        self.linear2 = self._child(Linear, "linear2", dim_feedforward, d_model, bias)
+        self._norms = [
+            self._child(LayerNorm, f"norm{i + 1}", d_model, layer_norm_eps, bias=bias)
+            for i in range(len(self._attentions) + 1)
+        ]
+
+    def _feed_forward(self, x: Node) -> Node:
+        return self.linear2(dropped(self.activation(self.linear1(x)), self.dropout))
+
+    def _residuals(self, x: Node, *attentions: Callable[[Node], Node]) -> Node:
+        for norm, part in zip(self._norms, (*attentions, self._feed_forward)):
+            x = (
+                x + dropped(part(norm(x)), self.dropout)
+                if self.norm_first
+                else norm(x + dropped(part(x), self.dropout))
+            )
+        return x
+
+
+class TransformerEncoderLayer(TransformerBlock):
+    """Self-attention and a feed-forward network, each with a residual and a layer norm."""
+
+    _attentions = ("self_attn",)
+
+    def __call__(
+        self,
+        src: Node,
+        lengths: Node | None = None,
+        *,
+        src_mask: Any = None,
+        is_causal: bool = False,
+    ) -> Node:
+        return self._residuals(
+            src,
+            lambda x: self._attend[0](x, lengths=lengths, attn_mask=src_mask, is_causal=is_causal),
+        )
+
+
+class TransformerDecoderLayer(TransformerBlock):
+    """The same, with attention to `memory` between them. Pass `tgt_is_causal=True` to generate."""
+
+    _attentions = ("self_attn", "multihead_attn")
+
+    def __call__(
+        self,
+        tgt: Node,
+        memory: Node,
+        lengths: Node | None = None,
+        memory_lengths: Node | None = None,
+        *,
+        tgt_mask: Any = None,
+        memory_mask: Any = None,
+        tgt_is_causal: bool = False,
+    ) -> Node:
+        own, cross = self._attend
+        return self._residuals(
+            tgt,
+            lambda x: own(x, lengths=lengths, attn_mask=tgt_mask, is_causal=tgt_is_causal),
+            lambda x: cross(
+                x, memory, lengths=lengths, key_lengths=memory_lengths, attn_mask=memory_mask
+            ),
+        )

@@ -1,0 +1,356 @@
+"""The built-in rules. Shapes need few guards here: the engine keeps only what it can prove."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._functions import activations
+from .._functions.activations import Dropout, Logarithm, Negation, Power, Softmax
+from .._functions.approx import Approx
+from .._functions.base import AppendBias
+from .._functions.fused import (
+    Attention,
+    CrossEntropy,
+    LayerNorm,
+    LogSoftmax,
+    MaskedSoftmax,
+    Matmul,
+    RMSNorm,
+    is_pointwise,
+)
+from .._functions.join import Join, Reduce, ReduceJoin
+from .._functions.structure import Concat, Multiply, Reshape
+from .._functions.ten import (
+    AdditionByConstant,
+    Inverse,
+    Mask,
+    Mean,
+    MultiplyByConstant,
+    RemoveBias,
+    SquareRoot,
+    Transpose,
+    Variance,
+)
+from .._node import Node
+from ._draft import is_weight
+from ._patterns import Either, Group, Op, Pattern, Rule, Wild, scalar_of
+
+x, y, q, k, v, gain, shift = map(Wild, ["x", "y", "q", "k", "v", "gain", "shift"])
+c = Wild("c", where=lambda node: scalar_of(node) is not None)
+
+
+def _number(node: Node) -> float:
+    assert node.value is not None
+    return float(node.value.item())
+
+
+def _reciprocal(x: Node, c: Node) -> Node | None:
+    """Only where 1/c is a normal number, so that the product is the quotient to rounding."""
+    tiny = float(np.finfo(x.dtype).tiny)
+    return MultiplyByConstant(1 / _number(c))(x) if tiny <= abs(_number(c)) <= 1 / tiny else None
+
+
+def _same(x: Node) -> Node:
+    return x
+
+
+def _by_row(node: Node) -> bool:
+    """Whether a RemoveBias drops the last cell of each row, and keeps the axes."""
+    return bool(node.function.per_row) or node.inputs[0].shape[:-1] == (1,)
+
+
+SIMPLIFY = [
+    Rule("add a scalar", x + c, lambda x, c: AdditionByConstant(_number(c))(x)),
+    Rule("subtract a scalar", x - c, lambda x, c: AdditionByConstant(-_number(c))(x)),
+    Rule("subtract from a scalar", c - x, lambda x, c: AdditionByConstant(_number(c))(-x)),
+    Rule("multiply by a scalar", x * c, lambda x, c: MultiplyByConstant(_number(c))(x)),
+    Rule("divide by a scalar", x / c, _reciprocal),
+    Rule("divide one", 1 / x, lambda x: Inverse()(x)),
+    Rule("add zero", Op(AdditionByConstant, x, constant=0), _same),
+    Rule("multiply by one", Op(MultiplyByConstant, x, constant=1), _same),
+    Rule("negate twice", -Op(Negation, x, shared=True), _same),
+    Rule("add a negation", x + -y, lambda x, y: x - y),
+    Rule("transpose twice", Op(Transpose, Op(Transpose, x, shared=True)), _same),
+    Rule(
+        "reshape to the same",
+        Op(Reshape, x, where=lambda node: node._spec == node.inputs[0]._spec),
+        _same,
+    ),
+    Rule(
+        "remove an appended bias",
+        Op(RemoveBias, Op(AppendBias, x, shared=True), where=_by_row),
+        _same,
+    ),
+]
+
+INFERENCE = [Rule("dropout outside training", Op(Dropout, x), _same)]
+
+
+def _refit(product: Node, a: Node | None = None, b: Node | None = None, **changes: Any) -> Node:
+    """The same Matmul, with other operands or settings."""
+    left, right, *bias = product.inputs
+    result: Node = product.function._with(**changes)(a or left, b or right, *bias)
+    return result
+
+
+def _matmul(a: Pattern, b: Pattern, **settings: object) -> Op:
+    return Op(Matmul, a, b, ..., name="product", **settings)
+
+
+_any = Wild()
+_POINTWISE = (
+    *(kind for kind in vars(activations).values() if getattr(kind, "_pointwise", False)),
+    *(AdditionByConstant, MultiplyByConstant, Inverse, SquareRoot, Approx),
+)
+
+MATMUL = [
+    Rule(
+        "transpose into matmul",
+        _matmul(Op(Transpose, x, shared=True), _any, drop_last=False),
+        lambda product, x: _refit(product, a=x, transpose_a=not product.function.transpose_a),
+    ),
+    Rule(
+        "transpose into matmul",
+        _matmul(_any, Op(Transpose, x, shared=True), bias_row=False),
+        lambda product, x: _refit(product, b=x, transpose_b=not product.function.transpose_b),
+    ),
+    Rule(
+        "bias column into matmul",
+        _matmul(
+            Op(AppendBias, x, shared=True), _any, transpose_a=False, drop_last=False, bias_row=False
+        ),
+        lambda product, x: _refit(product, a=x, bias_row=True),
+    ),
+    Rule(
+        "RemoveBias into matmul",
+        _matmul(Op(RemoveBias, x, shared=True, where=_by_row), _any, drop_last=False),
+        lambda product, x: _refit(product, a=x, drop_last=True),
+    ),
+    Rule(
+        "bias into matmul",
+        _matmul(x, y, bias=False, activation=None) + Wild("bias", where=is_weight),
+        lambda product, x, y, bias: product.function._with(bias=True)(x, y, bias),
+    ),
+]
+
+ACTIVATION = [
+    Rule(
+        "activation into matmul",
+        Op(
+            _POINTWISE,
+            _matmul(_any, _any, activation=None),
+            name="result",
+            where=lambda node: is_pointwise(node.function),
+        ),
+        lambda result, product: _refit(product, activation=result.function),
+    )
+]
+
+
+def _is_row_mean(node: Node) -> bool:
+    """Whether a Reshape is the end of `.mean(-1, keepdims=True)`."""
+    reduction = node.inputs[0]
+    (operand,), result = reduction.function._names()
+    return bool(operand) and operand[:-1] == result and node._spec[1] == (*reduction._spec[1], 1)
+
+
+def _row_mean(of: Pattern) -> Op:
+    reduction = Op(Reduce, of, aggregator="avg")
+    return Op(
+        Reshape,
+        reduction,
+        where=lambda node: type(node.inputs[0].function) is Reduce and _is_row_mean(node),
+    )
+
+
+def _times(terms: Sequence[Node]) -> Node:
+    product: Node = functools.reduce(operator.mul, terms)
+    return product
+
+
+def _rms_norm(x: Node, root: Node, plus: Node | None = None, rest: Sequence[Node] = ()) -> Node:
+    epsilon = root.function.epsilon + (plus.function.constant if plus else 0)
+    return _times([RMSNorm(epsilon)(x), *rest])
+
+
+_mean_square = Either(Op(Variance, x), _row_mean(Either(x * x, Op(Power, x, n=2))))
+_deviation = Op(
+    SquareRoot, Either(_mean_square, Op(AdditionByConstant, _mean_square, name="plus")), name="root"
+)
+_NORMS = (LayerNorm, RMSNorm)
+
+NORMALISATION = [
+    Rule(
+        "RMS norm",
+        Group(Multiply, Op(Inverse, _deviation), x, rest="rest"),
+        _rms_norm,
+        exact_only=True,
+    ),
+    Rule("RMS norm", x / _deviation, _rms_norm, exact_only=True),
+    Rule(
+        "layer norm",
+        Op(RMSNorm, x - Either(Op(Mean, x), _row_mean(x)), ..., name="norm"),
+        lambda norm, x: LayerNorm(norm.function.epsilon)(x, *norm.inputs[1:]),
+        exact_only=True,
+    ),
+    Rule(
+        "gain into norm",
+        Op(_NORMS, x, name="norm") * gain,
+        lambda norm, x, gain: norm.function(x, gain),
+    ),
+    Rule(
+        "shift into norm",
+        Op(_NORMS, x, gain, name="norm") + shift,
+        lambda norm, x, gain, shift: norm.function(x, gain, shift),
+    ),
+]
+
+
+def _softmax_settings(softmax: Node) -> dict[str, Any]:
+    function = softmax.function
+    return {"scale": getattr(function, "scale", 1.0), "causal": getattr(function, "causal", False)}
+
+
+def _mask_into_softmax(softmax: Node, x: Node) -> Node | None:
+    """A scale after the Mask must leave -inf as it is."""
+    scale = _softmax_settings(softmax)["scale"]
+    return MaskedSoftmax(scale, causal=True)(x) if 0 < scale < math.inf else None
+
+
+def _scale_into_softmax(softmax: Node, scaled: Node, x: Node) -> Node | None:
+    settings = _softmax_settings(softmax)
+    return (
+        MaskedSoftmax(scaled.function.constant, settings["causal"])(x)
+        if settings["scale"] == 1
+        else None
+    )
+
+
+def _attention(softmax: Node, q: Node, k: Node, v: Node) -> Node:
+    return Attention(**_softmax_settings(softmax))(q, k, v)
+
+
+def _masked_attention(
+    softmax: Node, q: Node, k: Node, v: Node, mask: Node, scaled: Node | None = None
+) -> Node | None:
+    settings = _softmax_settings(softmax)
+    if settings["scale"] != 1:
+        return None
+    return Attention(
+        scale=scaled.function.constant if scaled else 1, causal=settings["causal"], masked=True
+    )(q, k, v, mask)
+
+
+def _alike(joined: Node, kind: type) -> bool:
+    """Whether a Concat joins, along its last axis, results of one function that nothing else uses."""
+    parts = joined.inputs
+    return joined.function.axis % joined.ndim == joined.ndim - 1 and all(
+        type(part.function) is kind
+        and len(part._users) == 1
+        and part.function._key()
+        and part.function._key() == parts[0].function._key()
+        for part in parts
+    )
+
+
+def _join_heads(joined: Node) -> Node | None:
+    heads = joined.inputs
+    if len({tuple(operand._spec for operand in head.inputs) for head in heads}) > 1:
+        return None
+    if any(head.inputs[3:] != heads[0].inputs[3:] for head in heads):
+        return None
+    q, k, v = (Concat(-1)(*(head.inputs[i] for head in heads)) for i in range(3))
+    attention: Attention = heads[0].function._with(heads=heads[0].function.heads * len(heads))
+    return attention(q, k, v, *heads[0].inputs[3:])
+
+
+def side_by_side(products: Sequence[Node]) -> Node:
+    """One Matmul that gives the columns of several, which share their function and left input."""
+    function = products[0].function
+
+    def joined(position: int, axis: int) -> Node:
+        parts: list[Node] = []
+        for product in products:
+            weight = product.inputs[position]
+            flat = type(weight.function) is Concat and weight.function.axis == axis
+            parts += weight.inputs if flat else [weight]
+        return Concat(axis)(*parts)
+
+    weights = [
+        joined(1, 0 if function.transpose_b else -1),
+        *([joined(2, -1)] if function.bias else []),
+    ]
+    result: Node = function(products[0].inputs[0], *weights)
+    return result
+
+
+def has_weights(product: Node) -> bool:
+    return product.inputs[1].ndim == 2 and all(map(is_weight, product.inputs[1:]))
+
+
+def _join_products(joined: Node) -> Node | None:
+    products = joined.inputs
+    shared = all(part.inputs[0] is products[0].inputs[0] and has_weights(part) for part in products)
+    return side_by_side(products) if shared else None
+
+
+_SOFTMAXES = (Softmax, MaskedSoftmax)
+_scores = Op(Matmul(transpose_b=True), q, k)
+_scaled_scores = Either(_scores, Op(MultiplyByConstant, _scores, name="scaled"))
+
+ATTENTION = [
+    Rule("mask into softmax", Op(_SOFTMAXES, Op(Mask, x), name="softmax"), _mask_into_softmax),
+    Rule(
+        "scale into softmax",
+        Op(_SOFTMAXES, Op(MultiplyByConstant, x, name="scaled"), name="softmax"),
+        _scale_into_softmax,
+    ),
+    Rule("attention", Op(_SOFTMAXES, _scores, name="softmax") @ v, _attention),
+    Rule(
+        "attention with a mask",
+        Op(_SOFTMAXES, _scaled_scores + Wild("mask"), name="softmax") @ v,
+        _masked_attention,
+    ),
+    Rule(
+        "join heads",
+        Op(Concat, _any, _any, ..., name="joined", where=lambda node: _alike(node, Attention)),
+        _join_heads,
+    ),
+    Rule(
+        "join matmuls",
+        Op(Concat, _any, _any, ..., name="joined", where=lambda node: _alike(node, Matmul)),
+        _join_products,
+    ),
+]
+
+
+def _reduce_join(reduction: Node, join: Node) -> Node:
+    """The two patterns name the joined axes apart, so they are paired by position."""
+    (a, b), joined = join.function._names()
+    (reduced,), kept = reduction.function._names()
+    result = [joined[reduced.index(name)] for name in kept]
+    pattern = f"{' '.join(a)}, {' '.join(b)} -> {' '.join(result)}"
+    return ReduceJoin(
+        pattern, join.function.combinator, reduction.function.aggregator, join.function.truncate
+    )(*join.inputs)  # type: ignore[no-any-return]
+
+
+REDUCTION = [
+    Rule("log softmax", Op(Logarithm, Op(Softmax, x)), lambda x: LogSoftmax()(x)),
+    Rule(
+        "softmax into cross-entropy",
+        Op(CrossEntropy, Op(LogSoftmax, x, shared=True), y, name="loss"),
+        lambda loss, x, y: loss.function(x, y),
+    ),
+    Rule(
+        "reduce a join",
+        Op(Reduce, Op(Join, _any, _any, name="join"), name="reduction"),
+        _reduce_join,
+    ),
+]

@@ -1,0 +1,297 @@
+"""Every function, with a NumPy reference and inputs of a given width."""
+
+import math
+
+import numpy as np
+
+import sequenceprocessing as sp
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x):
+    return np.logaddexp(0, x)
+
+
+def softmax(x):
+    e = np.exp(x - np.maximum(x.max(-1, keepdims=True, initial=-np.inf), -1e300))
+    return e / np.maximum(e.sum(-1, keepdims=True), 1e-300)
+
+
+def mask(x):
+    return np.where(np.tri(*x.shape[-2:], dtype=bool), x, -np.inf)
+
+
+def row_mean(x):
+    return x.mean(-1, keepdims=True) + 0 * x
+
+
+def rms_norm(x, gain=1, shift=0):
+    return x / np.sqrt(row_mean(x * x) + 0.1) * gain + shift
+
+
+def layer_norm(x, gain=1, shift=0):
+    return rms_norm(x - row_mean(x), gain, shift)
+
+
+def cross_entropy(logits, labels):
+    kept = labels != -100
+    return -np.log(softmax(logits)[kept, labels[kept]]).mean()
+
+
+def pieces(x, lengths):
+    return np.split(x, np.cumsum(lengths)[:-1])
+
+
+def attention(q, k, v, extra=0.0, heads=2, causal=False):
+    if np.asarray(extra).dtype.kind != "f":
+        extra = np.where(extra, -np.inf, 0)
+    results = []
+    for a, b, c in zip(*(np.split(x, heads, -1) for x in (q, k, v))):
+        scores = a @ b.swapaxes(-1, -2) / math.sqrt(a.shape[-1]) + extra
+        results.append(softmax(mask(scores) if causal else scores) @ c)
+    return np.concatenate(results, -1)
+
+
+def packed_attention(q, k, v, queries, keys):
+    parts = zip(pieces(q, queries), pieces(k, keys), pieces(v, keys))
+    return np.concatenate([attention(*part, causal=True) for part in parts])
+
+
+def cell_step(cell, x, h, c, w_ih, w_hh, b_ih, b_hh):
+    a, b = x @ w_ih.T + b_ih, h @ w_hh.T + b_hh
+    if cell == "lstm":
+        i, f, g, o = np.split(a + b, 4)
+        c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+        return sigmoid(o) * np.tanh(c), c
+    if cell == "gru":
+        (r, z, _), a_n, b_n = np.split(sigmoid(a + b), 3), np.split(a, 3)[2], np.split(b, 3)[2]
+        return (1 - z) * np.tanh(a_n + r * b_n) + z * h, c
+    return (np.tanh(a + b) if cell == "tanh" else np.maximum(a + b, 0)), c
+
+
+def recurrent(cell):
+    def run(x, *rest):
+        weights, lengths, states = rest[:8], rest[8], [state.copy() for state in rest[9:]]
+        h, c = states[0], states[-1].copy() if cell != "lstm" else states[1]
+        y = np.zeros((len(x), 2, h.shape[-1]))
+        for s, tokens in enumerate(pieces(np.arange(len(x)), lengths)):
+            for d in (0, 1):
+                for t in tokens[:: 1 - 2 * d]:
+                    h[d, s], c[d, s] = cell_step(
+                        cell, x[t], h[d, s], c[d, s], *weights[4 * d : 4 * d + 4]
+                    )
+                    y[t, d] = h[d, s]
+        return (y.reshape(len(x), -1), *states)
+
+    def inputs(r, n):
+        gates = n * {"lstm": 4, "gru": 3}.get(cell, 1)
+        weights = [
+            r(*shape) / math.sqrt(n + 3)
+            for shape in [(gates, 3), (gates, n), (gates,), (gates,)] * 2
+        ]
+        return [r(7, 3), *weights, LENGTHS, *(r(2, 4, n) for _ in range(1 + (cell == "lstm")))]
+
+    return sp.Recurrent(cell, bidirectional=True, has_state=True), run, inputs
+
+
+def angles(positions, width):
+    return positions[:, None] * 10000.0 ** (-np.arange(0, width, 2) / width)
+
+
+def sinusoidal(x, positions):
+    turn = angles(positions, x.shape[1])
+    return x + np.stack([np.sin(turn), np.cos(turn)], -1).reshape(x.shape)
+
+
+def rotary(x, positions):
+    pairs = (x[:, ::2] + 1j * x[:, 1::2]).reshape(len(x), -1, 2) * np.exp(
+        1j * angles(positions, 4)
+    )[:, None]
+    return np.stack([pairs.real, pairs.imag], -1).reshape(x.shape)
+
+
+def pooling(mode):
+    pool = {"first": lambda x, _: x[0], "last": lambda x, _: x[-1]}.get(mode) or getattr(np, mode)
+
+    def run(x, lengths):
+        return np.array([pool(part, 0) if len(part) else 0 * x[0] for part in pieces(x, lengths)])
+
+    return sp.Pooling(mode), run, lambda r, n: [r(7, n), LENGTHS]
+
+
+def convolution(stride, padding):
+    def run(images, kernels):
+        padded = np.pad(images, [(0, 0), (0, 0), *((p, p) for p in padding)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, kernels.shape[2:], (2, 3))
+        return np.einsum("ncyxhw,ochw->noyx", windows[:, :, :: stride[0], :: stride[1]], kernels)
+
+    return sp.Conv2D(stride, padding), run, lambda r, n: [r(2, 3, 6, n + 2), r(4, 3, 2, 3)]
+
+
+def subsampling(mode, pool):
+    def run(x):
+        h, w = x.shape[2] // 2, x.shape[3] // 3
+        return pool(x[:, :, : 2 * h, : 3 * w].reshape(2, 2, h, 2, w, 3), axis=(3, 5))
+
+    return sp.Subsampling2D((2, 3), mode), run, lambda r, n: [r(2, 2, 5, n + 2)]
+
+
+def rows(r, n):
+    return [r(2, 3, n)]
+
+
+def positive(r, n):
+    return [np.abs(r(2, 3, n)) + 0.5]
+
+
+def pair(r, n):
+    return [r(3, n), np.abs(r(3, n)) + 0.5]
+
+
+def broadcast(r, n):
+    return [r(2, 1, n), np.abs(r(3, 1)) + 0.5]
+
+
+LENGTHS = np.array([2, 0, 4, 1])
+POSITIONS = np.array([0, 1, 5, 300, -2])
+KNOTS = np.linspace(-1.5, 2.5, 8)
+erf = np.vectorize(math.erf)
+
+# A function, its reference, and a maker of inputs from a source of normal arrays and a width.
+CATALOGUE = [
+    (sp.AdditionByConstant(1.5), lambda x: x + 1.5, rows),
+    (sp.MultiplyByConstant(-0.3), lambda x: x * -0.3, rows),
+    (sp.Inverse(), lambda x: 1 / x, positive),
+    (sp.SquareRoot(0.1), lambda x: np.sqrt(x + 0.1), positive),
+    (sp.Transpose(), lambda x: x.swapaxes(-1, -2), lambda r, n: [r(2, 70, n)]),
+    (sp.Switch(), lambda x: x, rows),
+    (sp.Switch(False), np.zeros_like, rows),
+    (sp.RemoveBias(), lambda x: x.reshape(1, -1)[:, :-1], rows),
+    (sp.RemoveBias(per_row=True), lambda x: x[..., :-1], rows),
+    (sp.AppendBias(), lambda x: np.concatenate([x, np.ones((2, 3, 1))], -1), rows),
+    (sp.Mask(), mask, lambda r, n: [r(2, 9, n)]),
+    (sp.Mean(), row_mean, rows),
+    (sp.Variance(), lambda x: row_mean(x * x), rows),
+    (sp.Negation(), np.negative, rows),
+    (sp.Sigmoid(), sigmoid, rows),
+    (sp.Tanh(), np.tanh, rows),
+    (sp.ReLU(), lambda x: np.maximum(x, 0), rows),
+    (sp.ELU(-0.7), lambda x: np.where(x > 0, x, -0.7 * np.expm1(x)), rows),
+    (sp.DELU(2, 0.5, 0.3), lambda x: np.where(x > 0.3, x, np.expm1(2 * x) / 0.5), rows),
+    (sp.Logarithm(), np.log, positive),
+    (sp.Softplus(), softplus, rows),
+    (sp.Softmax(), softmax, rows),
+    *(
+        (sp.Power(n), lambda x, n=n: x**n, rows if n in (0, 3) else positive)
+        for n in (0, 3, -2, 1.7)
+    ),
+    (sp.SiLU(), lambda x: x * sigmoid(x), rows),
+    (sp.GELU(), lambda x: x * (1 + erf(x / math.sqrt(2))) / 2, rows),
+    (
+        sp.GELU("tanh"),
+        lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
+        rows,
+    ),
+    (sp.Mish(), lambda x: x * np.tanh(softplus(x)), rows),
+    (sp.TanhShrink(), lambda x: x - np.tanh(x), rows),
+    (sp.Dropout(0.5), lambda x: x, rows),
+    (sp.Approx(np.sin, 2, 0.5, 7), lambda x: np.interp(x, KNOTS, np.sin(KNOTS)), rows),
+    *(
+        (kind(), reference, inputs)
+        for kind, reference in [
+            (sp.Add, np.add),
+            (sp.Subtract, np.subtract),
+            (sp.Multiply, np.multiply),
+            (sp.Divide, np.divide),
+        ]
+        for inputs in (pair, broadcast)
+    ),
+    (
+        sp.Concat(1),
+        lambda *x: np.concatenate(x, 1),
+        lambda r, n: [r(2, n, 2), r(2, 0, 2), r(2, 3, 2)],
+    ),
+    (sp.Split([1, 0, 2], 1), lambda x: tuple(np.split(x, [1, 1], 1)), rows),
+    (
+        sp.Chain(
+            2, [(sp.Tanh(), 0), (sp.Multiply(), 2, 2), (sp.Divide(), 3, 1), (sp.Subtract(), 0, 4)]
+        ),
+        lambda a, b: a - np.tanh(a) ** 2 / b,
+        pair,
+    ),
+    *((sp.Matmul(), np.matmul, lambda r, n, m=m: [r(m, 9), r(9, 3 * n)]) for m in (1, 2, 3, 7, 17)),
+    (sp.Matmul(), np.matmul, lambda r, n: [r(2, 1, 3, n), r(4, n, 5)]),
+    (sp.Matmul(), np.matmul, lambda r, n: [r(n, 300) / 9, r(300, 5)]),
+    (
+        sp.Matmul(transpose_a=True, transpose_b=True),
+        lambda a, b: a.swapaxes(1, 2) @ b.T,
+        lambda r, n: [r(2, n, 5), r(n + 1, n)],
+    ),
+    (
+        sp.Matmul(drop_last=True, bias_row=True, activation=sp.Tanh()),
+        lambda a, b: np.tanh(a[..., :-1] @ b[:-1] + b[-1]),
+        lambda r, n: [r(2, 3, 4), r(4, n)],
+    ),
+    (
+        sp.Matmul(bias=True, activation=sp.SiLU()),
+        lambda a, b, c: (a @ b + c) * sigmoid(a @ b + c),
+        lambda r, n: [r(5, 4), r(4, n), r(1, n)],
+    ),
+    *(
+        (kind(0.1), reference, lambda r, n, count=count: [r(70, n), r(n), r(1, n)][:count])
+        for kind, reference in [(sp.LayerNorm, layer_norm), (sp.RMSNorm, rms_norm)]
+        for count in (1, 2, 3)
+    ),
+    (sp.MaskedSoftmax(-0.7), lambda x: softmax(mask(-0.7 * x)), lambda r, n: [r(2, 9, n)]),
+    (sp.LogSoftmax(), lambda x: np.log(softmax(x)), rows),
+    (sp.CrossEntropy(), cross_entropy, lambda r, n: [r(3, n), np.array([n - 1, -100, 0])]),
+    (sp.Attention(2), attention, lambda r, n: [r(2, 3, 2 * n), r(2, n, 2 * n), r(2, n, 6)]),
+    (
+        sp.Attention(2, causal=True),
+        lambda *x: attention(*x, causal=True),
+        lambda r, n: [r(100 + n, 4), r(170, 4), r(170, 2)],
+    ),
+    (
+        sp.Attention(2, masked=True),
+        attention,
+        lambda r, n: [r(50, 4), r(3 * n, 4), r(3 * n, 2), r(50, 3 * n)],
+    ),
+    (
+        sp.Attention(2, masked=True),
+        attention,
+        lambda r, n: [r(5, 4), r(n, 4), r(n, 2), (r(1, n) > 0).astype(np.int64)],
+    ),
+    (
+        sp.Attention(2, causal=True),
+        packed_attention,
+        lambda r, n: [r(7, 4), r(n + 5, 4), r(n + 5, 2), LENGTHS, np.array([n, 2, 3, 0])],
+    ),
+    *map(recurrent, ["tanh", "relu", "gru", "lstm"]),
+    (
+        sp.Positions(),
+        lambda x, lengths: np.concatenate([np.arange(n) for n in lengths]),
+        lambda r, n: [r(7, n), LENGTHS],
+    ),
+    (sp.Sinusoidal(6), sinusoidal, lambda r, n: [r(5, 6), POSITIONS]),
+    (sp.Rotary(4), rotary, lambda r, n: [r(5, 4 * n), POSITIONS]),
+    *map(pooling, ["mean", "sum", "max", "first", "last"]),
+    (
+        sp.Join("i k, j -> j k i", "subtract"),
+        lambda a, b: a.T - b[:, None, None],
+        lambda r, n: [r(3, n), r(2)],
+    ),
+    (sp.Reduce("i j k -> k i", "max"), lambda x: x.max(1).T, rows),
+    (
+        sp.ReduceJoin("i k, j k -> i j", "squared_difference"),
+        lambda a, b: ((a[:, None] - b) ** 2).sum(-1),
+        lambda r, n: [r(7, 4), r(n, 4)],
+    ),
+    convolution((1, 1), (0, 0)),
+    convolution((1, 1), (1, 3)),
+    convolution((2, 3), (1, 2)),
+    subsampling("max", np.max),
+    subsampling("average", np.mean),
+]
