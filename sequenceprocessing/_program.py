@@ -9,7 +9,7 @@ import numpy as np
 
 from ._bridge import Parameters, Spec
 from ._checks import Array, as_array, as_integer
-from ._functions.base import PER_ROW_HINT
+from ._functions.base import PER_ROW_HINT, is_flattened
 from ._listing import Profile, Timing, dot, listing
 from ._lowering import Lowered
 from ._node import INPUT, PARAMETER, Node, Topology, in_order
@@ -248,5 +248,8 @@ def explain_failure(error: ValueError, lowered: Lowered, arrays: Sequence[Array]
                 raise ValueError(
                     f"{complaint}, but {what} is {first} in input {source!r}"
                 ) from None
-    if str(error).startswith("result of RemoveBias"):
+    after = (edge for edge in lowered.edges if edge and any(map(is_flattened, edge.inputs)))
+    if str(error).startswith(
+        ("result of RemoveBias", *(f"{type(n.function).__name__}:" for n in after))
+    ):
         raise ValueError(f"{error}. {PER_ROW_HINT}") from None

@@ -29,6 +29,11 @@ MAX_RANK = constant("MAX_RANK")
 PER_ROW_HINT = (
     "RemoveBias() flattens its input to one row; for a batch, use RemoveBias(per_row=True)"
 )
+# Two sizes for a symbol on each axis: highly divisible, and unrelated to one another.
+_STAND_INS = [
+    [5040 * prime for prime in (101, 211, 307, 401, 503, 601, 701, 809)],
+    [5040 * prime for prime in (997, 887, 773, 661, 557, 443, 331, 229)],
+]
 
 
 class Function:
@@ -101,10 +106,7 @@ class Function:
         try:
             return graph._edge(self, nodes)
         except ValueError as error:
-            if any(
-                isinstance(node.function, Native) and node.function._flattens(node)
-                for node in nodes
-            ):
+            if any(map(is_flattened, nodes)):
                 raise ValueError(f"{error}. {PER_ROW_HINT}") from None
             raise
 
@@ -127,10 +129,7 @@ class Function:
 
         if min(dims, default=0) >= 0:
             return ask(dims)
-        trials = [
-            tuple(s if s >= 0 else 5040 * (step * dims.index(s) + step) for s in dims)
-            for step in (1, 11)
-        ]
+        trials = [tuple(s if s >= 0 else own[dims.index(s)] for s in dims) for own in _STAND_INS]
         known = dict(zip(zip(*trials), dims))
         return tuple(a if a == b else known.get((a, b), UNKNOWN) for a, b in zip(*map(ask, trials)))
 
@@ -198,6 +197,11 @@ class Native(Function):
     def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[tuple[int, bool, bool]]:
         """The Packs that may follow the inputs: which input, transpose and bias_row for each."""
         return []
+
+
+def is_flattened(node: Node) -> bool:
+    """Whether it is a batch that RemoveBias() has made one row: the likely cause of a shape error."""
+    return isinstance(node.function, Native) and node.function._flattens(node)
 
 
 class Unary(Native):

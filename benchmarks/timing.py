@@ -1,0 +1,90 @@
+"""The method: agree first, warm up, then alternate and take the median ratio."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Call = Callable[[], Any]
+
+
+class Result(NamedTuple):
+    row: str
+    workload: str
+    peer: str
+    ours_seconds: float
+    peer_seconds: float
+    ratio: float  # the peer's time over ours: the median of the rounds
+    low: float  # and its quartiles
+    high: float
+    note: str = ""
+
+
+def check(ours: Any, theirs: Any, tolerance: float) -> None:
+    """Raises unless the results agree, relative to the largest of them."""
+    if isinstance(ours, dict):
+        ours, theirs = list(ours.values()), [theirs[name] for name in ours]
+    if isinstance(ours, (list, tuple)):
+        for a, b in zip(ours, theirs, strict=True):
+            check(a, b, tolerance)
+        return
+    theirs = np.asarray(theirs.detach() if hasattr(theirs, "detach") else theirs)
+    scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale)
+
+
+def seconds(call: Call, repeat: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeat):
+        call()
+    return (time.perf_counter() - start) / repeat
+
+
+def repeats(call: Call, span: float = 0.03) -> int:
+    """Warms a call up, and says how many fill a span of time."""
+    first = seconds(call, 1)
+    return (
+        1 if first > 0.3 else max(1, int(span / seconds(call, max(1, min(50, int(span / first))))))
+    )
+
+
+def best_seconds(call: Call) -> float:
+    repeat = repeats(call)
+    return min(seconds(call, repeat) for _ in range(5))
+
+
+def compare(
+    row: str, workload: str, ours: Call, peers: Mapping[str, Call], rounds: int = 11
+) -> Result:
+    """Times ours against the fastest of the peers."""
+    calls = {"": ours, **peers}
+    counts = {name: repeats(call) for name, call in calls.items()}
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            time.sleep(PAUSE[0])
+            if counts[name] > 1:
+                call()
+            times[name].append(seconds(call, counts[name]))
+    peer = min(peers, key=lambda name: statistics.median(times[name]))
+    low, ratio, high = statistics.quantiles(
+        [b / a for a, b in zip(times[""], times[peer])], method="inclusive"
+    )
+    return Result(
+        row,
+        workload,
+        peer,
+        statistics.median(times[""]),
+        statistics.median(times[peer]),
+        ratio,
+        low,
+        high,
+    )
+
+
+# Seconds between turns. With several threads, the last library's workers must stop spinning first.
+PAUSE = [0.0]
