@@ -11,7 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("rows", nargs="*", help="1 to 11, or conv; by default all")
+parser.add_argument(
+    "rows", nargs="*", help="1 to 11, conv or, with several threads, threads; by default all"
+)
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
 parser.add_argument("--json", type=Path, help="also write the results here, for benchmarks.chart")
@@ -27,10 +29,9 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 def main() -> None:
     import sequenceprocessing as sp
 
-    from . import graphs, kernels, limits, taggers, timing
+    from . import graphs, kernels, limits, taggers, threads
 
     sp.set_num_threads(arguments.threads)
-    timing.PAUSE[0] = 0.15 if arguments.threads > 1 else 0
     workloads = {
         "1": kernels.ten_functions,
         "2": kernels.small_call,
@@ -46,6 +47,7 @@ def main() -> None:
             taggers.serving("lstm", scale), taggers.serving("transformer", scale)
         ),
         "conv": kernels.convolution,
+        **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
     if unknown := set(arguments.rows) - set(workloads):
         parser.error(f"there is no row {unknown.pop()}")

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import sequenceprocessing as sp
+
 Call = Callable[[], Any]
 
 
@@ -58,15 +60,20 @@ def best_seconds(call: Call) -> float:
 
 
 def compare(
-    row: str, workload: str, ours: Call, peers: Mapping[str, Call], rounds: int = 11
+    row: str,
+    workload: str,
+    ours: Call,
+    peers: Mapping[str, Call],
+    rounds: int = 11,
+    pause: float = 0.15,
 ) -> Result:
-    """Times ours against the fastest of the peers."""
+    """Times ours against the fastest peer. The pause lets the last one's workers stop spinning."""
     calls = {"": ours, **peers}
     counts = {name: repeats(call) for name, call in calls.items()}
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            time.sleep(PAUSE[0])
+            time.sleep(pause if sp.get_num_threads() > 1 else 0)
             if counts[name] > 1:
                 call()
             times[name].append(seconds(call, counts[name]))
@@ -84,7 +91,3 @@ def compare(
         low,
         high,
     )
-
-
-# Seconds between turns. With several threads, the last library's workers must stop spinning first.
-PAUSE = [0.0]

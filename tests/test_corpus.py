@@ -8,7 +8,10 @@ import pytest
 import sequenceprocessing as sp
 from sequenceprocessing._corpus import read_blocks
 
-EXPECTED = [sp.Sentence(["#rain", "café", "#"], ["X", "NOUN", "SYM"]), sp.Sentence(["10\u00a0000", "İz"], ["NUM", "NOUN"])]
+EXPECTED = [
+    sp.Sentence(["#rain", "café", "#"], ["X", "NOUN", "SYM"]),
+    sp.Sentence(["10\u00a0000", "İz"], ["NUM", "NOUN"]),
+]
 
 
 def row(number, word, label="_"):
@@ -19,19 +22,35 @@ TEXTS = {
     "starlang": "<S>\n#rain X\ncafé NOUN\n# SYM\n</S>\n<S>\n10\u00a0000 NUM\nİz NOUN\n</S>\n",
     "spaces": "#rain X\ncafé  NOUN\n# SYM\n\n10\u00a0000 NUM\nİz NOUN\n",
     "tabs": "-DOCSTART- -X- O\n\n#rain\ta\tX\ncafé\tb\tNOUN\n#\tc\tSYM\n\n10\u00a0000\td\tNUM\nİz\te\tNOUN\n",
-    "conllu": "\n".join([
-        "# sent_id = 1", row("1-2", "#raincafé"), row("1", "#rain", "X"), row("2", "café", "NOUN"), row("2.1", "ghost"), row("3", "#", "SYM"), "",
-        "# text = two", row("1", "10\u00a0000", "NUM"), row("2", "İz", "NOUN"), "",
-    ]),
+    "conllu": "\n".join(
+        [
+            "# sent_id = 1",
+            row("1-2", "#raincafé"),
+            row("1", "#rain", "X"),
+            row("2", "café", "NOUN"),
+            row("2.1", "ghost"),
+            row("3", "#", "SYM"),
+            "",
+            "# text = two",
+            row("1", "10\u00a0000", "NUM"),
+            row("2", "İz", "NOUN"),
+            "",
+        ]
+    ),
 }
 VARIANTS = {
     "plain": str.encode,
     "BOM": lambda text: text.encode("utf-8-sig"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
-    **{name: lambda text, name=name: text.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{
+        name: lambda text, name=name: text.encode(name)
+        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+    },
     "trailing spaces": lambda text: text.replace("\n", " \t \n").encode(),
-    "blank lines": lambda text: ("\n" * 500 + text.replace("\n\n", "\n\n\n").replace("</S>", "</S>\n") + "\n\n").encode(),
+    "blank lines": lambda text: (
+        "\n" * 500 + text.replace("\n\n", "\n\n\n").replace("</S>", "</S>\n") + "\n\n"
+    ).encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
 }
@@ -78,13 +97,26 @@ def test_a_label_for_the_sentence(read):
 @pytest.mark.parametrize(
     ("data", "complaint"),
     [
-        ("", "empty"), ("\n \n", "empty"), ("<S>\n</S>\n", "empty"),
-        ("<S>\na O\n", "line 1: .*no </S>"), ("<S>\na O\n<S>\n", "line 3: <S> comes before"), ("<S>\na O\n</S>\nb O\n", "line 4: expected <S>"),
-        ("a O\n</S>\n", "line 1: expected <S>"), ("<S>\na O\nb\n</S>", "line 3: some words"), ("<S>\na b O\n</S>", "line 2: expected a word and"),
-        ("a O\nb\nc O\n", "line 2: expected 2 column"), ("a\nb O\nc O\n", "line 1: expected 2 column"), ("a\tO\n\tO\nc\tO\n", "line 2: expected 2"),
-        (row("1", "a") + "\n" + row("1", "b"), "line 2: expected the id 2"), ("# text = a\n1 a _ X", "line 2: expected 10 fields"),
-        (b"a O\ncaf\xe9 O\n", "line 2: not valid utf-8"), (b"a O\n" * 99 + b"\0", "line 100: a zero byte"), ("a O\n".encode("utf-16")[:-1], "cut short"),
-        pytest.param("a O\n" * 100_001, "line 100001: .*limit of 100,000 words", id="long sentence"),
+        ("", "empty"),
+        ("\n \n", "empty"),
+        ("<S>\n</S>\n", "empty"),
+        ("<S>\na O\n", "line 1: .*no </S>"),
+        ("<S>\na O\n<S>\n", "line 3: <S> comes before"),
+        ("<S>\na O\n</S>\nb O\n", "line 4: expected <S>"),
+        ("a O\n</S>\n", "line 1: expected <S>"),
+        ("<S>\na O\nb\n</S>", "line 3: some words"),
+        ("<S>\na b O\n</S>", "line 2: expected a word and"),
+        ("a O\nb\nc O\n", "line 2: expected 2 column"),
+        ("a\nb O\nc O\n", "line 1: expected 2 column"),
+        ("a\tO\n\tO\nc\tO\n", "line 2: expected 2"),
+        (row("1", "a") + "\n" + row("1", "b"), "line 2: expected the id 2"),
+        ("# text = a\n1 a _ X", "line 2: expected 10 fields"),
+        (b"a O\ncaf\xe9 O\n", "line 2: not valid utf-8"),
+        (b"a O\n" * 99 + b"\0", "line 100: a zero byte"),
+        ("a O\n".encode("utf-16")[:-1], "cut short"),
+        pytest.param(
+            "a O\n" * 100_001, "line 100001: .*limit of 100,000 words", id="long sentence"
+        ),
         pytest.param("a" * 1_000_001, "line 1: .*limit of 1,000,000", id="long line"),
     ],
 )
@@ -104,7 +136,9 @@ def test_missing_and_huge_files(tmp_path):
 
 def rewritten(text, label):
     blocks = read_blocks(io.BufferedReader(io.BytesIO(text.encode())), "text")[1]
-    return "".join(line + "\n" for block in blocks for line in block.write([label] * len(block.sentence or ())))
+    return "".join(
+        line + "\n" for block in blocks for line in block.write([label] * len(block.sentence or ()))
+    )
 
 
 @pytest.mark.parametrize("name", TEXTS)
@@ -117,7 +151,24 @@ def test_writing_back_keeps_every_line(name, read):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_fuzzed_files_are_read_or_refused(name, read, rng):
-    pieces, outcomes = [b"", b"\n", b"\t", b" ", b"<S>", b"</S>", b"#", b"\xff\xfe", b"\0", b"\r", b"1", b"\xc3", "²".encode()], set()
+    pieces, outcomes = (
+        [
+            b"",
+            b"\n",
+            b"\t",
+            b" ",
+            b"<S>",
+            b"</S>",
+            b"#",
+            b"\xff\xfe",
+            b"\0",
+            b"\r",
+            b"1",
+            b"\xc3",
+            "²".encode(),
+        ],
+        set(),
+    )
     for _ in range(400):
         data = bytearray(TEXTS[name].encode())
         for _ in range(rng.integers(1, 4)):

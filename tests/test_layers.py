@@ -32,29 +32,59 @@ def match(torch, module, layer, theirs, ours, arrays, lengths=None):
 
 
 def pair(torch, name, *arguments, **options):
-    return getattr(torch.nn, name)(*arguments, **options), getattr(sp.layers, name)(sp.Graph("float64"), "layer", *arguments, **options)
+    return getattr(torch.nn, name)(*arguments, **options), getattr(sp.layers, name)(
+        sp.Graph("float64"), "layer", *arguments, **options
+    )
 
 
 @pytest.mark.parametrize(
-    ("name", "arguments"), [("Linear", (6, 4)), ("Linear", (6, 4, False)), ("LayerNorm", (6,)), ("LayerNorm", ([6], 0.1, True, False)), ("RMSNorm", (6,))]
+    ("name", "arguments"),
+    [
+        ("Linear", (6, 4)),
+        ("Linear", (6, 4, False)),
+        ("LayerNorm", (6,)),
+        ("LayerNorm", ([6], 0.1, True, False)),
+        ("RMSNorm", (6,)),
+    ],
 )
 def test_simple_layers(name, arguments, torch, rng):
     module, layer = pair(torch, name, *arguments)
-    match(torch, module, layer, lambda x: [module(x)], lambda x: [layer(x)], [rng.standard_normal((5, 6))])
+    match(
+        torch,
+        module,
+        layer,
+        lambda x: [module(x)],
+        lambda x: [layer(x)],
+        [rng.standard_normal((5, 6))],
+    )
 
 
 def test_embedding(torch):
     module, layer = pair(torch, "Embedding", 5, 3)
-    match(torch, module, layer, lambda: [module(torch.tensor([4, 0, 4]))], lambda: [layer(layer.graph.constant([4, 0, 4]))], [])
+    match(
+        torch,
+        module,
+        layer,
+        lambda: [module(torch.tensor([4, 0, 4]))],
+        lambda: [layer(layer.graph.constant([4, 0, 4]))],
+        [],
+    )
 
 
 @pytest.mark.parametrize("with_state", [False, True])
-@pytest.mark.parametrize("options", [{}, {"num_layers": 2, "bidirectional": True}, {"num_layers": 3, "bias": False}])
-@pytest.mark.parametrize(("name", "own"), [("RNN", {}), ("RNN", {"nonlinearity": "relu"}), ("GRU", {}), ("LSTM", {})])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_layers": 2, "bidirectional": True}, {"num_layers": 3, "bias": False}]
+)
+@pytest.mark.parametrize(
+    ("name", "own"), [("RNN", {}), ("RNN", {"nonlinearity": "relu"}), ("GRU", {}), ("LSTM", {})]
+)
 def test_recurrent(name, own, options, with_state, torch, rng):
     module, layer = pair(torch, name, 4, 5, **own, **options)
     rnn, lstm = torch.nn.utils.rnn, name == "LSTM"
-    states = [rng.standard_normal((module.num_layers * (1 + module.bidirectional), 3, 5)) for _ in range(with_state * (1 + lstm))]
+    states = [
+        rng.standard_normal((module.num_layers * (1 + module.bidirectional), 3, 5))
+        for _ in range(with_state * (1 + lstm))
+    ]
 
     def run(call, x, state):
         y, last = call(x, (state if lstm else state[0]) if state else None)
@@ -67,7 +97,14 @@ def test_recurrent(name, own, options, with_state, torch, rng):
     def ours(x, state):
         return layer(x, layer.graph.constant(LENGTHS), state, return_state=True)
 
-    match(torch, module, layer, lambda x, *s: run(packed, x, s), lambda x, *s: run(ours, x, s), [rng.standard_normal((9, 4)), *states])
+    match(
+        torch,
+        module,
+        layer,
+        lambda x, *s: run(packed, x, s),
+        lambda x, *s: run(ours, x, s),
+        [rng.standard_normal((9, 4)), *states],
+    )
 
 
 def each_sequence(torch, call, *packed):
@@ -83,8 +120,12 @@ def future(torch, x):
 def test_self_attention(causal, torch, rng):
     module, layer = pair(torch, "MultiheadAttention", 6, 3)
     match(
-        torch, module, layer,
-        lambda x: each_sequence(torch, lambda x: module(x, x, x, attn_mask=future(torch, x) if causal else None)[0], x),
+        torch,
+        module,
+        layer,
+        lambda x: each_sequence(
+            torch, lambda x: module(x, x, x, attn_mask=future(torch, x) if causal else None)[0], x
+        ),
         lambda x: [layer(x, lengths=layer.graph.constant(LENGTHS), is_causal=causal)],
         [rng.standard_normal((9, 6))],
     )
@@ -96,18 +137,34 @@ def test_cross_attention_with_a_mask(options, boolean, torch, rng):
     module, layer = pair(torch, "MultiheadAttention", 6, 2, **options)
     mask = np.eye(4, 7, dtype=bool) if boolean else rng.standard_normal((4, 7))
     arrays = [rng.standard_normal(shape) for shape in ((4, 6), (7, module.kdim), (7, module.vdim))]
-    match(torch, module, layer, lambda *x: [module(*x, attn_mask=torch.tensor(mask))[0]], lambda *x: [layer(*x, attn_mask=mask)], arrays)
+    match(
+        torch,
+        module,
+        layer,
+        lambda *x: [module(*x, attn_mask=torch.tensor(mask))[0]],
+        lambda *x: [layer(*x, attn_mask=mask)],
+        arrays,
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"norm_first": True, "activation": "gelu", "bias": False}])
 def test_transformer_blocks(options, torch, rng):
     arrays = [rng.standard_normal((9, 6)), rng.standard_normal((7, 6))]
     module, layer = pair(torch, "TransformerEncoderLayer", 6, 2, 10, 0.0, **options)
-    match(torch, module, layer, lambda x: each_sequence(torch, module, x), lambda x: [layer(x, layer.graph.constant(LENGTHS))], arrays[:1])
+    match(
+        torch,
+        module,
+        layer,
+        lambda x: each_sequence(torch, module, x),
+        lambda x: [layer(x, layer.graph.constant(LENGTHS))],
+        arrays[:1],
+    )
     module, layer = pair(torch, "TransformerDecoderLayer", 6, 2, 10, 0.0, **options)
     lengths = [layer.graph.constant(own) for own in (LENGTHS, MEMORY_LENGTHS)]
     match(
-        torch, module, layer,
+        torch,
+        module,
+        layer,
         lambda *x: each_sequence(torch, lambda x, memory: module(x, memory, future(torch, x)), *x),
         lambda *x: [layer(*x, *lengths, tgt_is_causal=True)],
         arrays,
@@ -117,7 +174,10 @@ def test_transformer_blocks(options, torch, rng):
 @pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
 def test_a_recurrent_layer_is_its_cell_unrolled(name, rng):
     g, sigmoid, tanh = sp.Graph("float64"), sp.Sigmoid(), sp.Tanh()
-    layer, x = getattr(sp.layers, name)(g, "layer", 3, 4), g.parameter("x", rng.standard_normal((6, 3)))
+    layer, x = (
+        getattr(sp.layers, name)(g, "layer", 3, 4),
+        g.parameter("x", rng.standard_normal((6, 3))),
+    )
     w_ih, w_hh, b_ih, b_hh = layer.parameters.values()
     h = c = g.constant(np.zeros((1, 4)))
     steps = []
@@ -135,14 +195,23 @@ def test_a_recurrent_layer_is_its_cell_unrolled(name, rng):
         steps.append(h)
     whole, backward = g.compile(layer(x)), rng.standard_normal((6, 4))
     assert whole.operations == ["Recurrent"]
-    assert_close(whole.value_and_grad(backward=backward), g.compile(g.concat_edges(steps, 0)).value_and_grad(backward=backward))
+    assert_close(
+        whole.value_and_grad(backward=backward),
+        g.compile(g.concat_edges(steps, 0)).value_and_grad(backward=backward),
+    )
 
 
 def test_streaming_and_empty_sequences(rng):
     g = sp.Graph("float64")
     states = [g.input(name, (2, "batch", 4)) for name in "hc"]
-    y, last = sp.layers.LSTM(g, "lstm", 3, 4, 2)(g.input("x", (None, 3)), g.input("n", ("batch",), dtype="int64"), states, return_state=True)
-    program, x, (h, c) = g.compile([y, *last]), rng.standard_normal((5, 3)), rng.standard_normal((2, 2, 3, 4))
+    y, last = sp.layers.LSTM(g, "lstm", 3, 4, 2)(
+        g.input("x", (None, 3)), g.input("n", ("batch",), dtype="int64"), states, return_state=True
+    )
+    program, x, (h, c) = (
+        g.compile([y, *last]),
+        rng.standard_normal((5, 3)),
+        rng.standard_normal((2, 2, 3, 4)),
+    )
     whole = program.run({"x": x, "n": [4, 0, 1], "h": h, "c": c})
     assert_close([whole[1][:, 1], whole[2][:, 1]], [h[:, 1], c[:, 1]], 0)
     front, h, c = program.run({"x": x[[0, 1, 4]], "n": [2, 0, 1], "h": h, "c": c})
@@ -163,20 +232,30 @@ def test_streaming_and_empty_sequences(rng):
 def test_a_sequence_does_not_depend_on_its_neighbours(build, rng):
     g, x = sp.Graph(), rng.standard_normal((9, 4))
     program = g.compile(build(g)(g.input("x", (None, 4)), g.input("n", (None,), dtype="int64")))
-    assert_close(program.run({"x": x, "n": [7, 0, 2]})[7:], program.run({"x": x[7:], "n": [2]}), 1e-6)
+    assert_close(
+        program.run({"x": x, "n": [7, 0, 2]})[7:], program.run({"x": x[7:], "n": [2]}), 1e-6
+    )
 
 
 def test_attention_dropout_has_a_true_gradient(rng):
-    g, x, step = sp.Graph("float64"), rng.standard_normal((90, 4)), 1e-6 * rng.standard_normal((90, 4))
+    g, x, step = (
+        sp.Graph("float64"),
+        rng.standard_normal((90, 4)),
+        1e-6 * rng.standard_normal((90, 4)),
+    )
     node = g.input("x", x.shape)
-    program = g.compile(sp.Attention(2, dropout=0.4)(node, node, node).sum(), training=True, wrt=[node])
+    program = g.compile(
+        sp.Attention(2, dropout=0.4)(node, node, node).sum(), training=True, wrt=[node]
+    )
 
     def run(x):
         g.dropout_state = (0, 0)
         return program.value_and_grad({"x": x})
 
     assert run(x)[0] != program.run({"x": x})
-    assert (run(x + step)[0] - run(x - step)[0]) / 2 == pytest.approx((run(x)[1]["x"] * step).sum(), rel=1e-6)
+    assert (run(x + step)[0] - run(x - step)[0]) / 2 == pytest.approx(
+        (run(x)[1]["x"] * step).sum(), rel=1e-6
+    )
 
 
 @pytest.mark.parametrize(("stride", "padding"), [(1, 0), (2, 1), ((1, 3), (4, 0))])
@@ -191,4 +270,11 @@ def test_convolution_and_subsampling(stride, padding, torch, rng):
         y = sp.Conv2D(stride, padding)(x, w)
         return [sp.Subsampling2D(2)(sp.ReLU()(y)), sp.Subsampling2D((3, 2), "average")(y)]
 
-    match(torch, torch.nn.Identity(), sp.layers.Layer(g, "layer"), theirs, ours, [rng.standard_normal((9, 7, 41, 37)), rng.standard_normal((5, 7, 3, 3))])
+    match(
+        torch,
+        torch.nn.Identity(),
+        sp.layers.Layer(g, "layer"),
+        theirs,
+        ours,
+        [rng.standard_normal((9, 7, 41, 37)), rng.standard_normal((5, 7, 3, 3))],
+    )

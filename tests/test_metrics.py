@@ -21,8 +21,16 @@ def test_agrees_with_seqeval(roles, strict, rng):
     seqeval, scheme = pytest.importorskip("seqeval.metrics"), pytest.importorskip("seqeval.scheme")
     tags = ["O", *(f"{role}-{kind}" for role in roles for kind in ("a", "b.c-d"))]
     gold = [rng.choice(tags, rng.integers(1, 9)).tolist() for _ in range(300)]
-    predicted = [[label if rng.random() < 0.7 else str(rng.choice(tags)) for label in labels] for labels in gold]
-    theirs = seqeval.classification_report(gold, predicted, output_dict=True, **({"mode": "strict", "scheme": scheme.IOB2} if strict else {}))
+    predicted = [
+        [label if rng.random() < 0.7 else str(rng.choice(tags)) for label in labels]
+        for labels in gold
+    ]
+    theirs = seqeval.classification_report(
+        gold,
+        predicted,
+        output_dict=True,
+        **({"mode": "strict", "scheme": scheme.IOB2} if strict else {}),
+    )
     ours = metrics.score(gold, predicted, strict=strict)
     assert ours.span_f1 == pytest.approx(theirs["micro avg"]["f1-score"], abs=1e-12)
     for kind in ("a", "b.c-d"):

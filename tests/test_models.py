@@ -19,7 +19,9 @@ ENCODERS = ["rnn", "gru", "lstm", "transformer"]
 
 
 def fitted(*data, encoder="lstm", epochs=8, **options):
-    return sp.Tagger(encoder, **SMALL).fit(*(data or [TRAIN]), epochs=epochs, batch_size=8, progress=False, **options)
+    return sp.Tagger(encoder, **SMALL).fit(
+        *(data or [TRAIN]), epochs=epochs, batch_size=8, progress=False, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +32,10 @@ def tagger():
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_each_encoder_learns_from_context(encoder):
     assert fitted(encoder=encoder, epochs=15).evaluate(TEST).span_f1 > 0.95
-    X, y = [s.words for s in SENTENCES], ["stop" if "via" in s.words else "direct" for s in SENTENCES]
+    X, y = (
+        [s.words for s in SENTENCES],
+        ["stop" if "via" in s.words else "direct" for s in SENTENCES],
+    )
     classifier = sp.Classifier(encoder, **SMALL).fit(X[:300], y[:300], batch_size=8, progress=False)
     scores = classifier.evaluate(X[300:], y[300:])
     assert scores.accuracy > 0.95 and scores.span_f1 is None
@@ -43,33 +48,53 @@ def test_what_it_predicts(tagger):
     assert labels == [["O", "O", "O", "B-destination"], []]
     assert tagger.predict_spans(sentences) == [[("destination", 3, 4)], []]
     assert_close(probabilities[0].sum(1), np.ones(4), 1e-6)
-    assert tagger.predict_with_confidence(sentences)[0][3] == ("B-destination", probabilities[0][3, tagger.classes_.index("B-destination")])
-    assert tagger.predict([]) == [] and len(tagger.predict([["new", "\ud800", ""] * 700])[0]) == 2100
+    assert tagger.predict_with_confidence(sentences)[0][3] == (
+        "B-destination",
+        probabilities[0][3, tagger.classes_.index("B-destination")],
+    )
+    assert (
+        tagger.predict([]) == [] and len(tagger.predict([["new", "\ud800", ""] * 700])[0]) == 2100
+    )
 
 
 @pytest.mark.parametrize("encoder", ["lstm", "transformer"])
 def test_a_sentence_does_not_depend_on_its_batch(encoder):
     tagger, short = fitted(encoder=encoder, epochs=1), ["to", "lima"]
-    assert_close(tagger.predict_proba([TEST[0].words, short])[1], tagger.predict_proba([short])[0], 1e-5)
+    assert_close(
+        tagger.predict_proba([TEST[0].words, short])[1], tagger.predict_proba([short])[0], 1e-5
+    )
 
 
-@pytest.mark.parametrize("letters", ["abcdefghik", "абвгдежзик", "αβγδεζηθικ", "的一是不了人我在有他"])
+@pytest.mark.parametrize(
+    "letters", ["abcdefghik", "абвгдежзик", "αβγδεζηθικ", "的一是不了人我在有他"]
+)
 def test_unseen_words_are_known_by_their_endings(letters, rng):
     def draw(count):
         kinds = rng.integers(2, size=(count, 3))
-        words = [["".join(rng.choice(list(letters), 5)) + letters[2 * k : 2 * k + 2] for k in row] for row in kinds]
+        words = [
+            ["".join(rng.choice(list(letters), 5)) + letters[2 * k : 2 * k + 2] for k in row]
+            for row in kinds
+        ]
         return words, np.array(["NOUN", "VERB"])[kinds].tolist()
 
     assert fitted(*draw(200)).evaluate(*draw(100)).accuracy > 0.95
 
 
-@pytest.mark.parametrize("classes", [["O", "B-a", "I-a", "B-b", "I-b"], ["O", "B-a", "I-a", "E-a", "S-a"]])
+@pytest.mark.parametrize(
+    "classes", [["O", "B-a", "I-a", "B-b", "I-b"], ["O", "B-a", "I-a", "E-a", "S-a"]]
+)
 def test_decoding_finds_the_best_well_formed_labels(classes, rng):
     def well_formed(path):
         labels = [classes[i] for i in path]
         written = ["O"] * len(path)
         for kind, start, end in sp.metrics.spans(labels):
-            roles = "B" + "I" * (end - start - 1) if "B-b" in classes else "S" if end - start == 1 else "B" + "I" * (end - start - 2) + "E"
+            roles = (
+                "B" + "I" * (end - start - 1)
+                if "B-b" in classes
+                else "S"
+                if end - start == 1
+                else "B" + "I" * (end - start - 2) + "E"
+            )
             written[start:end] = [f"{role}-{kind}" for role in roles]
         return written == labels
 
@@ -95,7 +120,9 @@ def test_one_seed_gives_one_file_at_any_thread_count(encoder, tmp_path):
 
 
 def test_the_best_epoch_is_kept():
-    misleading = [sp.Sentence(s.words, ["O"] * len(s)) for s in TEST[1:]] + [sp.Sentence(["x"], ["NOT BIO"])]
+    misleading = [sp.Sentence(s.words, ["O"] * len(s)) for s in TEST[1:]] + [
+        sp.Sentence(["x"], ["NOT BIO"])
+    ]
     tagger = fitted(dev=misleading)
     scores = [epoch.dev_score for epoch in tagger.history_]
     assert tagger.evaluate(misleading).accuracy == max(scores) > scores[-1]
@@ -103,7 +130,10 @@ def test_the_best_epoch_is_kept():
 
 def test_training_goes_on_from_a_file(tagger, tmp_path):
     tagger.save(tmp_path / "model")
-    loaded, extra = sp.Tagger.load(tmp_path / "model"), [sp.Sentence(["by", "zeppelin"], ["O", "B-craft"])]
+    loaded, extra = (
+        sp.Tagger.load(tmp_path / "model"),
+        [sp.Sentence(["by", "zeppelin"], ["O", "B-craft"])],
+    )
     assert loaded.evaluate(extra).accuracy <= 0.5
     loaded.fit(TRAIN[:3] + extra * 3, epochs=15, warm_start=True, progress=False)
     assert loaded.classes_ == [*tagger.classes_, "B-craft"]
@@ -121,10 +151,18 @@ def test_threads_and_pickles(tagger):
 @pytest.mark.parametrize(
     ("mistake", "complaint"),
     [
-        (lambda t: t.predict(["show", "me"]), "flat list"), (lambda t: t.predict("show me"), "list of sentences"), (lambda t: t.predict([[1]]), "expected strings"),
-        (lambda t: t.fit([]), "empty"), (lambda t: t.fit([["a"]]), "sentence 1: a tagger needs a label"), (lambda t: t.fit([["a"]], [["O", "O"]]), "each of 1 words"),
-        (lambda t: t.fit([["a"]], ["O"]), "list of strings"), (lambda t: t.fit(TRAIN, epochs=0), "epochs"), (lambda t: t.fit(TRAIN, dev=[["a"]]), "dev: sentence 1"),
-        (lambda t: sp.Tagger().predict([]), "not trained"), (lambda t: sp.Tagger("cnn"), "encoder"), (lambda t: sp.Tagger("transformer", num_heads=3), "heads"),
+        (lambda t: t.predict(["show", "me"]), "flat list"),
+        (lambda t: t.predict("show me"), "list of sentences"),
+        (lambda t: t.predict([[1]]), "expected strings"),
+        (lambda t: t.fit([]), "empty"),
+        (lambda t: t.fit([["a"]]), "sentence 1: a tagger needs a label"),
+        (lambda t: t.fit([["a"]], [["O", "O"]]), "each of 1 words"),
+        (lambda t: t.fit([["a"]], ["O"]), "list of strings"),
+        (lambda t: t.fit(TRAIN, epochs=0), "epochs"),
+        (lambda t: t.fit(TRAIN, dev=[["a"]]), "dev: sentence 1"),
+        (lambda t: sp.Tagger().predict([]), "not trained"),
+        (lambda t: sp.Tagger("cnn"), "encoder"),
+        (lambda t: sp.Tagger("transformer", num_heads=3), "heads"),
         (lambda t: sp.Classifier().fit(TRAIN), "a label for each sentence"),
     ],
 )
@@ -136,7 +174,12 @@ def test_mistakes(mistake, complaint, tagger):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("files", "field", "least"), [("slot-atis-en-{}.txt", "span_f1", 0.965), ("en_atis-ud-{}.conllu", "accuracy", 0.985)])
+@pytest.mark.parametrize(
+    ("files", "field", "least"),
+    [("slot-atis-en-{}.txt", "span_f1", 0.965), ("en_atis-ud-{}.conllu", "accuracy", 0.985)],
+)
 def test_accuracy_of_the_defaults(files, field, least):
-    train, dev, test = (sp.read_corpus(corpus(files.format(part))) for part in ("train", "dev", "test"))
+    train, dev, test = (
+        sp.read_corpus(corpus(files.format(part))) for part in ("train", "dev", "test")
+    )
     assert getattr(sp.Tagger().fit(train, dev=dev, progress=False).evaluate(test), field) >= least

@@ -44,16 +44,25 @@ os._exit(0)
 
 def test_threads_share_a_program(rng):
     g = sp.Graph()
-    program = g.compile(sp.layers.TransformerEncoderLayer(g, "block", 32, 4, 64)(g.input("x", (None, 32))))
+    program = g.compile(
+        sp.layers.TransformerEncoderLayer(g, "block", 32, 4, 64)(g.input("x", (None, 32)))
+    )
     inputs = [{"x": rng.standard_normal((n, 32))} for n in rng.integers(1, 200, 40)]
     with ThreadPoolExecutor(4) as pool:
-        assert_close(list(pool.map(program.value_and_grad, inputs)), list(map(program.value_and_grad, inputs)), 0)
+        assert_close(
+            list(pool.map(program.value_and_grad, inputs)),
+            list(map(program.value_and_grad, inputs)),
+            0,
+        )
 
 
 def test_a_run_never_sees_half_a_load():
     g = sp.Graph()
     x = g.input("x", (1, 200))
-    program = g.compile(x @ g.parameter("a", np.zeros((200, 200))) - sp.Switch()(x) @ g.parameter("b", np.zeros((200, 200))))
+    program = g.compile(
+        x @ g.parameter("a", np.zeros((200, 200)))
+        - sp.Switch()(x) @ g.parameter("b", np.zeros((200, 200)))
+    )
 
     def act(i):
         if i % 3 == 0:
@@ -83,7 +92,10 @@ print(peak())
 @pytest.mark.heavy
 def test_tag_streams_in_flat_memory():
     text = "from sequenceprocessing._cli import main; main(['tag', sys.argv[1]]); print(peak(), file=sys.stderr)"
-    small, large = (int(script(text, MODEL, stdin="list trains to oslo on a friday\n" * n).stderr) for n in (2000, 150_000))
+    small, large = (
+        int(script(text, MODEL, stdin="list trains to oslo on a friday\n" * n).stderr)
+        for n in (2000, 150_000)
+    )
     assert large - small < 3000
 
 
@@ -111,7 +123,9 @@ try:
 except KeyboardInterrupt:
     print((tagger.predict_proba([["to", "oslo"]])[0] == before).all())
 """
-    with subprocess.Popen([sys.executable, "-c", PRELUDE + text, MODEL], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + text, MODEL], stdout=subprocess.PIPE, text=True
+    ) as process:
         process.stdout.readline()
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.5)
@@ -121,12 +135,19 @@ except KeyboardInterrupt:
 
 @pytest.mark.parametrize(
     ("fault", "trace"),
-    [("resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))", "File too large"), ("os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)", "")],
+    [
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))", "File too large"),
+        ("os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)", ""),
+    ],
 )
 def test_a_full_disk_or_a_kill_leaves_the_earlier_file(fault, trace, tmp_path):
     path = tmp_path / "model"
     path.write_bytes(MODEL.read_bytes())
-    result = script(f"new = sp.Tagger().fit([['a']], [['X']], epochs=1)\n{fault}\nnew.save(sys.argv[1])", path, check=False)
+    result = script(
+        f"new = sp.Tagger().fit([['a']], [['X']], epochs=1)\n{fault}\nnew.save(sys.argv[1])",
+        path,
+        check=False,
+    )
     assert result.returncode and trace in result.stderr
     assert path.read_bytes() == MODEL.read_bytes()
     assert not trace or os.listdir(tmp_path) == ["model"]

@@ -4,7 +4,7 @@
 #include "../Kernels/Vector.h"
 #include "Shared.h"
 
-enum { QUERY_BLOCK = 48, KEY_BLOCK = 80 /* whole vectors, and rows that spread over the cache */ };
+enum { QUERY_BLOCK = 48, KEY_BLOCK = 96 /* whole panels */ };
 
 typedef struct {
     Function function;

@@ -7,7 +7,7 @@ static void KERNEL(score)(const Head* head, Block block, real* scores) {
     gemm(&(Gemm) {REAL_DTYPE, block.rows, block.columns, job->depth,
                   rows_from(job->call->inputs[0], head->q, block.row),
                   transposed(rows_from(job->call->inputs[1], head->k, block.column)), scores,
-                  .c_step = KEY_BLOCK});
+                  KEY_BLOCK, .padded = true});
     const real scale = job->scale;
     for (int64_t r = 0; r < block.rows; r++, scores += KEY_BLOCK) {
         const int visible =
@@ -120,7 +120,7 @@ static void KERNEL(differentiate)(const void* context, int64_t task) {
             KERNEL(score)(&head, block, weights);
             gemm(&(Gemm) {REAL_DTYPE, block.rows, block.columns, job->breadth, g,
                           transposed(rows_from(call->inputs[2], head.v, block.column)), slopes,
-                          .c_step = KEY_BLOCK});
+                          KEY_BLOCK, .padded = true});
             KERNEL(drop_weights)(&head, block, slopes);
             for (int r = 0; r < block.rows; r++) {
                 real *p = weights + r * KEY_BLOCK, *dp = slopes + r * KEY_BLOCK;

@@ -4,6 +4,11 @@
 #include "../Kernels/Vector.h"
 #include "Shared.h"
 
+enum {
+    GROUP = 4, /* rows that are summed together, so that their latencies overlap */
+    RUN = 32   /* vectors in one running sum */
+};
+
 typedef struct {
     Function function;
     double epsilon;

@@ -7,27 +7,23 @@ static Status shape(UNUSED const void* function, Signature* signature) {
     return STATUS_OK;
 }
 
-static double mean(const Row* row, const void* cells) {
-    return fold_strip(COMBINE_ADD, row->dtype, cells, row->width) / row->width;
+static Status forward(UNUSED const void* function, const Call* call) {
+    return fill_with_row_means(call, false);
 }
 
-static void mean_row(const Row* row) {
-    fill_strip(row->dtype, row_output(row), mean(row, row_input(row)), row->width);
+static void derivative_row(const Row* row) {
+    scale_strip(row->dtype, row_gradient(row), row_backward(row), 1. / row->width, row->width,
+                accumulates(row->call->gradients));
 }
 
 static void gradient_row(const Row* row) {
-    const bool accumulate = accumulates(row->call->gradients);
-    if (row->call->java)
-        scale_strip(row->dtype, row_gradient(row), row_backward(row), 1. / row->width, row->width,
-                    accumulate);
-    else if (accumulate)
-        shift_strip(row->dtype, row_gradient(row), mean(row, row_backward(row)), row->width);
-    else
-        fill_strip(row->dtype, row_gradient(row), mean(row, row_backward(row)), row->width);
+    const double share =
+        fold_strip(COMBINE_ADD, row->dtype, row_backward(row), row->width) / row->width;
+    (accumulates(row->call->gradients) ? shift_strip : fill_strip)(row->dtype, row_gradient(row),
+                                                                   share, row->width);
 }
 
-ROW_PASS(forward, mean_row, 0.3)
-ROW_PASS(gradient, gradient_row, 0.3)
+ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.3)
 
 static const Operation MEAN = {"Mean", 1, 1, .shape = shape, forward, gradient};
 

@@ -32,10 +32,17 @@ Status pointwise_shape(const void* function, Signature* signature) {
     return STATUS_OK;
 }
 
+/* NumPy aligns a result to 16 bytes, so every other store would straddle two cache lines. */
 static void forward_range(const void* context, int64_t first, int64_t count) {
     const Job* job = context;
-    pointwise_value(job->function, call_dtype(job->call), cells_from(job->call->inputs[0], first),
-                    cells_from(job->call->outputs[0], first), count);
+    const Tensor *x = job->call->inputs[0], *y = job->call->outputs[0];
+    const Dtype dtype = y->shape.dtype;
+    const int64_t head =
+        count < 1024 ? 0 : -(uintptr_t) cells_from(y, first) % ALIGNMENT / cell_size(dtype);
+    if (head)
+        pointwise_value(job->function, dtype, cells_from(x, first), cells_from(y, first), head);
+    pointwise_value(job->function, dtype, cells_from(x, first + head), cells_from(y, first + head),
+                    count - head);
 }
 
 static void gradient_range(const void* context, int64_t first, int64_t count) {

@@ -6,6 +6,7 @@ static void KERNEL(PASTE(NAME, _value))(const void* function, const void* input,
     UNUSED const SELF self = *(const SELF*) function;
     EACH_VECTOR(count, {
         const vec x = load((const real*) input + i, n);
+
         store((real*) output + i, VALUE, n);
     });
 }

@@ -20,6 +20,26 @@ Status each_row(const void* function, const Call* call, double cycles_a_cell,
     return STATUS_OK;
 }
 
+typedef struct {
+    const Call* call;
+    bool squared;
+} Averaging;
+
+static void average_rows(const void* context, int64_t first, int64_t count) {
+    const Averaging* job = context;
+    const Tensor* x = job->call->inputs[0];
+    repeat_means(x->shape.dtype, row_at(job->call->outputs[0], first), row_at(x, first), count,
+                 row_width(&x->shape), job->squared);
+}
+
+Status fill_with_row_means(const Call* call, bool squared) {
+    const Shape* shape = &call->inputs[0]->shape;
+    if (row_width(shape) > 0)
+        parallel_ranges(row_count(shape), 40 + 0.3 * row_width(shape), average_rows,
+                        &(Averaging){call, squared});
+    return STATUS_OK;
+}
+
 void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, int64_t total,
                  bool accumulate) {
     emit_cells(dtype, target, source, count, accumulate);

@@ -109,6 +109,10 @@ static inline int64_t causal_width(const Row* row) {
     return lesser(row->index % shape->size[shape->rank - 2] + 1, row->width);
 }
 
+/* Fills each row of the output with the mean of the input's, or of its squares. Returns STATUS_OK.
+ */
+Status fill_with_row_means(const Call* call, bool squared);
+
 /* Writes or adds `count` cells to the front of a gradient's `total`; the rest of it is zero. */
 void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, int64_t total,
                  bool accumulate);

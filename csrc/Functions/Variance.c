@@ -9,9 +9,8 @@ static Status shape(UNUSED const void* function, Signature* signature) {
     return STATUS_OK;
 }
 
-static void variance_row(const Row* row) {
-    const double squares = sum_of_squares(row->dtype, row_input(row), row->width);
-    fill_strip(row->dtype, row_output(row), squares / row->width, row->width);
+static Status forward(UNUSED const void* function, const Call* call) {
+    return fill_with_row_means(call, /* squared */ true);
 }
 
 /* Cell by cell, because a caller's `value` need not be constant along its rows. */
@@ -32,7 +31,6 @@ static void gradient_row(const Row* row) {
                 accumulates(row->call->gradients));
 }
 
-ROW_PASS(forward, variance_row, 0.3)
 ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.4)
 
 static const Operation VARIANCE = {"Variance", 1, 1, .shape = shape, forward, gradient};

@@ -1,4 +1,5 @@
 #define PANEL (2 * LANES)
+#define Slab KERNEL(slab)
 
 /* Rows `first` to `first` + `depth` of the panel of b that starts at `column`. */
 static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t column, int64_t n,
@@ -32,12 +33,12 @@ static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t c
 typedef struct {
     int64_t depth, a_row, a_column, b_row, b_panel, c_row;
     bool accumulate;
-} KERNEL(Slab);
+} Slab;
 
 /* The register tile: `rows` × `panels` panels of c, of which `width` columns exist. Every cell sums
  * its products in the same order, whatever the tile. */
-INLINE void KERNEL(tile)(int rows, int panels, const KERNEL(Slab) * slab, const real* a,
-                         const real* b, const real* bias, real* c, int width) {
+INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, const real* b,
+                         const real* bias, real* c, int width) {
     const int vectors = 2 * panels;
     const int64_t a_row = slab->a_row, a_column = slab->a_column, c_row = slab->c_row;
     const int64_t b_row = slab->b_row, b_panel = slab->b_panel;
@@ -80,9 +81,9 @@ INLINE void KERNEL(tile)(int rows, int panels, const KERNEL(Slab) * slab, const 
 }
 
 /* Runs `rows` rows of a down one panel. */
-static __attribute__((noinline)) void KERNEL(sweep)(const KERNEL(Slab) * slab, int64_t rows,
-                                                    const real* a, const real* b, const real* bias,
-                                                    real* c, int width) {
+static __attribute__((noinline)) void KERNEL(sweep)(const Slab* slab, int64_t rows, const real* a,
+                                                    const real* b, const real* bias, real* c,
+                                                    int width) {
     for (int take; rows > 0; rows -= take, a += take * slab->a_row, c += take * slab->c_row) {
         /* A tile of under four rows waits on its own sums, so 7, 8 and 9 are halved. */
         take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
@@ -98,9 +99,8 @@ static __attribute__((noinline)) void KERNEL(sweep)(const KERNEL(Slab) * slab, i
 }
 
 /* One to three rows keep the multipliers busy by spanning several panels. */
-static __attribute__((noinline)) void KERNEL(wide)(const KERNEL(Slab) * slab, int rows,
-                                                   const real* a, const real* b, const real* bias,
-                                                   real* c) {
+static __attribute__((noinline)) void KERNEL(wide)(const Slab* slab, int rows, const real* a,
+                                                   const real* b, const real* bias, real* c) {
     if (rows == 1)
         KERNEL(tile)(1, 4, slab, a, b, bias, c, 4 * PANEL);
     else if (rows == 2)
@@ -111,17 +111,34 @@ static __attribute__((noinline)) void KERNEL(wide)(const KERNEL(Slab) * slab, in
 
 #include "Products.inc"
 
+/* With one term there is nothing to keep in registers, and rows stream better than tiles. */
+static void KERNEL(outer_product)(const Gemm* job, Block block) {
+    const real* b = (const real*) job->b.data + block.column;
+    for (int64_t r = block.row; r < block.row + block.rows; r++) {
+        const real a = ((const real*) job->a.data)[r * job->a.row];
+        real* c = (real*) job->c + r * job->c_step + block.column;
+        if (job->accumulate)
+            EACH_VECTOR(block.columns, emit(c + i, a * load(b + i, n), n, true));
+        else
+            EACH_VECTOR(block.columns, store(c + i, a * load(b + i, n), n));
+    }
+}
+
 static void KERNEL(multiply_block)(const Gemm* job, Block block) {
+    if (job->k == 1 && job->b.column == 1 && !job->bias && !job->product) {
+        KERNEL(outer_product)(job, block);
+        return;
+    }
     _Alignas(ALIGNMENT) real spare[SLAB_DEPTH * PANEL];
     const int64_t end = block.column + block.columns, wide = (block.rows == 1 ? 4 : 2) * PANEL;
     const int64_t slabs = greater(divide_up(job->k, SLAB_DEPTH), 1);
     const int64_t depth = slabs == 1 ? job->k : divide_up(job->k, slabs);
-    /* With so few rows, packing b would cost as much as using it. */
-    const bool direct = job->b.column == 1 && block.rows <= 2 * TILE_ROWS;
+    /* With so few rows, packing b would cost as much as using it; so shallow a b stays in L1 as it
+     * is. */
+    const bool direct = job->b.column == 1 && (block.rows <= 2 * TILE_ROWS || job->k <= 32);
     for (int64_t p = 0; p == 0 || p < job->k; p += greater(depth, 1)) {
-        KERNEL(Slab)
-        slab = {lesser(depth, job->k - p), job->a.row, job->a.column, .c_row = job->c_step,
-                .accumulate = job->accumulate || p > 0};
+        Slab slab = {lesser(depth, job->k - p), job->a.row, job->a.column, .c_row = job->c_step,
+                     .accumulate = job->accumulate || p > 0};
         const real* a = (const real*) job->a.data + block.row * job->a.row + p * job->a.column;
         for (int64_t j = block.column, width; j < end; j += width) {
             const real *b = spare, *bias = job->bias && p == 0 ? (const real*) job->bias + j : NULL;
@@ -143,7 +160,7 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
                 KERNEL(wide)(&slab, block.rows, a, b, bias, c);
                 width = wide;
             } else {
-                KERNEL(sweep)(&slab, block.rows, a, b, bias, c, width);
+                KERNEL(sweep)(&slab, block.rows, a, b, bias, c, job->padded ? PANEL : width);
             }
         }
     }
@@ -173,3 +190,4 @@ static void KERNEL(add_rows)(const void* cells, int64_t step, int64_t rows, int6
 }
 
 #undef PANEL
+#undef Slab

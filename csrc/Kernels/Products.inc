@@ -12,8 +12,8 @@ INLINE vec KERNEL(product_step)(Product product, vec so_far, vec a, vec b, vec p
 }
 
 /* A short tile repeats its last row, so that one shape of tile serves all. */
-INLINE void KERNEL(product_pass)(Product product, const KERNEL(Slab) * slab, int rows,
-                                 const real* a, const real* b, vec results[][2], vec peaks[][2]) {
+INLINE void KERNEL(product_pass)(Product product, const Slab* slab, int rows, const real* a,
+                                 const real* b, vec results[][2], vec peaks[][2]) {
     int64_t offsets[PRODUCT_ROWS];
     UNROLLED
     for (int r = 0; r < PRODUCT_ROWS; r++) offsets[r] = lesser(r, rows - 1) * slab->a_row;
@@ -28,8 +28,8 @@ INLINE void KERNEL(product_pass)(Product product, const KERNEL(Slab) * slab, int
     }
 }
 
-INLINE void KERNEL(product_tile)(Product product, const KERNEL(Slab) * slab, int rows,
-                                 const real* a, const real* b, real* c, int width) {
+INLINE void KERNEL(product_tile)(Product product, const Slab* slab, int rows, const real* a,
+                                 const real* b, real* c, int width) {
     const bool logarithmic = product == PRODUCT_LOG_PLUS;
     const real unit = product == PRODUCT_MIN_PLUS   ? INFINITY
                       : product >= PRODUCT_MAX_PLUS ? -INFINITY
@@ -62,10 +62,9 @@ INLINE void KERNEL(product_tile)(Product product, const KERNEL(Slab) * slab, int
         });
 }
 
-static __attribute__((noinline)) void KERNEL(sweep_product)(Product product,
-                                                            const KERNEL(Slab) * slab, int64_t rows,
-                                                            const real* a, const real* b, real* c,
-                                                            int width) {
+static __attribute__((noinline)) void KERNEL(sweep_product)(Product product, const Slab* slab,
+                                                            int64_t rows, const real* a,
+                                                            const real* b, real* c, int width) {
     for (int take; rows > 0; rows -= take, a += take * slab->a_row, c += take * slab->c_row) {
         take = lesser(rows, PRODUCT_ROWS);
         switch (product) {

@@ -40,6 +40,12 @@ double sum_of_squares(Dtype dtype, const void* cells, int64_t count) {
     return PICK(squares, dtype)(cells, count);
 }
 
+void repeat_means(Dtype dtype, void* target, const void* source, int64_t rows, int64_t width,
+                  bool squared) {
+    KERNEL_TABLE(means);
+    PICK(means, dtype)(target, source, rows, width, squared);
+}
+
 void exp_strip(Dtype dtype, const void* cells, const void* shift, void* result, int64_t count) {
     KERNEL_TABLE(exponentiate);
     PICK(exponentiate, dtype)(cells, shift, result, count);

@@ -20,6 +20,11 @@ void select_strips(Dtype dtype, const void* condition, const void* yes, const vo
 double fold_strip(Combinator fold, Dtype dtype, const void* cells, int64_t count);
 double sum_of_squares(Dtype dtype, const void* cells, int64_t count);
 
+/* Fills each of one or more rows of `target` with the mean of that of `source`, or of its squares.
+ */
+void repeat_means(Dtype dtype, void* target, const void* source, int64_t rows, int64_t width,
+                  bool squared);
+
 /* result = exp(cells - shift) */
 void exp_strip(Dtype dtype, const void* cells, const void* shift, void* result, int64_t count);
 

@@ -113,6 +113,34 @@ static void KERNEL(fill)(void* cells, double value, int64_t count, bool accumula
         EACH_VECTOR(count, store((real*) cells + i, splat(value), n));
 }
 
+/* Each row is written while the one two below it is summed, so reads and writes stream together and
+ * no store waits for its sum. */
+INLINE void KERNEL(stream_means)(real* y, const real* x, int64_t rows, int64_t width,
+                                 bool squared) {
+    real waiting[2] = {0};
+    for (int64_t r = 0; r < rows; r++, x += width) {
+        const vec ready = splat(waiting[r % 2]);
+        real* behind = r < 2 ? NULL : y + (r - 2) * width;
+        const double sum = SUM_VECTORS(width, __extension__({
+                                           const vec v = load(x + i, n);
+                                           if (behind) store(behind + i, ready, n);
+
+                                           squared ? v * v : v;
+                                       }));
+        waiting[r % 2] = sum / width;
+    }
+    for (int64_t r = greater(rows - 2, 0); r < rows; r++)
+        KERNEL(fill)(y + r * width, waiting[r % 2], width, false);
+}
+
+static void KERNEL(means)(void* target, const void* source, int64_t rows, int64_t width,
+                          bool squared) {
+    if (squared)
+        KERNEL(stream_means)(target, source, rows, width, true);
+    else
+        KERNEL(stream_means)(target, source, rows, width, false);
+}
+
 static void KERNEL(scale_cells)(void* target, const void* source, double scale, int64_t count,
                                 bool accumulate) {
     const real* x = source;
@@ -169,13 +197,18 @@ static void KERNEL(transpose)(void* to, int64_t target_step, const void* from, i
     enum { SIDE = 16 / sizeof(real), BAND = 64 / sizeof(real) };
     real* target = to;
     const real* source = from;
-    const int64_t whole_rows = rows - rows % SIDE, whole_columns = columns - columns % SIDE;
+    /* Where cells may be written twice, the last square overlaps its neighbour. */
+    const bool overlaps = !accumulate && rows >= SIDE && columns >= SIDE;
+    const int64_t whole_rows = overlaps ? rows : rows - rows % SIDE;
+    const int64_t whole_columns = overlaps ? columns : columns - columns % SIDE;
     /* A band of rows fills a cache line of the target. */
     for (int64_t band = 0; band < whole_rows; band += BAND)
-        for (int64_t c = 0; c < whole_columns; c += SIDE)
-            for (int64_t r = band; r < lesser(band + BAND, whole_rows); r += SIDE)
+        for (int64_t column = 0; column < whole_columns; column += SIDE)
+            for (int64_t row = band; row < lesser(band + BAND, whole_rows); row += SIDE) {
+                const int64_t r = lesser(row, rows - SIDE), c = lesser(column, columns - SIDE);
                 KERNEL(transpose_square)(target + c * target_step + r, target_step,
                                          source + r * source_step + c, source_step, accumulate);
+            }
     for (int64_t r = whole_columns < columns ? 0 : whole_rows; r < rows; r++)
         for (int64_t c = r < whole_rows ? whole_columns : 0; c < columns; c++) {
             real* cell = target + c * target_step + r;

@@ -63,6 +63,10 @@
         if (n) __VA_ARGS__;                                                                        \
     } while (0)
 
+/* Asks for the cache line `ahead` cells on, which need not exist. */
+#define prefetch(cells, ahead)                                                                     \
+    __builtin_prefetch((const void*) ((uintptr_t) (cells) + (ahead) * sizeof(real)))
+
 #define real KERNEL(scalar)
 #define vec KERNEL(vector)
 #define ivec KERNEL(signed_vector)
@@ -107,13 +111,14 @@
         double total = 0;                                                                          \
         for (int64_t i = 0; i < end;) {                                                            \
             const int64_t stop = lesser(end, i + 64 * LANES);                                      \
-            vec sums[4] = {{0}};                                                                   \
-            for (const int n = LANES; i + 4 * n <= stop;) UNROLLED                                 \
-            for (int part = 0; part < 4; part++, i += n) sums[part] += (term);                     \
-            for (const int n = LANES; i + n <= stop; i += n) sums[0] += (term);                    \
+            vec sum0 = {0}, sum1 = {0}, sum2 = {0}, sum3 = {0};                                    \
+            for (const int n = LANES; i + 4 * n <= stop; i += n)                                   \
+                sum0 += (term), i += n, sum1 += (term), i += n, sum2 += (term), i += n,            \
+                    sum3 += (term);                                                                \
+            for (const int n = LANES; i + n <= stop; i += n) sum0 += (term);                       \
             const int n = (stop - i) & (LANES - 1);                                                \
-            if (n) sums[1] += first_lanes((term), n), i += n;                                      \
-            total += sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));                         \
+            if (n) sum1 += first_lanes((term), n), i += n;                                         \
+            total += sum_lanes((sum0 + sum1) + (sum2 + sum3));                                     \
         }                                                                                          \
         total;                                                                                     \
     })

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .._checks import Array, as_shaped
+from .._checks import CLEAN, Array, as_shaped
 from .core import (
     Dims,
     Spec,
@@ -23,7 +23,9 @@ from .core import (
     read_shape,
 )
 
-_from_buffer, _calculate_one, _empty = ffi.from_buffer, lib.calculate_one, np.empty
+# A small call takes about a microsecond, so every look-up counts.
+_from_buffer, _calculate_one = ffi.from_buffer, lib.calculate_one
+_empty, _ndarray = np.empty, np.ndarray
 
 
 class Handle:
@@ -76,14 +78,21 @@ class Handle:
             found = self._layouts[spec] = new_shapes([spec, output]), output[1]
         return found
 
-    def calculate_one(self, x: Array, out: Array | None = None) -> Array:
-        """`out`, if given, is clean and does not overlap `x`, and the caller has checked its shape."""
-        dtype = x.dtype
-        shapes, dims = self._layouts.get((dtype, x.shape)) or self.layout((dtype, x.shape))
-        y = _empty(dims, dtype) if out is None else out
-        if _calculate_one(self.pointer, shapes, _from_buffer(x), _from_buffer(y)):
-            fail()
-        return y
+    def calculate_again(self, x: Any) -> Array | None:
+        """The result, if `x` is a clean array of a dtype and a shape that have been seen before."""
+        if type(x) is _ndarray and x.flags.num & CLEAN == CLEAN:
+            dtype = x.dtype
+            known = self._layouts.get((dtype, x.shape))
+            if known:
+                y = _empty(known[1], dtype)
+                if _calculate_one(self.pointer, known[0], _from_buffer(x), _from_buffer(y)):
+                    fail()
+                return y
+        return None
+
+    def calculate_one(self, x: Array, out: Array) -> None:
+        """`out` is clean, does not overlap `x`, and has the result's size."""
+        check(_calculate_one(self.pointer, self.layout((x.dtype, x.shape))[0], *pointers([x, out])))
 
     def _operands(self, inputs: Sequence[Array]) -> tuple[Any, list[Spec]]:
         specs: list[Spec] = [(array.dtype, array.shape) for array in inputs]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable, NamedTuple, overload
 
 MAX_WORDS = 100_000  # in a sentence
@@ -22,9 +22,11 @@ def as_strings(items: Any, name: str) -> list[str]:
                 f"{name}: expected a list of strings, got {type(items).__name__} {items!r:.40}"
             )
         items = list(items)
-    for item in items:
-        if not isinstance(item, str):
-            raise TypeError(f"{name}: expected strings, got {item!r:.40}")
+    try:
+        "".join(items)  # the quickest check of every item
+    except TypeError:
+        wrong = next(item for item in items if not isinstance(item, str))
+        raise TypeError(f"{name}: expected strings, got {wrong!r:.40}") from None
     return items  # type: ignore[no-any-return]
 
 
@@ -78,6 +80,9 @@ class Corpus(Sequence[Sentence]):
 
     def __len__(self) -> int:
         return len(self._sentences)
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return iter(self._sentences)
 
     @overload
     def __getitem__(self, index: int) -> Sentence: ...

@@ -210,30 +210,16 @@ class Unary(Native):
     _has_derivative: ClassVar[bool] = True
 
     def calculate(self, x: Any, out: Array | None = None) -> Array:
+        if out is None and (y := self._handle.calculate_again(x)) is not None:
+            return y
         x = as_array(x, "x")
-        if out is None and x.ndim <= MAX_RANK:
-            return self._handle.calculate_one(x)
-        shape = tuple(Unary.output_shape(self, x.shape))
+        shape = _all_axes(x.shape, self._handle.layout((x.dtype, _batched(x.shape)))[1])
         if out is None:
-            return self._handle.calculate_one(_fewer_axes(x)).reshape(shape)
-        if not isinstance(out, np.ndarray) or out.dtype.newbyteorder("=") != x.dtype:
-            raise TypeError(
-                f"out: expected a {x.dtype} array, got {getattr(out, 'dtype', type(out).__name__)}"
-            )
-        if out.shape != shape:
-            raise ValueError(f"out: expected shape {shape}, got {out.shape}")
-        if not out.flags.writeable or any(
-            n > 1 and not step for n, step in zip(shape, out.strides) if out.size
-        ):
-            raise ValueError("out: expected a writeable array whose cells are distinct")
-        if (
-            out.dtype == x.dtype
-            and out.flags.num & CLEAN == CLEAN
-            and not np.may_share_memory(x, out)
-        ):
-            self._handle.calculate_one(_fewer_axes(x), out)
-        else:
+            out = np.empty(shape, x.dtype)
+        elif not _is_direct(out, x, shape):
             out[...] = Unary.calculate(self, x)
+            return out
+        self._handle.calculate_one(_fewer_axes(x), out)
         return out
 
     def gradient(self, x: Any, backward: Any, value: Any = None) -> Array:
@@ -255,6 +241,20 @@ class Unary(Native):
     def output_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
         dims = tuple(as_integer(size, "shape", 0) for size in shape)
         return _all_axes(dims, self._handle.layout((FLOAT32, _batched(dims)))[1])
+
+
+def _is_direct(out: object, x: Array, shape: Dims) -> bool:
+    """Refuses a bad `out`, and says whether a kernel can write straight into a good one."""
+    if not isinstance(out, np.ndarray) or out.dtype.newbyteorder("=") != x.dtype:
+        found = getattr(out, "dtype", type(out).__name__)
+        raise TypeError(f"out: expected a {x.dtype} array, got {found}")
+    if out.shape != shape:
+        raise ValueError(f"out: expected shape {shape}, got {out.shape}")
+    repeats = out.size and any(n > 1 and not step for n, step in zip(shape, out.strides))
+    if repeats or not out.flags.writeable:
+        raise ValueError("out: expected a writeable array whose cells are distinct")
+    clean = out.dtype == x.dtype and out.flags.num & CLEAN == CLEAN
+    return bool(clean) and not np.may_share_memory(x, out)
 
 
 def _batched(shape: Dims) -> Dims:

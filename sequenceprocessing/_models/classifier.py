@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from .._corpus.sentences import as_strings
 from .._functions.activations import Softmax
 from ..metrics import Scores, score
 from .model import Model, Words, as_sentences, batches
@@ -15,7 +16,7 @@ from .network import Network
 
 def _classify(network: Network, sentences: Words) -> tuple[list[str], Array]:
     """Each sentence's label, and its probabilities."""
-    scores = np.concatenate([network.scores(batch) for batch in list(batches(sentences)) or [[]]])
+    scores = np.concatenate([network.scores(batch) for batch in batches(sentences) or [[]]])
     return [network.classes[label] for label in scores.argmax(1).tolist()], Softmax().calculate(
         scores
     )
@@ -38,6 +39,11 @@ class Classifier(Model):
         """What `predict` gives, with the probability of each label."""
         labels, probabilities = _classify(self._fitted(), as_sentences(sentences))
         return list(zip(labels, probabilities.max(1).tolist()))
+
+    def _gold(self, words: list[str], given: Any) -> list[str]:
+        if given is None:
+            raise ValueError("a classifier needs a label for each sentence")
+        return as_strings([given], "the label")
 
     def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
         return score(gold, ([label] for label in _classify(network, sentences)[0]), bio=False)

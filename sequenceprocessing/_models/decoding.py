@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .._checks import Array
 from ..metrics import _split, is_bio
-
-FORBIDDEN = -1e9  # finite, so that a sentence with no legal path still gets its least bad one
 
 
 def marks_ends(labels: Sequence[str] | set[str]) -> bool:
@@ -38,25 +38,47 @@ class Decoder:
             continuing, inside & (kinds[:, None] == kinds), ~inside if marks_ends(classes) else True
         )
         self._allowed: list[bytes] = [row.tobytes() for row in allowed]
-        self._costs = np.where(allowed, 0, FORBIDDEN)
 
     def mend(self, path: list[int], scores: Array) -> list[int]:
         """`path`, the best label of each word, if that is well formed; or else the best that is."""
-        before = -1
-        for label in path:
-            if not self._allowed[before][label]:
-                return self._viterbi(scores)
+        allowed, before = self._allowed, -1
+        for label in [*path, -1]:
+            if not allowed[before][label]:
+                break
             before = label
-        return path if self._allowed[before][-1] else self._viterbi(scores)
+        else:
+            return path
+        # A path that loses less than a margin has no label that does, so the search can be narrow.
+        losses, margin = scores.max(1, keepdims=True) - scores, 2.0
+        while True:
+            near = losses <= margin
+            loss, found = self._viterbi(losses, near)
+            if loss <= margin or near.all() or not math.isfinite(margin):
+                return found or path
+            margin = min(loss, 2 * margin)
 
-    def _viterbi(self, scores: Array) -> list[int]:
-        steps = self._costs[:-1, :-1].T  # to, from
-        best, origins = self._costs[-1, :-1] + scores[0], []
-        for row in scores[1:]:
-            paths = steps + best
-            origins.append(paths.argmax(1))
-            best = paths.max(1) + row
-        path = [int((best + self._costs[:-1, -1]).argmax())]
-        for origin in reversed(origins):
-            path.append(int(origin[path[-1]]))
-        return path[::-1]
+    def _viterbi(self, losses: Array, near: Array) -> tuple[float, list[int]]:
+        """The least loss, and its path, over the labels that are `near`."""
+        steps: list[list[tuple[int, float]]] = [[] for _ in losses]
+        words, labels = near.nonzero()
+        for word, label, loss in zip(words.tolist(), labels.tolist(), losses[near].tolist()):
+            steps[word].append((label, loss))
+        allowed = self._allowed
+        paths: list[tuple[float, int, Any]] = [
+            (0.0, -1, None)
+        ]  # loss, label, the path before; best first
+        for options in [*steps, [(-1, 0.0)]]:
+            longer = []
+            for label, loss in options:
+                for path in paths:
+                    if allowed[path[1]][label]:
+                        longer.append((path[0] + loss, label, path))
+                        break
+            if not longer:
+                return math.inf, []
+            paths = sorted(longer)
+        found, link = [], paths[0][2]
+        while link[2]:
+            found.append(link[1])
+            link = link[2]
+        return paths[0][0], found[::-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -18,29 +18,27 @@ from .training import Epoch, train
 
 Self = TypeVar("Self", bound="Model")
 Words = list[list[str]]
+SENTENCES = "a list of sentences, each a list of words"
 BATCH_WORDS = 1024  # to score at a time: enough for the GEMMs, and a bound on memory
 
 
 def as_sentences(sentences: Any) -> Words:
-    if isinstance(sentences, (str, bytes, os.PathLike, Sentence)) or not isinstance(
-        sentences, Iterable
+    if type(sentences) is not list and (
+        isinstance(sentences, (str, bytes)) or not isinstance(sentences, Iterable)
     ):
         raise TypeError(
-            f"expected a list of sentences, each a list of words, got {type(sentences).__name__}; read a file with read_corpus"
+            f"expected {SENTENCES}, got {type(sentences).__name__}; read_corpus reads a file"
         )
     found = []
     for sentence in sentences:
         if isinstance(sentence, str):
-            raise TypeError(
-                "expected a list of sentences, each a list of words, got a flat list of strings; wrap it, as in [words]"
-            )
-        found.append(
-            as_strings(sentence.words if isinstance(sentence, Sentence) else sentence, "a sentence")
+            raise TypeError(f"expected {SENTENCES}, got a flat list; wrap it, as in [words]")
+        words = as_strings(
+            sentence.words if isinstance(sentence, Sentence) else sentence, "a sentence"
         )
-        if len(found[-1]) > MAX_WORDS:
-            raise ValueError(
-                f"sentence {len(found)} is longer than the limit of {MAX_WORDS:,} words"
-            )
+        if len(words) > MAX_WORDS:
+            raise ValueError(f"sentence {len(found) + 1} is past the limit of {MAX_WORDS:,} words")
+        found.append(words)
     return found
 
 
@@ -122,6 +120,10 @@ class Model(ABC):
     @abstractmethod
     def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores: ...
 
+    @abstractmethod
+    def _gold(self, words: list[str], given: Any) -> list[str]:
+        """One sentence's labels, checked."""
+
     def _teachable(self, gold: Words) -> Words:
         return gold
 
@@ -136,24 +138,13 @@ class Model(ABC):
             isinstance(y, str) or not isinstance(y, Iterable) or len(y := list(y)) != len(sentences)
         ):
             raise ValueError(f"{name}: expected labels for each of {len(sentences)} sentences")
-        gold = []
-        for i, (sentence, words, labels) in enumerate(zip(data, sentences, y)):
-            line = getattr(sentence, "line", None)
-            place = f"{path}: line {line}" if path and line else f"{name}: sentence {i + 1}"
-            if labels is None and (words or self._pooled):
-                raise ValueError(
-                    f"{place}: a {self._kind} needs a label for {'each sentence' if self._pooled else 'each word'}"
-                )
-            gold.append(
-                as_strings(
-                    [labels] if self._pooled else [] if labels is None else labels,
-                    f"{place}: labels",
-                )
-            )
-            if not self._pooled and len(gold[-1]) != len(words):
-                raise ValueError(
-                    f"{place}: expected a label for each of {len(words)} words, got {len(gold[-1])}"
-                )
+        gold: Words = []
+        try:
+            gold.extend(map(self._gold, sentences, y))
+        except (ValueError, TypeError) as error:
+            line = getattr(data[len(gold)], "line", None) if path else None
+            place = f"{path}: line {line}" if line else f"{name}: sentence {len(gold) + 1}"
+            raise type(error)(f"{place}: {error}") from None
         if not any(sentences):
             raise ValueError(f"{path or name}: the corpus is empty")
         return sentences, gold
@@ -191,14 +182,14 @@ class Model(ABC):
         earlier = self._network if as_flag(warm_start, "warm_start") else None
         hashed = self._settings.features == "all"
         vocabulary = Vocabulary.of(
-            (word for words in sentences for word in words),
+            itertools.chain.from_iterable(sentences),
             hashed,
             earlier.vocabulary if earlier else None,
         )
         classes = dict.fromkeys(
             [
                 *(earlier.classes if earlier else ()),
-                *sorted({str(label) for own in gold for label in own}),
+                *sorted(map(str, set().union(*gold))),
             ]
         )
         network = Network(self._settings, vocabulary, list(classes), self._pooled)
@@ -278,10 +269,11 @@ class _NotFittedError(ValueError, AttributeError):
     pass
 
 
-def batches(sentences: Words) -> Iterator[Words]:
-    start = words = 0
+def batches(sentences: Words) -> list[Words]:
+    found, start, words = [], 0, 0
     for end, sentence in enumerate(sentences, 1):
         words += len(sentence) + 1
         if words >= BATCH_WORDS or end == len(sentences):
-            yield sentences[start:end]
+            found.append(sentences[start:end])
             start, words = end, 0
+    return found

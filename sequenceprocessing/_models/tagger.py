@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._checks import Array
+from .._corpus.sentences import as_strings
 from .._functions.activations import Softmax
 from ..metrics import Scores, Span, is_bio, score, spans
 from .decoding import marks_ends, opened
@@ -27,8 +28,8 @@ def _tag(network: Network, sentences: Words) -> Iterator[tuple[list[int], Array]
 
 
 def _labels(network: Network, sentences: Words) -> Words:
-    classes = network.classes
-    return [[classes[label] for label in path] for path, _ in _tag(network, sentences)]
+    name = network.classes.__getitem__
+    return [list(map(name, path)) for path, _ in _tag(network, sentences)]
 
 
 class Tagger(Model):
@@ -66,8 +67,16 @@ class Tagger(Model):
             raise ValueError("spans need BIO-like labels, such as B-LOC; use predict")
         return [spans(labels) for labels in self.predict(sentences)]
 
+    def _gold(self, words: list[str], given: Any) -> list[str]:
+        if given is None and words:
+            raise ValueError("a tagger needs a label for each word")
+        labels = as_strings([] if given is None else given, "labels")
+        if len(labels) != len(words):
+            raise ValueError(f"expected a label for each of {len(words)} words, got {len(labels)}")
+        return labels
+
     def _teachable(self, gold: Words) -> Words:
-        labels = {label for own in gold for label in own}
+        labels: set[str] = set().union(*gold)
         return [opened(own) for own in gold] if is_bio(labels) and not marks_ends(labels) else gold
 
     def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
