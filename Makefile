@@ -12,6 +12,8 @@ LIBS := -lm -pthread
 SHARED := libsequenceprocessing.$(if $(filter Darwin,$(shell uname)),dylib,so)
 JOBS := -j$(shell getconf _NPROCESSORS_ONLN)
 BIN := $(VENV)/bin
+# Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
+FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard csrc/*/*.c))
 TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
@@ -20,7 +22,7 @@ C_TEXT := $(NATIVE) $(wildcard tests/c/* examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
 
 .PHONY: library help install example test test-c test-python sanitize sanitize-threads sanitize-python \
-	test-wide test-emulated test-package demo crosscheck bench lint format clean
+	test-wide test-emulated test-install test-package demo crosscheck bench lint format clean
 
 library: $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a ## the C library, shared and static
 
@@ -66,7 +68,7 @@ sanitize: ## the C tests under AddressSanitizer, UBSan and leak detection
 	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-asan CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 sanitize-threads: ## the C tests under ThreadSanitizer
-	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-tsan CFLAGS='-O1 -g1 -fsanitize=thread'
+	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-tsan CFLAGS='-O1 -g1 -fsanitize=thread' RUN='$(FIXED_LAYOUT)'
 
 sanitize-python: $(VENV)/.built ## the Python tests against an AddressSanitizer build (Linux, gcc)
 	$(BIN)/python tests/sanitized.py
@@ -77,6 +79,10 @@ test-wide: ## the text of the AVX-512 kernels, built from instructions that any 
 test-emulated: ## the C tests on aarch64 and on an x86-64 without AVX (needs qemu-user and a cross gcc)
 	$(MAKE) $(JOBS) test-c RUN='qemu-x86_64 -cpu Nehalem'
 	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar LDFLAGS=-static RUN=qemu-aarch64
+
+test-install: ## `make install`, its exported names, and its headers as C++ (Linux)
+	$(MAKE) $(JOBS) install PREFIX=$(abspath $(BUILD))/installed
+	CC='$(CC)' tests/installed.sh $(abspath $(BUILD))/installed
 
 test-package: $(VENV)/.built ## install from the checkout, a git URL and the sdist, and run elsewhere
 	$(BIN)/python tests/packaged.py

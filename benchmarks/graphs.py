@@ -118,7 +118,8 @@ def ours_of(
     backward, start = rng.standard_normal(output.shape), time.perf_counter()
     program = g.compile(output)
     program.value_and_grad(inputs, backward)
-    cost = f"compiles in {time.perf_counter() - start:.3f} s; arena {program.memory(gradient=True).arena / 1024:,.0f} KiB; "
+    seconds, arena = time.perf_counter() - start, program.memory(gradient=True).arena
+    cost = f"compiles in {seconds:.3f} s; arena {arena / 1024:,.0f} KiB; "
     return lambda: program.value_and_grad(inputs, backward), backward, cost
 
 

@@ -87,7 +87,7 @@ def speeds(result: Result, words: int) -> str:
 
 
 def training(row: str, encoder: str, scale: int) -> Iterator[Result]:
-    """One epoch. Ours is a whole `fit`, vocabulary and compiling included; the peer's is its loop."""
+    """One epoch. Ours is a whole `fit`, set-up included; the peer's is its loop."""
     train, batch_size = corpus("train"), BATCH * scale
     tagger, peer, ids_of = ported(encoder)
     classes = {label: i for i, label in enumerate(tagger.classes_)}

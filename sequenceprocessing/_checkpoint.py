@@ -19,7 +19,7 @@ def _check(graph: Graph, optimizer: Optimizer | None) -> None:
 def save_checkpoint(
     path: _container.Path, graph: Graph, optimizer: Optimizer | None = None
 ) -> None:
-    """Writes all that training needs to go on bit for bit, dropout included, but not the topology."""
+    """Writes all that training needs to go on bit for bit, dropout too, but not the topology."""
     _check(graph, optimizer)
     tensors = {f"parameter/{name}": array for name, array in graph.state_dict().items()}
     fields: dict[str, Any] = {

@@ -40,7 +40,7 @@ def as_array(value: object, name: str, dtype: DType | None = None) -> Array:
             raise TypeError(f"{name}: expected integers, got {array.dtype}")
         if kind == "u" and int(array.max()) > LARGEST:
             raise ValueError(f"{name}: {array.max()} does not fit in int64")
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def as_numbers(value: object, name: str) -> Array:

@@ -125,14 +125,12 @@ def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Model:
             raise ValueError(
                 f"--resume keeps the model's settings, so it cannot take {', '.join(settings)}"
             )
-        return Model.load(arguments.resume)  # type: ignore[type-abstract]
+        return Model.load(arguments.resume)
     if any(sentence.labels for sentence in corpus):
         return sp.Tagger(**settings)
     if any(sentence.label for sentence in corpus):
         return sp.Classifier(**settings)
-    raise ValueError(
-        f"{corpus.path}: no labels were found, reading it as {corpus.format}; if that is wrong, give --format"
-    )
+    raise ValueError(f"{corpus.path}: no labels, reading it as {corpus.format}; try --format")
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -165,7 +163,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on a labelled corpus."""
-    scores = Model.load(arguments.model).evaluate(_read(arguments.test, arguments))  # type: ignore[type-abstract]
+    scores = Model.load(arguments.model).evaluate(_read(arguments.test, arguments))
     print(json.dumps(scores.to_dict(), ensure_ascii=False) if arguments.json else scores)
 
 
@@ -204,7 +202,7 @@ def _tagged(model: Any, group: list[Block], as_json: bool) -> Iterator[str]:
 
 def _tag(arguments: argparse.Namespace) -> None:
     """Label a file or a pipe as it streams by, and write it back in its own format."""
-    model = Model.load(arguments.model)  # type: ignore[type-abstract]
+    model = Model.load(arguments.model)
     piped = arguments.file == "-"
     typed = piped and sys.stdin.isatty()
     size = (1 if typed else 256) if arguments.batch_size is None else arguments.batch_size
@@ -245,7 +243,7 @@ def _info(arguments: argparse.Namespace) -> None:
         "format_version": _container.VERSION,
     }
     if arguments.model:
-        model = Model.load(arguments.model)  # type: ignore[type-abstract]
+        model = Model.load(arguments.model)
         weights = sum(array.size for array in model.state_dict().values())
         facts.update(
             kind=model._kind, **model.get_params(), weights=weights, classes=model.classes_

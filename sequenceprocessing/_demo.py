@@ -135,7 +135,8 @@ def run(path: str | None) -> None:
     guesses = [[labels[i] for i in predict.run(inputs(s)).argmax(1)] for s in test]
     accuracy = sp.metrics.score((s.labels or [] for s in test), guesses, bio=False).accuracy
     print(
-        f"Held-out word accuracy: {accuracy:.2%} (most-frequent-label baseline: {baseline(train, test):.2%})"
+        f"Held-out word accuracy: {accuracy:.2%} "
+        f"(most-frequent-label baseline: {baseline(train, test):.2%})"
     )
     print(f"Training speed: {speed:,.0f} words per second")
     print("A held-out sentence:", *map("/".join, zip(test[0].words, guesses[0])))

@@ -89,7 +89,7 @@ class Graph(Builder):
     def parameter(
         self, name: str, array: Any, *, trainable: bool = True, weight_decay: bool = True
     ) -> Node:
-        """A trained value, starting from a copy of `array`. It may be frozen, or exempt from decay."""
+        """A trained value, from a copy of `array`. It may be frozen, or exempt from decay."""
         name, trainable = self._new_name(name), as_flag(trainable, "trainable")
         values = as_array(array, f"parameter {name!r}", self.dtype)
         index = self._parameters.append(values, as_flag(weight_decay, "weight_decay"))
@@ -139,7 +139,7 @@ class Graph(Builder):
                 p if p.value is None else self._constant(p.value, "nodes", self.dtype)
                 for p in parts
             ]
-        return Concat(dimension)(*parts)  # type: ignore[no-any-return]
+        return Concat(dimension)(*parts)
 
     def _list(self, nodes: Any, name: str) -> list[Node]:
         if isinstance(nodes, Node) or not isinstance(nodes, Iterable):
@@ -163,8 +163,8 @@ class Graph(Builder):
 
         `derivatives="java"` uses each function's `derivative`. `training` turns dropout on. `wrt`
         chooses the gradients, by default those of all parameters. `aux` adds results that are not
-        differentiated. `rules` come before the built-in ones. For debugging, `reuse=False` gives each
-        value its own memory and `poison=True` fills dead memory with NaN.
+        differentiated. `rules` come before the built-in ones. For debugging, `reuse=False` gives
+        each value its own memory and `poison=True` fills dead memory with NaN.
         """
         listed = isinstance(output, (list, tuple))
         outputs = self._list(output if listed else [output], "output")

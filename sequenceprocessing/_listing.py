@@ -28,7 +28,8 @@ def listing(nodes: Sequence[Node]) -> list[str]:
     shapes = [_shape(node) for node in nodes]
     left, middle = len(f"%{len(nodes)}"), max(map(len, shapes), default=0)
     return [
-        f"  {number[node]:<{left}} {shape:<{middle}}  {_what(node)} {' '.join(map(number.__getitem__, node.inputs))}".rstrip()
+        f"  {number[node]:<{left}} {shape:<{middle}}  "
+        + " ".join([_what(node), *(number[operand] for operand in node.inputs)])
         for node, shape in zip(nodes, shapes)
     ]
 
@@ -74,6 +75,7 @@ class Profile(list[Timing]):
             self, key=lambda row: -row.forward - row.backward
         ):
             lines.append(
-                f"{(forward + backward) / total:6.1%}  {forward * 1e6:10.1f}  {backward * 1e6:11.1f}  {name} {shape}"
+                f"{(forward + backward) / total:6.1%}  {forward * 1e6:10.1f}  "
+                f"{backward * 1e6:11.1f}  {name} {shape}"
             )
         return "\n".join(lines)

@@ -36,8 +36,8 @@ class Lowered:
         builder = _Builder(parameters, order, self.edges, settled, bool(wrt))
         for node in order:
             builder.add(node)
-        ends = ([builder.made[node] for node in nodes] for nodes in (outputs, wrt))
-        self.executable = Executable(builder.graph, *ends, **options)
+        results, wanted = ([builder.made[node] for node in nodes] for nodes in (outputs, wrt))
+        self.executable = Executable(builder.graph, results, wanted, **options)
 
 
 class _Builder:
@@ -85,7 +85,8 @@ class _Builder:
         if not isinstance(node.function, Native):
             return []
         wanted = [
-            (node.inputs[i], *how) for i, *how in node.function._packs(node.inputs, self._gradient)
+            (node.inputs[i], transpose, bias_row)
+            for i, transpose, bias_row in node.function._packs(node.inputs, self._gradient)
         ]
         if not all(
             is_weight(weight) and (self._settled or self._uses[weight] > 1) for weight, *_ in wanted

@@ -120,6 +120,12 @@ class Node:
     def __rmatmul__(self, other: Any) -> Node:
         return self.graph._binary("@", other, self)
 
+    def __gt__(self, other: Any) -> Node:
+        return self.graph._binary(">", self, other)
+
+    def __lt__(self, other: Any) -> Node:
+        return self.graph._binary(">", other, self)
+
     def __pow__(self, exponent: float) -> Node:
         return self.graph._method("power", self, exponent)
 

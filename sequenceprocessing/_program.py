@@ -105,7 +105,7 @@ class Program:
     def memory(
         self, inputs: Inputs | None = None, *, gradient: bool = False, size: int = 64
     ) -> Memory:
-        """What a run would need, for these inputs; or, with none, if every open size were `size`."""
+        """What a run needs for these inputs; or, with none, if every open size were `size`."""
         lowered = self._lower(bool(gradient))
         specs: list[Spec]
         if inputs is None:
@@ -118,7 +118,7 @@ class Program:
         return Memory(*lowered.executable.measure(specs).footprint)
 
     def explain(self, inputs: Inputs | None = None, *, size: int = 64) -> str:
-        """The operations before and after rewriting, the rules that fired, and the memory needed."""
+        """The operations before and after rewriting, the rules that fired, and the memory."""
         before = in_order(self._request.outputs + (self._request.aux or []))
         lines = [
             f"Before rewriting: {sum(node.function is not None for node in before)} operations"
@@ -152,7 +152,9 @@ class Program:
             self._execute(lowered, inputs, None, seconds)
         rows = zip(lowered.edges, (seconds / repeat).tolist())
         return Profile(
-            Timing(repr(node.function), node.shape, *times) for node, times in rows if node
+            Timing(repr(node.function), node.shape, *times)
+            for node, times in rows
+            if node is not None
         )
 
     def to_dot(self) -> str:
@@ -248,7 +250,9 @@ def explain_failure(error: ValueError, lowered: Lowered, arrays: Sequence[Array]
                 raise ValueError(
                     f"{complaint}, but {what} is {first} in input {source!r}"
                 ) from None
-    after = (edge for edge in lowered.edges if edge and any(map(is_flattened, edge.inputs)))
+    after = (
+        edge for edge in lowered.edges if edge is not None and any(map(is_flattened, edge.inputs))
+    )
     if str(error).startswith(
         ("result of RemoveBias", *(f"{type(n.function).__name__}:" for n in after))
     ):

@@ -1,7 +1,7 @@
 """First values for weights: `g.parameter("w", sp.init.he_normal((64, 32), g.rng))`.
 
-A matrix is (inputs, outputs), as in `x @ w`, and a kernel is (outputs, inputs, height, width). `rng`
-is a NumPy Generator or a seed.
+A matrix is (inputs, outputs), as in `x @ w`, and a kernel is (outputs, inputs, height, width).
+`rng` is a NumPy Generator or a seed.
 """
 
 from __future__ import annotations

@@ -96,7 +96,8 @@ class Scores(NamedTuple):
         lines += ["", f"accuracy {self.accuracy:.2%} of {self.total}"]
         if self.span_rules:
             lines.append(
-                f"span F1 {self.span_f1:.2%} (precision {self.span_precision:.2%}, recall {self.span_recall:.2%}) by {self.span_rules} rules"
+                f"span F1 {self.span_f1:.2%} (precision {self.span_precision:.2%}, "
+                f"recall {self.span_recall:.2%}) by {self.span_rules} rules"
             )
         return "\n".join(lines)
 

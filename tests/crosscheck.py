@@ -1,4 +1,4 @@
-"""Prints each function's largest difference from Java, and whether Java's derivative is its gradient."""
+"""Prints how far each function is from Java, and whether Java's derivative is its gradient."""
 
 import sys
 from collections import defaultdict

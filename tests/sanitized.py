@@ -1,4 +1,4 @@
-"""Runs the Python tests in a copy of the tree whose native module has AddressSanitizer and UBSan."""
+"""Runs the Python tests in a copy of the tree that is built with AddressSanitizer and UBSan."""
 
 import os
 import shutil

@@ -21,7 +21,8 @@ def row(number, word, label="_"):
 TEXTS = {
     "starlang": "<S>\n#rain X\ncafé NOUN\n# SYM\n</S>\n<S>\n10\u00a0000 NUM\nİz NOUN\n</S>\n",
     "spaces": "#rain X\ncafé  NOUN\n# SYM\n\n10\u00a0000 NUM\nİz NOUN\n",
-    "tabs": "-DOCSTART- -X- O\n\n#rain\ta\tX\ncafé\tb\tNOUN\n#\tc\tSYM\n\n10\u00a0000\td\tNUM\nİz\te\tNOUN\n",
+    "tabs": "-DOCSTART- -X- O\n\n#rain\ta\tX\ncafé\tb\tNOUN\n#\tc\tSYM\n\n"
+    "10\u00a0000\td\tNUM\nİz\te\tNOUN\n",
     "conllu": "\n".join(
         [
             "# sent_id = 1",
@@ -82,6 +83,9 @@ def test_variants_change_nothing(name, variant, read):
         ("the det\ncat noun\n", {}, ["the", "cat"], ["det", "noun"]),
         ("one\ntwo\n\nthree\n", {}, ["one", "two"], None),
         ("show me flights\nto the USA please\n", {}, ["show", "me", "flights"], None),
+        ("fly\u00a0to oslo\n", {}, ["fly", "to", "oslo"], None),
+        ("fly me to NYC\n", {}, ["fly", "me", "to", "NYC"], None),
+        ("cat NOUN\n", {}, ["cat"], ["NOUN"]),
         ("a O\nb O\n", {"format": "text"}, ["a", "O"], None),
         (row("1", "bare"), {}, ["bare"], None),
     ],
@@ -130,7 +134,7 @@ def test_missing_and_huge_files(tmp_path):
         sp.read_corpus(tmp_path / "absent")
     with open(tmp_path / "huge", "wb") as file:
         file.truncate(2**30 + 1)
-    with pytest.raises(sp.CorpusError, match="huge: .* past the limit"):
+    with pytest.raises(sp.CorpusError, match=r"huge: .* past the limit"):
         sp.read_corpus(tmp_path / "huge")
 
 

@@ -12,12 +12,16 @@ from support import assert_close, check_gradient
 import sequenceprocessing as sp
 
 EXPRESSIONS = """
-    x + 1 | 2 - x | x - x[0] | 3 / (x * x + 1) | x / 3 | -x | x ** 3 | np.arange(4) * x | x * np.float64(2)
+    x + 1 | 2 - x | x - x[0] | 3 / (x * x + 1) | x / 3 | -x | x ** 3
+    np.arange(4) * x | (x > 0.1) * x | (x < x[0] + 0.1) * x | x * np.float64(2)
     x.T | x.transpose(0, 2, 1) | x.transpose((1, -1, 0)) | x[0].T | x[0, 0].T
     x.reshape(-1, 2) | x.reshape(x.shape[0], 2, -1) | x.reshape((-1,)) | x[0, 0, :1].reshape(())
-    x[1] | x[-1, 1:] | x[..., ::-2] | x[::-1, None, -9:2, 1] | x[:, 2:1] | x[...] | x[:, -1:-9:-1] | x[1, 2, 3]
-    x.sum() | x.sum(1) | x.mean((0, -1)) | x.mean(-1, keepdims=True) | x.sum(None, keepdims=True) | x.sum(())
-    x @ x[0].T | x @ x[0, 0] | x[0, :, 0] @ x | x[0, 0] @ x[1, 1] | np.ones((5, 3)) @ x | x[:, None] @ x.transpose(0, 2, 1)
+    x[1] | x[-1, 1:] | x[..., ::-2] | x[::-1, None, -9:2, 1] | x[:, 2:1]
+    x[...] | x[:, -1:-9:-1] | x[1, 2, 3]
+    x.sum() | x.sum(1) | x.mean((0, -1)) | x.mean(-1, keepdims=True)
+    x.sum(None, keepdims=True) | x.sum(())
+    x @ x[0].T | x @ x[0, 0] | x[0, :, 0] @ x | x[0, 0] @ x[1, 1]
+    np.ones((5, 3)) @ x | x[:, None] @ x.transpose(0, 2, 1)
 """
 
 

@@ -67,7 +67,9 @@ results = []
 for name, args, x, g in json.load(sys.stdin):
     f = getattr(importlib.import_module("SequenceProcessing.Functions." + name), name)(*args)
     def make(rows): return Tensor([cell for row in rows for cell in row], (len(rows), len(rows[0])))
-    def read(t): return [[t.getValue((i, j)) for j in range(t.getShape()[1])] for i in range(t.getShape()[0])]
+    def read(t):
+        rows, columns = t.getShape()
+        return [[t.getValue((i, j)) for j in range(columns)] for i in range(rows)]
     if name == "Switch": f.setTurn(True)
     y = f.calculate(make(x))
     results.append([read(y), read(f.derivative(y, make(g)))])

@@ -123,7 +123,9 @@ def test_the_best_epoch_is_kept():
     misleading = [sp.Sentence(s.words, ["O"] * len(s)) for s in TEST[1:]] + [
         sp.Sentence(["x"], ["NOT BIO"])
     ]
-    tagger = fitted(dev=misleading)
+    tagger = sp.Tagger(**SMALL).fit(
+        TRAIN, dev=misleading, epochs=20, batch_size=100, progress=False
+    )
     scores = [epoch.dev_score for epoch in tagger.history_]
     assert tagger.evaluate(misleading).accuracy == max(scores) > scores[-1]
 

@@ -28,14 +28,16 @@ def test_a_child_of_a_fork_runs_and_trains():
     text = """
 sp.set_num_threads(2)
 g = sp.Graph()
-program, inputs = g.compile(g.input("x", (300, 300)) @ g.parameter("w", np.eye(300))), {"x": np.ones((300, 300))}
+program = g.compile(g.input("x", (300, 300)) @ g.parameter("w", np.eye(300)))
+inputs = {"x": np.ones((300, 300))}
 def spin():
     while True: program.run(inputs)
 threading.Thread(target=spin, daemon=True).start()
 for _ in range(10):
     if os.fork() == 0:
         signal.alarm(60)
-        os._exit(int(sp.SGD(g).step(program, inputs).sum() != 90000 or program.run(inputs).sum() >= 90000))
+        before = sp.SGD(g).step(program, inputs).sum()
+        os._exit(int(not program.run(inputs).sum() < before == 90000))
     print(os.wait()[1], flush=True)
 os._exit(0)
 """
@@ -91,7 +93,8 @@ print(peak())
 @linux
 @pytest.mark.heavy
 def test_tag_streams_in_flat_memory():
-    text = "from sequenceprocessing._cli import main; main(['tag', sys.argv[1]]); print(peak(), file=sys.stderr)"
+    text = "from sequenceprocessing._cli import main\n"
+    text += "main(['tag', sys.argv[1]]); print(peak(), file=sys.stderr)"
     small, large = (
         int(script(text, MODEL, stdin="list trains to oslo on a friday\n" * n).stderr)
         for n in (2000, 150_000)
@@ -104,7 +107,8 @@ def test_tag_streams_in_flat_memory():
 def test_a_large_vocabulary_costs_no_dense_gradient():
     text = """
 g = sp.Graph()
-program = g.compile(sp.take(g.parameter("table", np.zeros((500_000, 64), "float32")), g.input("ids", (2,), dtype="int64")).sum())
+table = g.parameter("table", np.zeros((500_000, 64), "float32"))
+program = g.compile(sp.take(table, g.input("ids", (2,), dtype="int64")).sum())
 before = peak()
 for i in range(3): sp.Adam(g, sparse=True).step(program, {"ids": [i, 7]})
 print(peak() - before)

@@ -93,11 +93,12 @@ static const Operation ARITHMETIC[] = {
     [COMBINE_SUBTRACT] = {"Subtract", 2, 2, .shape = shape, forward, gradient},
     [COMBINE_MULTIPLY] = {"Multiply", 2, 2, .shape = shape, forward, gradient},
     [COMBINE_DIVIDE] = {"Divide", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_GREATER] = {"Greater", 2, 2, .shape = shape, forward, gradient},
 };
 
 Function* create_arithmetic(Combinator combinator) {
-    if ((unsigned) combinator > COMBINE_DIVIDE)
-        return REFUSE("expected add, subtract, multiply or divide");
+    if ((unsigned) combinator > COMBINE_DIVIDE && combinator != COMBINE_GREATER)
+        return REFUSE("expected add, subtract, multiply, divide or greater");
     return CREATE(Arithmetic, &ARITHMETIC[combinator], combinator);
 }
 

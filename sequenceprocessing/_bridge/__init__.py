@@ -1,4 +1,4 @@
-"""The only code that touches the native module. Whatever C points to, an object here keeps alive."""
+"""The only code that touches the native module. It keeps alive whatever C points to."""
 
 from .core import UNKNOWN, Dims, Spec, constant, get_num_threads, instruction_set, set_num_threads
 from .function import Handle, PythonHandle

@@ -155,7 +155,7 @@ _python_handles: weakref.WeakValueDictionary[int, PythonHandle] = weakref.WeakVa
 
 
 def _slot(body: Callable[[PythonHandle, Any], None]) -> Callable[[Any, Any], int]:
-    """Makes `body` the C callback of its name. Any exception fails the run, and `fail` raises it."""
+    """Makes `body` the C callback of its name. An exception fails the run, and `fail` raises it."""
 
     def callback(function: Any, argument: Any) -> int:
         body(_python_handles[int(ffi.cast("uintptr_t", function))], argument)

@@ -210,7 +210,7 @@ def read_conllu(lines: Iterable[Line], word_column: int, column: int) -> Iterato
 
 
 def _text_block(line: Line) -> Block:
-    words = split_words(line.text)
+    words = line.text.split()  # pasted text has all kinds of spaces
     _check_length(line, len(words))
 
     def write(labels: Any) -> list[str]:

@@ -16,7 +16,9 @@ from .sentences import MAX_FILE, MAX_LINE, Block, Corpus, CorpusError
 
 FORMATS = ("starlang", "columns", "conllu", "text")
 SAMPLE_LINES = 200
-_LABEL = re.compile(r"[BIESLU]-.+|[A-Z][A-Z0-9_$+|-]*")
+_TAG = re.compile(r"O|[BIESLU]-.+")
+_LABEL = re.compile(_TAG.pattern + r"|[A-Z][A-Z0-9_$+|-]*")
+_COMMENT = re.compile(r"# *(sent_id|text|newdoc|global.columns)\b.* = ")
 
 
 def _sample(lines: Iterator[Line]) -> list[Line]:
@@ -44,35 +46,33 @@ def _detect(sample: Sequence[Line], doubtful: str) -> str:
     texts = [line.text for line in sample if line.text]
     if not texts:
         return "text"
-    if (
-        any(formats.split_words(text) in (["<S>"], ["</S>"]) for text in texts)
-        or formats.split_words(texts[0])[0] == "<S>"
-    ):
+    if formats.split_words(texts[0])[0] == "<S>" or {"<S>", "</S>"} & set(map(str.strip, texts)):
         return "starlang"
     first = next((text.split("\t") for text in texts if not text.startswith("#")), [""])
-    if (len(first) == 10 and formats.CONLLU_ID.fullmatch(first[0])) or re.match(
-        r"# *(sent_id|text|newdoc|global.columns)\b.* = ", texts[0]
-    ):
+    if (len(first) == 10 and formats.CONLLU_ID.fullmatch(first[0])) or _COMMENT.match(texts[0]):
         return "conllu"
 
     rows = [formats.split_fields(line.text) for line in sample if not formats.is_separator(line)]
     width = _usual_width(sample)
     usual = [row for row in rows if len(row) == width]
+    # Capitals alone prove little in a few lines: a sentence can end in NYC.
+    label = _LABEL if len(usual) >= (2 if width == 2 else 5) else _TAG
     runs = [
-        len(list(run))
-        for blank, run in itertools.groupby(sample, formats.is_separator)
-        if not blank
+        len(list(run)) for gap, run in itertools.groupby(sample, formats.is_separator) if not gap
     ]
-    marked = len(rows) < len(texts) or 2 * sum("\t" in text.strip() for text in texts) >= len(texts)
-    labelled = (
-        width > 1
-        and 2 * len(usual) >= len(rows)
-        and 2 * sum(bool(_LABEL.fullmatch(row[-1])) for row in usual) > len(usual)
+    signs = (
+        len(rows) < len(texts),  # -DOCSTART-
+        2 * sum("\t" in text.strip() for text in texts) >= len(texts),
+        width > 1 and 2 * sum(bool(label.fullmatch(row[-1])) for row in usual) >= len(rows),
+        len(runs) > 1 and max(runs) > 1 and len(usual) >= 0.8 * len(rows),
     )
-    paragraphs = len(runs) > 1 and max(runs) > 1 and len(usual) >= 0.8 * len(rows)
-    if marked or labelled or paragraphs:
+    if any(signs):
         return "columns"
-    return doubtful if len(usual) == len(rows) > 1 else "text"
+    return doubtful if len(usual) == len(rows) and (len(rows) > 1 or _is_pair(rows[0])) else "text"
+
+
+def _is_pair(row: list[str]) -> bool:
+    return len(row) == 2 and bool(_LABEL.fullmatch(row[1]))
 
 
 def _conllu_column(column: int | str, name: str) -> int:

@@ -44,7 +44,7 @@ class Approx(Unary):
         radius, offset = as_real(radius, "radius", 0), as_real(offset, "offset", -math.inf)
         if not offset - radius < offset + radius:
             raise ValueError(
-                f"radius: expected a positive number that shows beside offset {offset}, got {radius}"
+                f"radius: expected a positive width beside offset {offset}, got {radius}"
             )
         if tolerance is not None and pieces is not None:
             raise ValueError("give either pieces or tolerance, not both")

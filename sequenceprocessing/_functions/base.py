@@ -54,7 +54,7 @@ class Function:
         raise NotImplementedError(f"{type(self).__name__} must define calculate(x)")
 
     def gradient(self, x: Any, backward: Any, value: Any = None) -> Any:
-        """The true gradient at the input `x`. Passing the output as `value` saves recomputing it."""
+        """The true gradient at the input `x`. Passing the output as `value` saves work."""
         raise NotImplementedError(f"{type(self).__name__} must define gradient(x, backward)")
 
     def derivative(self, value: Any, backward: Any) -> Array:
@@ -121,7 +121,7 @@ class Function:
         )
 
     def _output_dims(self, dims: Dims) -> Dims:
-        """Runs `output_shape` on symbols, by trying two numbers for each and seeing what follows."""
+        """Runs `output_shape` on symbols, by trying two numbers for each of them."""
 
         def ask(shape: Dims) -> Dims:
             name = f"{type(self).__name__}.output_shape"
@@ -188,7 +188,7 @@ class Native(Function):
         return super()._native() if self._overridden() else self._handle
 
     def _key(self) -> object:
-        """Equal for functions that give equal results, and None if it must not be merged or folded."""
+        """Equal for functions that give equal results, or None: never merge or fold it."""
         return None if self._stateful or self._overridden() else (type(self), repr(self))
 
     def _flattens(self, node: Node) -> bool:
@@ -200,7 +200,7 @@ class Native(Function):
 
 
 def is_flattened(node: Node) -> bool:
-    """Whether it is a batch that RemoveBias() has made one row: the likely cause of a shape error."""
+    """Whether RemoveBias() made this one row from a batch: a likely cause of a shape error."""
     return isinstance(node.function, Native) and node.function._flattens(node)
 
 
@@ -277,13 +277,13 @@ class Nary(Native):
     gradient of each input.
     """
 
-    def calculate(self, *inputs: Any, out: Array | None = None) -> Any:  # type: ignore[override]
+    def calculate(self, *inputs: Any, out: Array | None = None) -> Any:
         if out is not None:
             raise TypeError(f"{type(self).__name__} takes no `out`")
         outputs = self._handle.calculate(self._arrays(inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def gradient(self, *arguments: Any, backward: Any = None) -> Any:  # type: ignore[override]
+    def gradient(self, *arguments: Any, backward: Any = None) -> Any:
         inputs, backward = (
             (arguments[:-1], arguments[-1])
             if backward is None and arguments

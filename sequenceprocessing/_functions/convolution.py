@@ -8,7 +8,7 @@ from .base import Nary, Unary
 
 
 class Conv2D(Nary):
-    """Of images and OIHW kernels. Each axis gets (input + 2·padding - kernel) // stride + 1 places."""
+    """Of images and OIHW kernels. An axis becomes (input + 2·padding - kernel) // stride + 1."""
 
     _kind = "conv_2d"
     stride: tuple[int, int]

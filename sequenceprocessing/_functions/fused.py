@@ -127,7 +127,7 @@ class Normalisation(Nary):
 
 
 class LayerNorm(Normalisation):
-    """(x - mean)/√(variance + epsilon) over each row; optionally times a gain, then plus a shift."""
+    """(x - mean)/√(variance + epsilon) in each row; optionally times a gain, plus a shift."""
 
     _kind = "layer_norm"
 

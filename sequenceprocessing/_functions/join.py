@@ -71,7 +71,7 @@ class Join(Joining):
         for name in a + b:
             if name not in result:
                 raise ValueError(
-                    f"pattern {pattern!r}: Join keeps every dimension, but the result lacks {name!r}; use ReduceJoin"
+                    f"pattern {pattern!r}: the result lacks {name!r}; to reduce it, use ReduceJoin"
                 )
 
 

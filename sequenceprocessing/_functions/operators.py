@@ -11,10 +11,10 @@ from .._node import Node, Topology
 from .activations import Negation, Power
 from .fused import Matmul
 from .join import Reduce
-from .structure import Add, Divide, Multiply, Permute, Reshape, Slice, Subtract, copied
+from .structure import Add, Divide, Greater, Multiply, Permute, Reshape, Slice, Subtract, copied
 from .ten import Transpose
 
-_ARITHMETIC = {"+": Add(), "-": Subtract(), "*": Multiply(), "/": Divide()}
+_ARITHMETIC = {"+": Add(), "-": Subtract(), "*": Multiply(), "/": Divide(), ">": Greater()}
 _MATMUL = Matmul()
 
 

@@ -14,8 +14,8 @@ class Recurrent(Nary):
     """One recurrent layer over whole sequences. `sp.layers` builds its weights for you.
 
     `cell` is "tanh", "relu", "gru" or "lstm". The inputs are x; weight_ih, weight_hh, bias_ih and
-    bias_hh for each direction, as in PyTorch; the lengths, if `has_lengths`; and, if `has_state`, the
-    first h (and c), each (directions, sequences, units). The outputs are y and the last h (and c).
+    bias_hh for each direction, as in PyTorch; the lengths, if `has_lengths`; and, if `has_state`,
+    the first h (and c), as (directions, sequences, units). It gives y and the last h (and c).
     """
 
     cell: str
@@ -83,7 +83,7 @@ class Sinusoidal(Angles):
 
 
 class Rotary(Angles):
-    """Of x and positions p: in each head of `width`, turns columns 2i, 2i + 1 by p·base^(-2i/width)."""
+    """Of x and positions p: turns columns 2i and 2i + 1 of each head by p·base^(-2i/width)."""
 
     _kind = "rotary"
 

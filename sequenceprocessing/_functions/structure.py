@@ -42,6 +42,12 @@ class Divide(Arithmetic):
     _kind = "divide"
 
 
+class Greater(Arithmetic):
+    """1 where a > b and otherwise 0, broadcasting."""
+
+    _kind = "greater"
+
+
 class Where(Nary):
     _kind = "where"
 

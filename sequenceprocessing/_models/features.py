@@ -19,7 +19,7 @@ CACHED_WORDS = 50_000
 
 
 def _hashes(word: str) -> list[int]:
-    """Of the affixes and the shape. The shape is the run of Unicode categories, so any script has one."""
+    """Of the affixes and the shape: the run of Unicode categories, which any script has."""
     lower = word.lower()
     shape = "".join(
         category for category, _ in itertools.groupby(map(unicodedata.category, word[:64]))

@@ -29,7 +29,7 @@ def as_sentences(sentences: Any) -> Words:
         raise TypeError(
             f"expected {SENTENCES}, got {type(sentences).__name__}; read_corpus reads a file"
         )
-    found = []
+    found: Words = []
     for sentence in sentences:
         if isinstance(sentence, str):
             raise TypeError(f"expected {SENTENCES}, got a flat list; wrap it, as in [words]")
@@ -58,18 +58,20 @@ class Model(ABC):
         num_layers: int | None = None,
         num_heads: int = 4,
         dim_feedforward: int = 256,
-        dropout: float = 0.3,
+        dropout: float | None = None,
         features: str = "all",
         positions: str = "rotary",
         learning_rate: float | None = None,
     ) -> None:
         """`encoder` is "rnn", "gru" or "lstm", all bidirectional, or "transformer".
 
-        `features="word"` leaves out the hashed prefixes, suffixes and shapes. `num_layers` and
-        `learning_rate` default to what suits the encoder.
+        `features="word"` leaves out the hashed prefixes, suffixes and shapes. `num_layers`,
+        `dropout` and `learning_rate` default to what suits the encoder.
         """
         if num_layers is None:
             num_layers = 2 if encoder == "transformer" else 1
+        if dropout is None:
+            dropout = 0.3 if encoder == "transformer" else 0.5
         if learning_rate is None:
             learning_rate = 0.003 if encoder in ("transformer", "rnn") else 0.01
         self._settings = Settings(
@@ -162,7 +164,7 @@ class Model(ABC):
     ) -> Self:
         """Trains on a corpus, or on lists of words and their labels `y`, and returns the model.
 
-        With `dev`, a corpus or a pair (X, y), the epoch that scores best on it is kept. `warm_start`
+        With `dev`, a corpus or a pair (X, y), the epoch that scores best is kept. `warm_start`
         goes on from the present weights, adding any new words and labels. If training is
         interrupted, the model stays as it was.
         """
@@ -175,9 +177,8 @@ class Model(ABC):
         sentences, gold = self._labelled(corpus, y, "corpus")
         gold = self._teachable(gold)
         is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
-        held_out = (
-            None if dev is None else self._labelled(*(dev if is_pair else (dev, None)), "dev")
-        )
+        dev, dev_labels = dev if is_pair else (dev, None)
+        held_out = None if dev is None else self._labelled(dev, dev_labels, "dev")
 
         earlier = self._network if as_flag(warm_start, "warm_start") else None
         hashed = self._settings.features == "all"

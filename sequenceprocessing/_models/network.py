@@ -19,11 +19,10 @@ from .features import Vocabulary
 from .settings import Settings
 
 RECURRENT = {"rnn": layers.RNN, "gru": layers.GRU, "lstm": layers.LSTM}
-WORD_DEVIATION = 0.3
 
 
 class Network:
-    """Scores each word, or with `pooled` each sentence. Nothing in it changes once it is trained."""
+    """Scores each word, or with `pooled` each sentence. Once trained, it never changes."""
 
     def __init__(
         self, settings: Settings, vocabulary: Vocabulary, classes: Sequence[str], pooled: bool
@@ -34,10 +33,10 @@ class Network:
         rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
         lengths = g.input("lengths", ("sentences",), dtype="int64")
 
-        # Features start at zero, so that one which training never saw adds nothing.
-        table = g.rng.standard_normal(
-            (vocabulary.size, settings.embedding_dim), np.float32
-        ) * np.float32(WORD_DEVIATION)
+        # Features start at zero, so that one which training never saw adds nothing. Words start
+        # small, though not so small that a transformer's positions drown them.
+        table = g.rng.standard_normal((vocabulary.size, settings.embedding_dim), np.float32)
+        table *= 0.3 if settings.encoder == "transformer" else 0.05
         table[: 1 + vocabulary.buckets] = 0
         x = take(g.parameter("embedding.weight", table), rows)
         x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", settings.embedding_dim)
@@ -97,7 +96,7 @@ class Network:
 
 
 def check_sizes(settings: Settings, rows: int, classes: int, tensors: Mapping[str, Array]) -> None:
-    """Refuses settings that would build a network far larger than the tensors that came with them."""
+    """Refuses settings that would build a network far larger than their tensors."""
     width = settings.embedding_dim
     inner = (
         max(settings.dim_feedforward, width)

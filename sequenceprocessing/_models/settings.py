@@ -38,6 +38,7 @@ class Settings(NamedTuple):
             self.embedding_dim % pairs or self.embedding_dim % self.num_heads
         ):
             raise ValueError(
-                f"embedding_dim: {self.embedding_dim} does not divide into {self.num_heads} heads of an even width"
+                f"embedding_dim: {self.embedding_dim} does not divide into "
+                f"{self.num_heads} heads of an even width"
             )
         return settings

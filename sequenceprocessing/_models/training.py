@@ -100,7 +100,7 @@ def train(
 
 
 def _shuffled(counts: Any, order: Any, batch_size: int) -> tuple[Any, list[int]]:
-    """The places of packed items when their sentences come in `order`, and where batches cut them."""
+    """The places of packed items with their sentences in `order`, and where batches cut them."""
     starts = np.concatenate([[0], np.cumsum(counts[order])])
     moves = (np.cumsum(counts) - counts)[order] - starts[:-1]
     return np.arange(starts[-1]) + np.repeat(moves, counts[order]), [

@@ -1,7 +1,7 @@
 """Layers over packed batches: one (tokens, features) matrix and a vector of lengths.
 
-A layer takes its graph and a name, and then PyTorch's arguments. Its parameters have PyTorch's names
-and layouts under that name, so `layer.load_state_dict(module.state_dict())` ports a trained module.
+A layer takes its graph and a name, and then PyTorch's arguments. Its parameters have PyTorch's
+names and layouts, so `layer.load_state_dict(module.state_dict())` ports a trained module.
 """
 
 from ._attention import (

@@ -151,7 +151,7 @@ class RMSNorm(Normalisation):
 
 
 class Pooling(Layer):
-    """A row for each sequence: its "mean", "sum", "max", "first" or "last"; zeros if it is empty."""
+    """A row for each sequence: its "mean", "sum", "max", "first" or "last"; zeros if empty."""
 
     def __init__(self, graph: Graph, name: str, mode: str = "mean") -> None:
         super().__init__(graph, name)

@@ -75,7 +75,8 @@ class RecurrentLayer(Layer):
             or any(part.shape[:1] != (self.num_layers * directions,) for part in first)
         ):
             raise ValueError(
-                f"state: expected {parts} of shape ({self.num_layers * directions}, sequences, {self.hidden_size})"
+                f"state: expected {parts} of shape "
+                f"({self.num_layers * directions}, sequences, {self.hidden_size})"
             )
         function = Recurrent(
             self._cell,
@@ -124,7 +125,7 @@ class RNN(RecurrentLayer):
 
 
 class GRU(RecurrentLayer):
-    """Gates in the order r, z, n. The reset gate applies after the recurrent matmul and its bias."""
+    """Gates in the order r, z, n. The reset gate applies after the recurrent matmul and bias."""
 
     _cell = "gru"
 

@@ -62,7 +62,7 @@ def _widen(products: list[Node]) -> Any:
 
 
 def _shared_weight(product: Node) -> object:
-    """Only for a graph's inputs, as at the steps of an unrolled cell: none can depend on another."""
+    """Only for a graph's inputs, as in an unrolled cell: none can depend on another."""
     a = product.inputs[0]
     known = a.ndim == 2 and min(a._spec[1]) >= 0 and not product.function.transpose_a
     return tuple(product.inputs[1:]) if a._kind == INPUT and known else None

@@ -27,7 +27,7 @@ LONGEST_RUN = 12  # terms that a Group looks at, so that a match costs a bounded
 
 
 class Pattern(ABC):
-    """Matches nodes. `+`, `-`, `*`, `/` and `@` make larger patterns; a number is a scalar constant."""
+    """Matches nodes. Arithmetic and `@` make larger patterns; a number is a scalar constant."""
 
     @abstractmethod
     def _match(self, node: Node, bound: Bindings) -> Iterator[Bindings]:

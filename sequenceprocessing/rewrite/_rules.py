@@ -95,11 +95,13 @@ INFERENCE = [Rule("dropout outside training", Op(Dropout, x), _same)]
 def _refit(product: Node, a: Node | None = None, b: Node | None = None, **changes: Any) -> Node:
     """The same Matmul, with other operands or settings."""
     left, right, *bias = product.inputs
-    result: Node = product.function._with(**changes)(a or left, b or right, *bias)
+    result: Node = product.function._with(**changes)(
+        left if a is None else a, right if b is None else b, *bias
+    )
     return result
 
 
-def _matmul(a: Pattern, b: Pattern, **settings: object) -> Op:
+def _matmul(a: Pattern, b: Pattern, **settings: Any) -> Op:
     return Op(Matmul, a, b, ..., name="product", **settings)
 
 
@@ -175,7 +177,7 @@ def _times(terms: Sequence[Node]) -> Node:
 
 
 def _rms_norm(x: Node, root: Node, plus: Node | None = None, rest: Sequence[Node] = ()) -> Node:
-    epsilon = root.function.epsilon + (plus.function.constant if plus else 0)
+    epsilon = root.function.epsilon + (0 if plus is None else plus.function.constant)
     return _times([RMSNorm(epsilon)(x), *rest])
 
 
@@ -243,12 +245,14 @@ def _masked_attention(
     if settings["scale"] != 1:
         return None
     return Attention(
-        scale=scaled.function.constant if scaled else 1, causal=settings["causal"], masked=True
+        scale=1 if scaled is None else scaled.function.constant,
+        causal=settings["causal"],
+        masked=True,
     )(q, k, v, mask)
 
 
-def _alike(joined: Node, kind: type) -> bool:
-    """Whether a Concat joins, along its last axis, results of one function that nothing else uses."""
+def _alike(joined: Node, kind: type[Attention | Matmul]) -> bool:
+    """Whether a Concat joins, along its last axis, unshared results of one function."""
     parts = joined.inputs
     return joined.function.axis % joined.ndim == joined.ndim - 1 and all(
         type(part.function) is kind
@@ -338,7 +342,7 @@ def _reduce_join(reduction: Node, join: Node) -> Node:
     pattern = f"{' '.join(a)}, {' '.join(b)} -> {' '.join(result)}"
     return ReduceJoin(
         pattern, join.function.combinator, reduction.function.aggregator, join.function.truncate
-    )(*join.inputs)  # type: ignore[no-any-return]
+    )(*join.inputs)
 
 
 REDUCTION = [
