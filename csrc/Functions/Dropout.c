@@ -7,11 +7,6 @@ typedef struct {
     double p;
 } Dropout;
 
-static Status shape(UNUSED const void* function, Signature* signature) {
-    signature->in_place = 1;
-    return STATUS_OK;
-}
-
 /* The function is linear, so its gradient is the same function of the backward. */
 static void drop_range(const void* context, int64_t first, int64_t count) {
     const Job* job = context;
@@ -27,8 +22,8 @@ static Status run(const void* function, const Call* call) {
     return each_range(function, call, 0.8, drop_range);
 }
 
-static const Operation DROPOUT = {"Dropout", 1,   1,   TYPES_REAL,
-                                  shape,     run, run, .derivative_shape = no_derivative};
+static const Operation DROPOUT = {"Dropout",      1,   1,   TYPES_REAL,
+                                  in_place_shape, run, run, .derivative_shape = no_derivative};
 
 Function* create_dropout(double p) {
     if (!(p >= 0 && p <= 1)) return REFUSE("Dropout: expected p between 0 and 1, got %g", p);

@@ -2,13 +2,8 @@
 
 #include "Shared.h"
 
-static Status shape(UNUSED const void* function, Signature* signature) {
-    signature->in_place = 1;
-    return STATUS_OK;
-}
-
 static Status forward(UNUSED const void* function, const Call* call) {
-    return fill_with_row_means(call, false);
+    return fill_with_row_means(call, /* squared */ false);
 }
 
 static void derivative_row(const Row* row) {
@@ -19,13 +14,15 @@ static void derivative_row(const Row* row) {
 static void gradient_row(const Row* row) {
     const double share =
         fold_strip(COMBINE_ADD, row->dtype, row_backward(row), row->width) / row->width;
-    (accumulates(row->call->gradients) ? shift_strip : fill_strip)(row->dtype, row_gradient(row),
-                                                                   share, row->width);
+    if (accumulates(row->call->gradients))
+        shift_strip(row->dtype, row_gradient(row), share, row->width);
+    else
+        fill_strip(row->dtype, row_gradient(row), share, row->width);
 }
 
 ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.3)
 
-static const Operation MEAN = {"Mean", 1, 1, .shape = shape, forward, gradient};
+static const Operation MEAN = {"Mean", 1, 1, .shape = in_place_shape, forward, gradient};
 
 Mean_ptr create_mean(void) {
     return (Mean_ptr) create_plain(&MEAN);

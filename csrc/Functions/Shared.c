@@ -46,6 +46,11 @@ void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, i
     if (!accumulate) memset(cell_at(target, dtype, count), 0, (total - count) * cell_size(dtype));
 }
 
+Status in_place_shape(UNUSED const void* function, Signature* signature) {
+    signature->in_place = input_bit(0);
+    return STATUS_OK;
+}
+
 Status pass_gradient(UNUSED const void* function, const Call* call) {
     emit_cells(call_dtype(call), gradient_cells(call, 0), call->backward[0]->data,
                shape_cells(&call->outputs[0]->shape), accumulates(call->gradients));

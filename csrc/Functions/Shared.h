@@ -117,6 +117,10 @@ Status fill_with_row_means(const Call* call, bool squared);
 void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, int64_t total,
                  bool accumulate);
 
+/* The shape rule of a function that keeps its shape, may work in place, and whose gradient reads
+ * nothing. */
+Status in_place_shape(const void* function, Signature* signature);
+
 /* The gradient of a function that only renames or copies its first input's cells. */
 Status pass_gradient(const void* function, const Call* call);
 

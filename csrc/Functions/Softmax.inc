@@ -1,24 +1,6 @@
-/* Writes exp(scale·x - peak), unless `result` is NULL, and returns its sum. */
-static double KERNEL(exponentials)(const void* cells, void* result, int64_t count, double scale,
-                                   double* peak) {
-    const real *x = cells, factor = scale;
-    vec best = splat(-INFINITY);
-    EACH_VECTOR(count,
-                best = vmax(choose(lane_numbers() < n, factor * load(x + i, n), best), best));
-    const real largest = max_lanes(best), shift = largest == -INFINITY ? 0 : largest;
-    *peak = shift;
-    /* vmin keeps the product apart from the subtraction: fused, the peak would not cancel itself.
-     */
-    return SUM_VECTORS(count, __extension__({
-                           const vec e = vexp(vmin(splat(shift), factor * load(x + i, n)) - shift);
-                           if (result) store((real*) result + i, e, n);
-                           e;
-                       }));
-}
-
 static void KERNEL(log_probabilities)(const void* cells, void* result, int64_t count) {
     double peak;
-    const double sum = KERNEL(exponentials)(cells, NULL, count, 1, &peak);
+    const double sum = exponentiate_row(REAL_DTYPE, cells, NULL, count, 1, &peak);
     const real shift = peak, log_sum = sum == 0 ? 0 : log(sum);
     EACH_VECTOR(count,
                 store((real*) result + i, load((const real*) cells + i, n) - shift - log_sum, n));

@@ -6,11 +6,6 @@ static int64_t latch(const void* function) {
     return __atomic_load_n(&((const Switch*) function)->turn, __ATOMIC_RELAXED);
 }
 
-static Status shape(UNUSED const void* function, Signature* signature) {
-    signature->in_place = 1;
-    return STATUS_OK;
-}
-
 /* All of the cells or none. An input that is switched off is not read, so a NaN cannot leak. */
 static Status let_through(const Call* call, const Tensor* target, const Tensor* source,
                           bool accumulate) {
@@ -29,8 +24,8 @@ static Status gradient(UNUSED const void* function, const Call* call) {
                        accumulates(call->gradients));
 }
 
-static const Operation SWITCH = {"Switch", 1,       1,        TYPES_REAL,
-                                 shape,    forward, gradient, .latch = latch};
+static const Operation SWITCH = {"Switch",       1,       1,        TYPES_REAL,
+                                 in_place_shape, forward, gradient, .latch = latch};
 
 Switch_ptr create_switch(bool turn) {
     return NEW_FUNCTION(Switch, &SWITCH, turn);

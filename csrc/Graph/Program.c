@@ -14,7 +14,8 @@ static Status check_nodes(Computational_graph_ptr graph, const Computational_nod
 static Status compile(const Compilation* compilation) {
     const Program_options* options = compilation->options;
     Program* program = compilation->program;
-    if (!program || !compilation->signatures || !compilation->steps) return STATUS_NO_MEMORY;
+    if (!program || !compilation->signatures || !compilation->steps || !compilation->latches)
+        return STATUS_NO_MEMORY;
     REQUIRE(options->aux_count >= 0 && options->aux_count < options->output_count,
             "expected at least one output that is not auxiliary");
     TRY(check_nodes(compilation->graph, options->outputs, options->output_count));
@@ -32,11 +33,14 @@ static Status compile(const Compilation* compilation) {
 Program_ptr compile_program(Computational_graph_ptr graph, const Program_options* options) {
     if (!graph) return NULL;
     if (!options) return REFUSE("expected options, got NULL");
-    const Compilation compilation = {allocate(1, sizeof(Program)), graph, options,
+    const Compilation compilation = {allocate(1, sizeof(Program)),
+                                     graph,
+                                     options,
                                      allocate(graph->edges.count, sizeof(Signature)),
-                                     allocate(graph->edges.count, sizeof(int))};
+                                     allocate(graph->edges.count, sizeof(int)),
+                                     allocate(2 * graph->edges.count, sizeof(int))};
     const Status status = compile(&compilation);
-    release(compilation.signatures), release(compilation.steps);
+    release(compilation.signatures), release(compilation.steps), release(compilation.latches);
     if (status) free_program(compilation.program);
     return status ? NULL : compilation.program;
 }

@@ -105,13 +105,21 @@ static Status house_leaf(Program* program, const Node* node) {
 }
 
 /* A function that serves many edges is latched once. */
-static Status find_latch(Program* program, const Function* function, int* latch) {
+static Status find_latch(const Compilation* compilation, const Function* function, int* latch) {
+    Program* program = compilation->program;
     *latch = NONE;
     if (!operation_of(function)->latch) return STATUS_OK;
-    for (*latch = program->latches.count - 1; *latch >= 0; --*latch)
-        if (program->latches.items[*latch] == function) return STATUS_OK;
-    *latch = program->latches.count;
-    return APPEND(program->latches, function);
+    const uint64_t size = 2 * compilation->graph->edges.count;
+    uint64_t place = scramble((uintptr_t) function) % size;
+    int* table = compilation->latches;
+    while (table[place] && program->latches.items[table[place] - 1] != function)
+        place = (place + 1) % size;
+    if (!table[place]) {
+        TRY(APPEND(program->latches, function));
+        table[place] = program->latches.count;
+    }
+    *latch = table[place] - 1;
+    return STATUS_OK;
 }
 
 static Status schedule_edge(const Compilation* compilation, int index) {
@@ -131,7 +139,7 @@ static Status schedule_edge(const Compilation* compilation, int index) {
                  .key = edge->key,
                  .in_place = signature->in_place,
                  .cached = signature->cached && !signature->saved};
-    TRY(find_latch(program, edge->function, &step.latch));
+    TRY(find_latch(compilation, edge->function, &step.latch));
     for (int i = 0; i < edge->input_count; i++) {
         TRY(APPEND(program->operands, inputs[i]));
         keep_alive(program, inputs[i]);

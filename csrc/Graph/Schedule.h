@@ -102,6 +102,8 @@ typedef struct {
     const Program_options* options;
     Signature* signatures; /* of each edge; their shapes are not kept */
     int* steps;            /* each edge's forward step, or NONE if it is not reached */
+    int*
+        latches; /* a hash table of 1 + each latched function's index, twice as long as the edges */
 } Compilation;
 
 Status schedule_forward(const Compilation* compilation);

@@ -133,8 +133,7 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
     const int64_t end = block.column + block.columns, wide = (block.rows == 1 ? 4 : 2) * PANEL;
     const int64_t slabs = greater(divide_up(job->k, SLAB_DEPTH), 1);
     const int64_t depth = slabs == 1 ? job->k : divide_up(job->k, slabs);
-    /* With so few rows, packing b would cost as much as using it; so shallow a b stays in L1 as it
-     * is. */
+    /* Packing b does not pay for a few rows, or if b is shallow enough to stay in L1 as it is. */
     const bool direct = job->b.column == 1 && (block.rows <= 2 * TILE_ROWS || job->k <= 32);
     for (int64_t p = 0; p == 0 || p < job->k; p += greater(depth, 1)) {
         Slab slab = {lesser(depth, job->k - p), job->a.row, job->a.column, .c_row = job->c_step,

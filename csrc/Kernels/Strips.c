@@ -20,8 +20,9 @@ void combine_strips(Combinator combinator, Dtype dtype, const void* a, const voi
 
 void combine_slope(Combinator combinator, int side, Dtype dtype, const void* a, const void* b,
                    const void* g, void* result, int64_t count) {
-    KERNEL_TABLE(slope);
-    PICK(slope, dtype)(combinator, side, a, b, g, result, count);
+    KERNEL_TABLE(left_slope);
+    KERNEL_TABLE(right_slope);
+    PICK(side ? right_slope : left_slope, dtype)(combinator, a, b, g, result, count);
 }
 
 void select_strips(Dtype dtype, const void* condition, const void* yes, const void* no,
@@ -49,6 +50,12 @@ void repeat_means(Dtype dtype, void* target, const void* source, int64_t rows, i
 void exp_strip(Dtype dtype, const void* cells, const void* shift, void* result, int64_t count) {
     KERNEL_TABLE(exponentiate);
     PICK(exponentiate, dtype)(cells, shift, result, count);
+}
+
+double exponentiate_row(Dtype dtype, const void* x, void* result, int64_t count, double scale,
+                        double* peak) {
+    KERNEL_TABLE(exponentials);
+    return PICK(exponentials, dtype)(x, result, count, scale, peak);
 }
 
 KERNEL_TABLE(fill);

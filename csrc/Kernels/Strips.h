@@ -28,6 +28,11 @@ void repeat_means(Dtype dtype, void* target, const void* source, int64_t rows, i
 /* result = exp(cells - shift) */
 void exp_strip(Dtype dtype, const void* cells, const void* shift, void* result, int64_t count);
 
+/* The heart of softmax: writes exp(scale·x - peak), unless `result` is NULL, and returns its sum.
+ * The peak is the largest scale·x, or 0 if all are -inf. */
+double exponentiate_row(Dtype dtype, const void* x, void* result, int64_t count, double scale,
+                        double* peak);
+
 void fill_strip(Dtype dtype, void* cells, double value, int64_t count);
 
 /* cells += value */

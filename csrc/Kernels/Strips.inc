@@ -1,3 +1,4 @@
+/* The loops of Strips.h. These two, unlike vmax and vmin, pass on a NaN from either side. */
 INLINE vec KERNEL(larger)(vec a, vec b) {
     return choose(a != a, a, vmax(a, b));
 }
@@ -36,32 +37,34 @@ static void KERNEL(combine)(Combinator combinator, const void* left, const void*
     }
 }
 
-/* The slope in the first operand. The second operand of a symmetric combinator swaps with it. */
-static void KERNEL(slope)(Combinator combinator, int side, const void* first, const void* second,
-                          const void* backward, void* result, int64_t count) {
-    const void *left = side ? second : first, *right = side ? first : second;
-    if (side) switch (combinator) {
-        case COMBINE_SUBTRACT: LOOP(-g);
-        case COMBINE_DIVIDE: LOOP(-g * (b / a) / a);
-        case COMBINE_POW: LOOP(only((b != 0) | (a < 0), g * vpow(b, a) * vlog(b)));
-        default: KERNEL(slope)(combinator, 0, left, right, backward, result, count);
-        }
-    else
-        switch (combinator) {
-        case COMBINE_ADD:
-        case COMBINE_SUBTRACT: LOOP(g);
-        case COMBINE_MULTIPLY: LOOP(g * b);
-        case COMBINE_DIVIDE: LOOP(g / b);
-        case COMBINE_MAX: LOOP(choose(a == b, g / 2, only(~(a < b), g)));
-        case COMBINE_MIN: LOOP(choose(a == b, g / 2, only(~(a > b), g)));
-        case COMBINE_SQUARED_DIFFERENCE: LOOP(2 * (a - b) * g);
-        case COMBINE_ABSOLUTE_DIFFERENCE: LOOP(choose(a > b, g, only(a < b, -g)));
-        case COMBINE_MEAN: LOOP(g / 2);
-        case COMBINE_POW: LOOP(only(b != 0, g * b * vpow(a, b - 1)));
-        case COMBINE_EQUAL:
-        case COMBINE_GREATER:
-        case COMBINE_LESS: LOOP(splat(0));
-        }
+static void KERNEL(left_slope)(Combinator combinator, const void* left, const void* right,
+                               const void* backward, void* result, int64_t count) {
+    switch (combinator) {
+    case COMBINE_ADD:
+    case COMBINE_SUBTRACT: LOOP(g);
+    case COMBINE_MULTIPLY: LOOP(g * b);
+    case COMBINE_DIVIDE: LOOP(g / b);
+    case COMBINE_MAX: LOOP(choose(a == b, g / 2, only(~(a < b), g)));
+    case COMBINE_MIN: LOOP(choose(a == b, g / 2, only(~(a > b), g)));
+    case COMBINE_SQUARED_DIFFERENCE: LOOP(2 * (a - b) * g);
+    case COMBINE_ABSOLUTE_DIFFERENCE: LOOP(choose(a > b, g, only(a < b, -g)));
+    case COMBINE_MEAN: LOOP(g / 2);
+    case COMBINE_POW: LOOP(only(b != 0, g * b * vpow(a, b - 1)));
+    case COMBINE_EQUAL:
+    case COMBINE_GREATER:
+    case COMBINE_LESS: LOOP(splat(0));
+    }
+}
+
+/* The other combinators are symmetric, or have no slope, so their operands trade places. */
+static void KERNEL(right_slope)(Combinator combinator, const void* left, const void* right,
+                                const void* backward, void* result, int64_t count) {
+    switch (combinator) {
+    case COMBINE_SUBTRACT: LOOP(-g);
+    case COMBINE_DIVIDE: LOOP(-g * (a / b) / b);
+    case COMBINE_POW: LOOP(only((a != 0) | (b < 0), g * vpow(a, b) * vlog(a)));
+    default: KERNEL(left_slope)(combinator, right, left, backward, result, count);
+    }
 }
 
 #undef LOOP
@@ -104,6 +107,23 @@ static void KERNEL(exponentiate)(const void* cells, const void* shift, void* res
                                  int64_t count) {
     const real *x = cells, *by = shift;
     EACH_VECTOR(count, store((real*) result + i, vexp(load(x + i, n) - load(by + i, n)), n));
+}
+
+static double KERNEL(exponentials)(const void* cells, void* result, int64_t count, double scale,
+                                   double* peak) {
+    const real *x = cells, factor = scale;
+    vec best = splat(-INFINITY);
+    EACH_VECTOR(count,
+                best = vmax(choose(lane_numbers() < n, factor * load(x + i, n), best), best));
+    const real largest = max_lanes(best), shift = largest == -INFINITY ? 0 : largest;
+    *peak = shift;
+    /* vmin keeps the product apart from the subtraction: fused, the peak would not cancel itself.
+     */
+    return SUM_VECTORS(count, __extension__({
+                           const vec e = vexp(vmin(splat(shift), factor * load(x + i, n)) - shift);
+                           if (result) store((real*) result + i, e, n);
+                           e;
+                       }));
 }
 
 static void KERNEL(fill)(void* cells, double value, int64_t count, bool accumulate) {
