@@ -6,6 +6,7 @@
 
 static Tensor_ptr calculate_cube(const void* function, const Tensor* x) {
     (void) function;
+    if (x->shape.dtype != DTYPE_FLOAT64) return NULL;
     Tensor_ptr y = duplicate_tensor(x);
     for (int64_t i = 0; y && i < shape_cells(&y->shape); i++) {
         double* cell = (double*) y->data + i;

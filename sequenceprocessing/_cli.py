@@ -126,6 +126,11 @@ def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Model:
                 f"--resume keeps the model's settings, so it cannot take {', '.join(settings)}"
             )
         return Model.load(arguments.resume)
+    if 2 * sum(" " in word for s in corpus for word in s.words) > sum(map(len, corpus)):
+        raise ValueError(
+            f"{corpus.path}: most words hold spaces; "
+            "to label whole sentences, use the <S> LABEL format"
+        )
     if any(sentence.labels for sentence in corpus):
         return sp.Tagger(**settings)
     if any(sentence.label for sentence in corpus):
@@ -163,7 +168,13 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on a labelled corpus."""
-    scores = Model.load(arguments.model).evaluate(_read(arguments.test, arguments))
+    model, corpus = Model.load(arguments.model), _read(arguments.test, arguments)
+    scores = model.evaluate(corpus)
+    if {label for s in corpus for label in s.labels or [s.label or ""]}.isdisjoint(model.classes_):
+        print(
+            f"{PROGRAM}: warning: the model knows none of these labels; try --column",
+            file=sys.stderr,
+        )
     print(json.dumps(scores.to_dict(), ensure_ascii=False) if arguments.json else scores)
 
 

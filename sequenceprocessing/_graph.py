@@ -131,6 +131,8 @@ class Graph(Builder):
 
     def concat_edges(self, nodes: Sequence[Node], dimension: int) -> Node:
         """Joins nodes along an axis, in which they may differ in size."""
+        if isinstance(nodes, (list, tuple)):
+            nodes = [n if isinstance(n, Node) else self._constant(n, "nodes") for n in nodes]
         parts = self._list(nodes, "nodes")
         if not parts:
             raise ValueError("nodes: expected at least one node")
@@ -155,7 +157,7 @@ class Graph(Builder):
         *,
         wrt: Sequence[Node] | None = None,
         aux: Sequence[Node] | None = None,
-        rules: Sequence[Rule] = (),
+        rules: Sequence[Rule] | Rule = (),
         reuse: bool = True,
         poison: bool = False,
     ) -> Program:
@@ -170,6 +172,7 @@ class Graph(Builder):
         outputs = self._list(output if listed else [output], "output")
         if not outputs:
             raise ValueError("output: expected at least one node")
+        rules = [rules] if isinstance(rules, Rule) else rules
         if rules and not optimize:
             raise ValueError("rules: they apply only with optimize=True")
         chosen = list(self.parameters.values()) if wrt is None else self._list(wrt, "wrt")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol
+
+import numpy as np
 
 from ._bridge import UNKNOWN, Dims, Handle, Spec
 from ._checks import INT64, Array, DType, as_array, as_numbers
@@ -126,6 +129,16 @@ class Node:
     def __lt__(self, other: Any) -> Node:
         return self.graph._binary(">", other, self)
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, (numbers.Number, np.ndarray)):
+            raise TypeError("nodes have < and >, but == only tells whether two are the same node")
+        return self is other
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a node has no truth value until it runs; choose with sp.where")
+
     def __pow__(self, exponent: float) -> Node:
         return self.graph._method("power", self, exponent)
 
@@ -194,9 +207,9 @@ class Topology(ABC):
 
     def _constant(self, value: object, name: str, dtype: DType | None = None) -> Node:
         """With no `dtype`, integers and booleans become int64, and the rest the graph's."""
-        numbers = as_numbers(value, name)
-        dtype = dtype or (self.dtype if numbers.dtype.kind == "f" else INT64)
-        array = as_array(numbers, name, dtype).copy()
+        given = as_numbers(value, name)
+        dtype = dtype or (self.dtype if given.dtype.kind == "f" else INT64)
+        array = as_array(given, name, dtype).copy()
         array.flags.writeable = False
         return Node(self, CONSTANT, (dtype, array.shape), value=array)
 

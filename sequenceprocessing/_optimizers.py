@@ -58,6 +58,8 @@ class Optimizer:
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: object) -> None:
+        if name == "learning_rate" or (name in _CHECKS and name not in self._names):
+            raise AttributeError(f"{type(self).__name__} has the settings {', '.join(self._names)}")
         super().__setattr__(name, _CHECKS[name](value, name) if name in _CHECKS else value)
 
     def __repr__(self) -> str:

@@ -175,6 +175,8 @@ class Program:
                 ]
                 if request.chosen:
                     wrt = [node for node in wrt if node.name in self._keys]
+                    if not any(node._kind == PARAMETER for node in request.wrt):
+                        raise ValueError("program: its `wrt` has no parameter for a step to change")
             self._lowered[key] = Lowered(
                 self._parameters,
                 outputs,
@@ -210,7 +212,7 @@ class Program:
             self._known = {node.name for node in self.graph._nodes if node._kind == INPUT}
         complaints = [f"input {name!r} is missing" for name in missing]
         complaints += [
-            f"the graph has no input {name!r}" for name in unknown if name not in self._known
+            f"the graph has no input named {name!r}" for name in unknown if name not in self._known
         ]
         if complaints:
             raise ValueError("; ".join(complaints)) from None

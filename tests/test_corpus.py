@@ -85,6 +85,7 @@ def test_variants_change_nothing(name, variant, read):
         ("show me flights\nto the USA please\n", {}, ["show", "me", "flights"], None),
         ("fly\u00a0to oslo\n", {}, ["fly", "to", "oslo"], None),
         ("fly me to NYC\n", {}, ["fly", "me", "to", "NYC"], None),
+        ("send an E-mail\n", {}, ["send", "an", "E-mail"], None),
         ("cat NOUN\n", {}, ["cat"], ["NOUN"]),
         ("a O\nb O\n", {"format": "text"}, ["a", "O"], None),
         (row("1", "bare"), {}, ["bare"], None),

@@ -113,7 +113,7 @@ def test_a_derived_size_of_one_does_not_broadcast(optimize):
         (lambda g, x: g.add_edge(x, np.tanh), TypeError, "expected a Function"),
         (lambda g, x: g.compile(x, derivatives="Java"), ValueError, "'exact', 'java'"),
         (lambda g, x: g.compile(x).run({}), ValueError, "'x' is missing"),
-        (lambda g, x: g.compile(x).run({"y": 1}), ValueError, "no input 'y'"),
+        (lambda g, x: g.compile(x).run({"y": 1}), ValueError, "no input named 'y'"),
         (
             lambda g, x: g.compile(x).run({"x": [1]}),
             ValueError,
@@ -124,6 +124,12 @@ def test_a_derived_size_of_one_does_not_broadcast(optimize):
             ValueError,
             "backward",
         ),
+        (lambda g, x: x == 0, TypeError, "same node"),
+        (lambda g, x: 0 < x < 2, TypeError, "no truth value"),
+        (lambda g, x: sp.where(x == x.T, x, 0), TypeError, "got a bool"),
+        (lambda g, x: sp.Tanh(x), TypeError, r"Tanh\(\)\(x\)"),
+        (lambda g, x: sp.SGD(g).step(g.compile(x, wrt=[x])), ValueError, "no parameter"),
+        (lambda g, x: setattr(sp.SGD(g), "learning_rate", 1), AttributeError, "settings lr"),
         (lambda g, x: sp.Graph("int64"), ValueError, "dtype"),
     ],
 )
@@ -239,7 +245,7 @@ def test_functions_written_in_python():
     g = sp.Graph("float64")
     x, square = g.input("x", ("n", "m")), Square()
     y = Twice()(square(x) + square(x))
-    assert y.shape == (None, "m")
+    assert y.shape == (None, "m") and square([3], out=np.zeros(1)) == 9
     program = pickle.loads(pickle.dumps(g.compile(y, wrt=[x])))
     assert program.operations.count("Square") == 2
     assert_close(program.value_and_grad({"x": [[3]]}), (np.full((2, 1), 18), {"x": [[24]]}))

@@ -109,6 +109,29 @@ def test_spans_that_open_with_i_are_taught_well_formed():
     assert tagger.predict([["to", "new", "york"]]) == [["O", "B-LOC", "I-LOC"]]
 
 
+def test_ioe_labels_are_not_forced_into_bio():
+    words, labels = [["new", "york", "or", "oslo"]], [["I-LOC", "E-LOC", "O", "E-LOC"]]
+    assert fitted(words * 40, labels * 40).predict(words) == labels
+
+
+def test_a_gold_label_that_is_no_tag_is_a_missed_span(tagger):
+    scores = tagger.evaluate([["trains", "to", "oslo"]], [["MISC", "O", "B-destination"]])
+    assert (scores.accuracy, scores.span_precision, scores.span_recall) == (2 / 3, 1, 0.5)
+
+
+class Narrow(sp.Tagger):
+    def __init__(self):
+        super().__init__(hidden_size=4)
+
+
+def test_a_subclass_saves_and_pickles(tmp_path):
+    Narrow().fit(TRAIN[:5], epochs=1, progress=False).save(tmp_path / "model")
+    loaded = pickle.loads(pickle.dumps(Narrow.load(tmp_path / "model")))
+    assert repr(loaded) == "Narrow(encoder='lstm', hidden_size=4)"
+    with pytest.raises(AttributeError, match="fixed"):
+        loaded.dropout = 0
+
+
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_one_seed_gives_one_file_at_any_thread_count(encoder, tmp_path):
     files = []
@@ -120,14 +143,11 @@ def test_one_seed_gives_one_file_at_any_thread_count(encoder, tmp_path):
 
 
 def test_the_best_epoch_is_kept():
-    misleading = [sp.Sentence(s.words, ["O"] * len(s)) for s in TEST[1:]] + [
-        sp.Sentence(["x"], ["NOT BIO"])
-    ]
-    tagger = sp.Tagger(**SMALL).fit(
-        TRAIN, dev=misleading, epochs=20, batch_size=100, progress=False
-    )
+    X, y = [s.words for s in SENTENCES], [[label.lower() for label in s.labels] for s in SENTENCES]
+    misleading = X[:50], [["o"] * len(words) for words in X[:50]]
+    tagger = sp.Tagger(**SMALL).fit(X, y, dev=misleading, epochs=20, batch_size=100, progress=False)
     scores = [epoch.dev_score for epoch in tagger.history_]
-    assert tagger.evaluate(misleading).accuracy == max(scores) > scores[-1]
+    assert tagger.evaluate(*misleading).accuracy == max(scores) > scores[-1]
 
 
 def test_training_goes_on_from_a_file(tagger, tmp_path):

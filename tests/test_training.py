@@ -131,7 +131,7 @@ def test_dropout(dtype):
 @pytest.mark.parametrize("form", ["uniform", "normal"])
 def test_initialisers(name, form, variance):
     initialiser = getattr(sp.init, f"{name}_{form}")
-    assert initialiser((400, 100)).var() == pytest.approx(variance, rel=0.03)
+    assert initialiser((400, 100), 0).var() == pytest.approx(variance, rel=0.03)
     assert initialiser((25, 100, 2, 2), 1).var() == pytest.approx(variance, rel=0.06)
 
 

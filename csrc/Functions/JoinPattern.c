@@ -28,7 +28,8 @@ static Status add_name(Join_pattern* pattern, int side, const char* text, int le
     REQUIRE(!side_has(pattern, side, dimension), "dimension '%s' is repeated", name);
     REQUIRE(pattern->sides[side].rank < MAX_RANK, "a tensor has at most %d dimensions", MAX_RANK);
     if (dimension == pattern->dimensions) {
-        REQUIRE(side != RESULT, "dimension '%s' is unknown: no operand has it", name);
+        REQUIRE(side != RESULT,
+                "dimension '%s' is unknown: no operand has it (spaces separate names)", name);
         strcpy(pattern->names[pattern->dimensions++], name);
     }
     pattern->sides[side].dimension[pattern->sides[side].rank++] = dimension;

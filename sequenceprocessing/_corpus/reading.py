@@ -63,7 +63,7 @@ def _detect(sample: Sequence[Line], doubtful: str) -> str:
     signs = (
         len(rows) < len(texts),  # -DOCSTART-
         2 * sum("\t" in text.strip() for text in texts) >= len(texts),
-        width > 1 and 2 * sum(bool(label.fullmatch(row[-1])) for row in usual) >= len(rows),
+        width > 1 and sum(bool(label.fullmatch(row[-1])) for row in usual) >= max(len(rows) / 2, 2),
         len(runs) > 1 and max(runs) > 1 and len(usual) >= 0.8 * len(rows),
     )
     if any(signs):

@@ -75,7 +75,15 @@ class Function:
         for operand in inputs:
             if isinstance(operand, Node):
                 return self.add_edge(inputs, **options)
-        return self.calculate(*inputs, **options)
+        if isinstance(self, Native) or len(inputs) != 1 or options.keys() - {"out"}:
+            return self.calculate(*inputs, **options)
+        # A function written in Python gets the intake that the built-in ones have.
+        x, out = as_array(inputs[0], "x"), options.get("out")
+        y = self.calculate(x)
+        if out is not None:
+            _is_direct(out, x, np.shape(y))
+            out[...] = y
+        return y if out is None else out
 
     def add_edge(self, nodes: Sequence[Any], is_biased: bool = False) -> Any:
         """Applies the function to a list of nodes, and returns the new node.
@@ -317,7 +325,13 @@ class Nary(Native):
 class Plain(Unary):
     """A function of one input, with no settings."""
 
+    def __new__(cls, *arguments: object, **options: object) -> Any:
+        if (arguments or options) and cls.__init__ is Plain.__init__:
+            raise TypeError(f"{cls.__name__} has no settings; apply it as {cls.__name__}()(x)")
+        return super().__new__(cls)
+
     def __init__(self) -> None:
+
         super().__init__()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._bridge import Handle, constant
 from .._checks import as_integer
+from .._node import Node
 from .base import ANY, INTEGER, MAX_RANK, REAL, Nary
 
 
@@ -132,6 +133,8 @@ class Split(Rearranging):
 
 def where(condition: Any, a: Any, b: Any) -> Any:
     """`a` where the condition is not zero and `b` elsewhere, broadcasting; on nodes or arrays."""
+    if type(condition) is bool and (isinstance(a, Node) or isinstance(b, Node)):
+        raise TypeError("condition: expected a node or an array, got a bool; nodes have no ==")
     return Where()(condition, a, b)
 
 

@@ -37,6 +37,12 @@ class Decoder:
         allowed = np.where(
             continuing, inside & (kinds[:, None] == kinds), ~inside if marks_ends(classes) else True
         )
+        tags = set(map(_split, classes))
+        needed = "BE" if marks_ends(classes) else "B"
+        if any(
+            (other, kind) not in tags for role, kind in tags if role in "BIE" for other in needed
+        ):
+            allowed[:] = True  # another scheme, such as IOE, whose spans these rules would forbid
         self._allowed: list[bytes] = [row.tobytes() for row in allowed]
 
     def mend(self, path: list[int], scores: Array) -> list[int]:

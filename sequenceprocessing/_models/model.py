@@ -92,12 +92,24 @@ class Model(ABC):
             Epoch
         ] = []  # the loss, dev score and speed of each epoch of the last fit
 
+    @classmethod
+    def _blank(cls: type[Self], **settings: Any) -> Self:
+        """An untrained model, made without a subclass's own constructor."""
+        model = cls.__new__(cls)
+        Model.__init__(model, **settings)
+        return model
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in Settings._fields:
+            raise AttributeError(f"{name} is fixed; pass it to {type(self).__name__}()")
+        super().__setattr__(name, value)
+
     def get_params(self) -> dict[str, Any]:
         """The settings, as arguments for the constructor."""
         return self._settings._asdict()
 
     def __repr__(self) -> str:
-        defaults = type(self)(self._settings.encoder).get_params()
+        defaults = self._blank(encoder=self._settings.encoder).get_params()
         changed = (
             f"{k}={v!r}" for k, v in self.get_params().items() if k == "encoder" or v != defaults[k]
         )
@@ -240,7 +252,7 @@ class Model(ABC):
             else {kind._kind: kind for kind in cls.__subclasses__()}
         )
         with _container.read(path, *kinds) as (kind, fields, tensors):
-            model = kinds[kind](**Settings(**fields["settings"]).checked()._asdict())
+            model = kinds[kind]._blank(**Settings(**fields["settings"]).checked()._asdict())
             model._restore(fields, tensors)
         return model
 

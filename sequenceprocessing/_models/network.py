@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import layers
 from .._checks import Array
-from .._functions.activations import Dropout
 from .._functions.losses import cross_entropy
 from .._functions.structure import take
 from .._graph import Graph
 from .._node import Node
+from ..layers._basic import dropped
 from .decoding import Decoder
 from .features import Vocabulary
 from .settings import Settings
@@ -33,23 +33,21 @@ class Network:
         rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
         lengths = g.input("lengths", ("sentences",), dtype="int64")
 
-        # Features start at zero, so that one which training never saw adds nothing. Words start
-        # small, though not so small that a transformer's positions drown them.
+        # Features start at zero, so that one which training never saw adds nothing.
         table = g.rng.standard_normal((vocabulary.size, settings.embedding_dim), np.float32)
-        table *= 0.3 if settings.encoder == "transformer" else 0.05
+        table *= 0.3
         table[: 1 + vocabulary.buckets] = 0
         x = take(g.parameter("embedding.weight", table), rows)
         x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", settings.embedding_dim)
 
-        x = self._encode(self._dropped(x), lengths)
+        x = self._encode(dropped(x, settings.dropout), lengths)
         if pooled:
             x = layers.Pooling(g, "pool", "max")(x, lengths)
-        logits = layers.Linear(g, "output", int(x.shape[1] or 0), len(classes))(self._dropped(x))
+        logits = layers.Linear(g, "output", int(x.shape[1] or 0), len(classes))(
+            dropped(x, settings.dropout / 3)
+        )
         self.loss = cross_entropy(logits, g.input("labels", logits.shape[:1], dtype="int64"))
         self._program = g.compile(logits)
-
-    def _dropped(self, x: Node) -> Node:
-        return Dropout(self.settings.dropout)(x) if self.settings.dropout else x
 
     def _encode(self, x: Node, lengths: Node) -> Node:
         g, s = self.graph, self.settings
@@ -60,7 +58,7 @@ class Network:
                 s.embedding_dim,
                 s.hidden_size,
                 s.num_layers,
-                dropout=s.dropout,
+                dropout=s.dropout / 3,
                 bidirectional=True,
             )
             encoded: Node = encoder(x, lengths)

@@ -80,5 +80,9 @@ class Tagger(Model):
         return [opened(own) for own in gold] if is_bio(labels) and not marks_ends(labels) else gold
 
     def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
-        bio = is_bio([*network.classes, *(label for own in gold for label in own)])
+        labels: set[str] = set().union(*gold)
+        bio = network.decoder.bio or is_bio([*network.classes, *labels])
+        if bio and (strays := {label for label in labels if not is_bio([label, "B-x"])}):
+            # A gold label that is no tag is a span of its own, which the tagger misses.
+            gold = [[f"S-({label})" if label in strays else label for label in own] for own in gold]
         return score(gold, _labels(network, sentences), bio=bio)

@@ -25,8 +25,8 @@ class RecurrentLayer(Layer):
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
-        *,
         bias: bool = True,
+        *,
         dropout: float = 0.0,
         bidirectional: bool = False,
     ) -> None:

@@ -110,6 +110,8 @@ class Draft(Builder):
             built = build()
         except ValueError:  # the edge's shape rule refused, or could not prove enough
             built = None
+        except TypeError as error:
+            raise TypeError(f"rule {name!r}: {error}") from error
         found = [
             self._own(new, f"the result of rule {name!r}") for new in built or () if new is not None
         ]
