@@ -38,8 +38,10 @@ def peak(code: str) -> str:
     return f"{int(python(code + PEAK)) / 1024:.0f} MiB"
 
 
-def import_seconds(module: str) -> float:
-    code = f"import numpy, time\nt = time.perf_counter()\nimport {module}\n"
+def import_seconds(module: str, folder: str) -> float:
+    """Of the copy in `folder`, if there is one: pip compiles bytecode, a checkout may not."""
+    code = f"import numpy, sys, time\nsys.path.insert(0, {folder!r})\n"
+    code += f"t = time.perf_counter()\nimport {module}\n"
     code += "print(time.perf_counter() - t)"
     return statistics.median(float(python(code)) for _ in range(7))
 
@@ -61,9 +63,14 @@ def footprint() -> Iterator[str]:
             [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ROOT],
             check=True,
         )
-        yield f"wheel: {next(Path(folder).glob('*.whl')).stat().st_size / 1e6:.2f} MB"
-    for module in ("sequenceprocessing", "torch"):
-        yield f"import {module}, after NumPy: {import_seconds(module) * 1e3:.0f} ms"
+        wheel = next(Path(folder).glob("*.whl"))
+        yield f"wheel: {wheel.stat().st_size / 1e6:.2f} MB"
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "-t", folder, wheel],
+            check=True,
+        )
+        for module in ("sequenceprocessing", "torch"):
+            yield f"import {module}, after NumPy: {import_seconds(module, folder) * 1e3:.0f} ms"
     for nodes in (10_000, 100_000):
         yield f"compile and first run of {nodes:,} nodes: {compile_seconds(nodes):.2f} s"
     if sys.platform != "linux":

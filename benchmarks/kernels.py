@@ -123,14 +123,11 @@ def approx(scale: int) -> Iterator[Result]:
     x, knots = rng.uniform(-6, 6, 65536 * scale).astype(np.float32), np.linspace(-5, 5, 101)
     f, values = sp.Approx(np.tanh, 5, 0, 100), np.tanh(knots)
     check(f.calculate(x), np.interp(x, knots, values), 1e-6)
-    yield of_memcpy(
-        compare(
-            "8",
-            "Approx, 100 pieces",
-            lambda: f.calculate(x),
-            {"numpy.interp": lambda: np.interp(x, knots, values)},
-        ),
-        x.nbytes,
+    yield compare(
+        "8",
+        "Approx, 100 pieces",
+        lambda: f.calculate(x),
+        {"numpy.interp": lambda: np.interp(x, knots, values)},
     )
 
 

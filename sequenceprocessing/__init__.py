@@ -8,10 +8,11 @@ y = sp.Softmax()(x @ g.parameter("w", sp.init.xavier_uniform((3, 2))))
 value, grads = g.compile(y).value_and_grad({"x": [[1, 2, 3]]})
 """
 
-from . import init, layers, metrics, rewrite
+import importlib as _importlib
+import typing as _typing
+
+from . import init, rewrite
 from ._bridge import get_num_threads, instruction_set, set_num_threads
-from ._checkpoint import load_checkpoint, save_checkpoint
-from ._corpus import Corpus, CorpusError, Sentence, read_corpus
 from ._functions.activations import (
     DELU,
     ELU,
@@ -59,11 +60,37 @@ from ._functions.ten import (
     Variance,
 )
 from ._graph import Graph
-from ._models import Classifier, Tagger
 from ._node import Node
 from ._optimizers import SGD, Adam, AdamW, Optimizer
 from ._program import Program
 from ._version import __version__
+
+# The layers above graphs load when first used, which halves the time of `import`.
+_LAZY = {
+    **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_checkpoint"),
+    **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_corpus"),
+    **dict.fromkeys(("Classifier", "Tagger"), "_models"),
+    "layers": "layers",
+    "metrics": "metrics",
+}
+
+if _typing.TYPE_CHECKING:
+    from . import layers, metrics
+    from ._checkpoint import load_checkpoint, save_checkpoint
+    from ._corpus import Corpus, CorpusError, Sentence, read_corpus
+    from ._models import Classifier, Tagger
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(f".{_LAZY[name]}", __name__)
+        globals()[name] = module if _LAZY[name] == name else getattr(module, name)
+        return globals()[name]
+
+    def __dir__() -> "list[str]":
+        return sorted({*globals(), *_LAZY})
+
 
 __all__ = [
     "DELU",

@@ -159,4 +159,6 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file(fault, trace, tmp_path):
 
 def test_importing_needs_only_numpy_and_cffi():
     loaded = script("print(*sys.modules)").stdout.split()
-    assert not {"tqdm", "safetensors", "torch", "argparse"} & set(loaded)
+    assert not {"tqdm", "safetensors", "torch", "argparse", "sequenceprocessing._models"} & set(
+        loaded
+    )
