@@ -33,8 +33,8 @@ def test_python_examples(page, tmp_path, monkeypatch):
 def test_shell_examples(tmp_path):
     program = f"{shlex.quote(sys.executable)} -m sequenceprocessing"
     prelude = f'set -e; sequenceprocessing() {{ {program} "$@"; }}\n'
-    (session,) = blocks(ROOT / "docs" / "command-line.md", "console")
-    for command, expected in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n)*)", session, re.MULTILINE):
+    (transcript,) = blocks(ROOT / "docs" / "command-line.md", "console")
+    for command, expected in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n)*)", transcript, re.MULTILINE):
         found = subprocess.check_output(["bash", "-c", prelude + command], cwd=tmp_path, text=True)
         assert doctest.OutputChecker().check_output(expected, found, doctest.ELLIPSIS), found
 
