@@ -22,16 +22,15 @@ from ._checks import (
     as_shaped,
 )
 from ._functions.base import AppendBias, Function
-from ._functions.operators import Builder
 from ._functions.structure import Concat, Reshape
 from ._listing import dot
 from ._node import INPUT, PARAMETER, Node
-from ._program import Program, Request
+from ._program import Owner, Program, Request
 from ._sizes import Size, Sizes
 from .rewrite import Rule
 
 
-class Graph(Builder):
+class Graph(Owner):
     """A model under construction.
 
         g = Graph()
@@ -48,7 +47,7 @@ class Graph(Builder):
         self._seed = as_integer(seed, "seed", 0, 2**64 - 1)
         self.rng = np.random.default_rng(self._seed)
         self._parameters = Parameters(self._seed)
-        self._named: dict[str, Node] = {}
+        self._named = {}
         self._frozen: frozenset[str] = frozenset()
         self._undecayed: set[str] = set()
 

@@ -10,14 +10,22 @@ import numpy as np
 from ._bridge import Parameters, Spec
 from ._checks import Array, as_array, as_integer
 from ._functions.base import PER_ROW_HINT, is_flattened
+from ._functions.operators import Builder
 from ._listing import Profile, Timing, dot, listing
 from ._lowering import Lowered
-from ._node import INPUT, PARAMETER, Node, Topology, in_order
+from ._node import INPUT, PARAMETER, Node, in_order
 from .rewrite import Rule
 from .rewrite._draft import Draft
 from .rewrite._passes import optimize
 
 Inputs = Mapping[str, Any]
+
+
+class Owner(Builder):
+    """What a program needs of its graph, beside the topology."""
+
+    _parameters: Parameters
+    _named: dict[str, Node]  # inputs and parameters
 
 
 class Request(NamedTuple):
@@ -47,10 +55,8 @@ class Memory(NamedTuple):
 class Program:
     """A compiled graph, from `Graph.compile`. Threads may share it, and sizes may change freely."""
 
-    def __init__(self, graph: Topology, request: Request) -> None:
+    def __init__(self, graph: Owner, request: Request) -> None:
         self.graph, self._request = graph, request
-        self._parameters: Parameters = graph._parameters  # type: ignore[attr-defined]
-        self._known = {node.name for node in graph._nodes if node._kind == INPUT}
         self._keys = [
             node.name if node._kind in (INPUT, PARAMETER) else node for node in request.wrt
         ]
@@ -68,8 +74,7 @@ class Program:
 
     def run(self, inputs: Inputs | None = None) -> Any:
         """The output, or a list of them, from an array for each input that the program reaches."""
-        lowered = self._lowered.get(False) or self._lower(False)
-        return self._results(self._execute(lowered, inputs)[0])
+        return self._results(self._execute(self._lower(False), inputs)[0])
 
     def value_and_grad(
         self, inputs: Inputs | None = None, backward: Any = None
@@ -85,9 +90,7 @@ class Program:
             isinstance(backward, (list, tuple)) and len(backward) == count
         ):
             raise ValueError(f"backward: expected a list of {count} arrays, one for each output")
-        outputs, gradients = self._execute(
-            self._lowered.get(True) or self._lower(True), inputs, backward
-        )
+        outputs, gradients = self._execute(self._lower(True), inputs, backward)
         return self._results(outputs), dict(zip(self._keys, gradients))
 
     @property
@@ -178,7 +181,7 @@ class Program:
                     if not any(node._kind == PARAMETER for node in request.wrt):
                         raise ValueError("program: its `wrt` has no parameter for a step to change")
             self._lowered[key] = Lowered(
-                self._parameters,
+                self.graph._parameters,
                 outputs,
                 wrt,
                 settled=isinstance(key, bool) and not request.training,
@@ -207,13 +210,10 @@ class Program:
 
     def _check_names(self, lowered: Lowered, inputs: Inputs) -> None:
         missing = [name for name, _, _ in lowered.intake if name not in inputs]
-        unknown = [name for name in inputs if name not in self._known]
-        if unknown:  # unless it was added after compiling
-            self._known = {node.name for node in self.graph._nodes if node._kind == INPUT}
+        named = self.graph._named
+        unknown = [name for name in inputs if name not in named or named[name]._kind != INPUT]
         complaints = [f"input {name!r} is missing" for name in missing]
-        complaints += [
-            f"the graph has no input named {name!r}" for name in unknown if name not in self._known
-        ]
+        complaints += [f"the graph has no input named {name!r}" for name in unknown]
         if complaints:
             raise ValueError("; ".join(complaints)) from None
 

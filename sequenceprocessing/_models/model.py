@@ -88,9 +88,7 @@ class Model(ABC):
             learning_rate,
         ).checked()
         self._network: Network | None = None
-        self.history_: list[
-            Epoch
-        ] = []  # the loss, dev score and speed of each epoch of the last fit
+        self.history_: list[Epoch] = []  # of the last fit
 
     @classmethod
     def _blank(cls: type[Self], **settings: Any) -> Self:

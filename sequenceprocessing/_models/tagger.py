@@ -14,7 +14,9 @@ from .model import Model, Words, as_sentences, batches
 from .network import Network
 
 
-def _tag(network: Network, sentences: Words) -> Iterator[tuple[list[int], Array]]:
+def _tag(
+    network: Network, sentences: Words, mend: bool = True
+) -> Iterator[tuple[list[int], Array]]:
     """Each sentence's labels, by number, and its scores."""
     decoder = network.decoder
     for batch in batches(sentences):
@@ -23,7 +25,7 @@ def _tag(network: Network, sentences: Words) -> Iterator[tuple[list[int], Array]
         for words in batch:
             end = start + len(words)
             path, own = best[start:end], scores[start:end]
-            yield decoder.mend(path, own) if decoder.bio else path, own
+            yield decoder.mend(path, own) if mend and decoder.bio else path, own
             start = end
 
 
@@ -48,7 +50,10 @@ class Tagger(Model):
     def predict_proba(self, sentences: Any) -> list[Array]:
         """For each sentence, a (words, classes) array of probabilities."""
         softmax = Softmax()
-        return [softmax(scores) for _, scores in _tag(self._fitted(), as_sentences(sentences))]
+        return [
+            softmax(scores)
+            for _, scores in _tag(self._fitted(), as_sentences(sentences), mend=False)
+        ]
 
     def predict_with_confidence(self, sentences: Any) -> list[list[tuple[str, float]]]:
         """What `predict` gives, with the probability of each label."""
