@@ -7,7 +7,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN ?=
 
-REQUIRED := -std=c11 -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread
+REQUIRED := -std=c11 -Icsrc -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread
 LIBS := -lm -pthread
 SHARED := libsequenceprocessing.$(if $(filter Darwin,$(shell uname)),dylib,so)
 JOBS := -j$(shell getconf _NPROCESSORS_ONLN)
@@ -15,11 +15,13 @@ BIN := $(VENV)/bin
 # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
 FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard csrc/*/*.c))
+NATIVE := $(sort $(shell find csrc -type f))
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(NATIVE)))
 TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
-NATIVE := csrc/sequenceprocessing.h $(wildcard csrc/*/*)
 C_TEXT := $(NATIVE) $(wildcard tests/c/* examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
+# Released include paths, each with the header that it leads to.
+FORWARDED := Graph/Program.h:Runtime/Program.h Graph/Optimizer.h:Runtime/Optimizer.h Kernels/Method.h:Kernels/OptimizerSettings.h
 
 .PHONY: library help install example test test-c test-python sanitize sanitize-threads sanitize-python \
 	test-wide test-emulated test-install test-package demo crosscheck bench lint format clean
@@ -43,9 +45,10 @@ install: library ## the library and its headers, under DESTDIR and PREFIX
 	mkdir -p $(DESTDIR)$(PREFIX)/lib $(addprefix $(DESTDIR)$(PREFIX)/include/sequenceprocessing/,$(sort $(dir $(HEADERS))))
 	cp $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
 	for header in $(HEADERS); do cp csrc/$$header $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$$header || exit; done
+	for pair in $(FORWARDED); do echo "#include \"../$${pair#*:}\"" > $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$${pair%:*} || exit; done
 
 $(BUILD)/own_function: examples/own_function.c $(BUILD)/libsequenceprocessing.a
-	$(CC) $(REQUIRED) $(CFLAGS) $(LDFLAGS) -Icsrc $^ -o $@ $(LIBS)
+	$(CC) $(REQUIRED) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
 
 example: $(BUILD)/own_function ## build and run the C example
 	$(RUN) $<

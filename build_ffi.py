@@ -38,7 +38,7 @@ ffi.cdef(declarations() + CALLBACKS)
 ffi.set_source(
     "sequenceprocessing._native",
     '#include "sequenceprocessing.h"',
-    sources=files("*/*.c"),
+    sources=files("**/*.c"),
     depends=files("**/*"),
     include_dirs=["csrc"],
     libraries=["m"],

@@ -8,14 +8,14 @@
 
 #include "Kernels/Combinator.h"
 #include "Kernels/Machine.h"
-#include "Kernels/Method.h"
+#include "Kernels/OptimizerSettings.h"
 
 #include "Graph/Function.h"
 #include "Graph/Apply.h"
 #include "Graph/Parameters.h"
 #include "Graph/ComputationalGraph.h"
-#include "Graph/Program.h"
-#include "Graph/Optimizer.h"
+#include "Runtime/Program.h"
+#include "Runtime/Optimizer.h"
 
 #include "Functions/AdditionByConstant.h"
 #include "Functions/Inverse.h"

@@ -6,7 +6,7 @@
 #define VALUE (x + (real) self.constant)
 #define DERIVATIVE g
 #define LINEAR
-#include "Pointwise.def"
+#include "Functions/Elementwise/Pointwise.def"
 
 Addition_by_constant_ptr create_addition_by_constant(double constant) {
     return NEW_FUNCTION(Addition_by_constant, &ADDITION_BY_CONSTANT.operation, constant);

@@ -1,6 +1,6 @@
 #include "Mask.h"
 
-#include "Shared.h"
+#include "Traversal.h"
 
 static Status shape(UNUSED const void* function, Signature* signature) {
     REQUIRE(signature->inputs->rank >= 2, "expected at least two axes");

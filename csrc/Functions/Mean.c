@@ -1,6 +1,6 @@
 #include "Mean.h"
 
-#include "Shared.h"
+#include "Traversal.h"
 
 static Status forward(UNUSED const void* function, const Call* call) {
     return fill_with_row_means(call, /* squared */ false);

@@ -6,7 +6,7 @@
 #define VALUE ((real) self.constant * x)
 #define DERIVATIVE ((real) self.constant * g)
 #define LINEAR
-#include "Pointwise.def"
+#include "Functions/Elementwise/Pointwise.def"
 
 Multiply_by_constant_ptr create_multiply_by_constant(double constant) {
     return NEW_FUNCTION(Multiply_by_constant, &MULTIPLY_BY_CONSTANT.operation, constant);

@@ -1,7 +1,7 @@
 #include "RemoveBias.h"
 
-#include "Builtins.h"
-#include "Shared.h"
+#include "StaticFunctions.h"
+#include "Traversal.h"
 
 /* Plain RemoveBias sees its whole input as one row. */
 static Status as_rows(const Remove_bias* self, Shape* shape) {

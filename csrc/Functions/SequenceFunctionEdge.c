@@ -1,7 +1,7 @@
 #include "SequenceFunctionEdge.h"
 
-#include "../Tensor/Support.h"
-#include "Builtins.h"
+#include "Tensor/Support.h"
+#include "StaticFunctions.h"
 
 typedef Computational_graph_ptr Graph;
 typedef Computational_node_ptr Node;

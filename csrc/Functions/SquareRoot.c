@@ -6,7 +6,7 @@
 #define VALUE vsqrt((real) self.epsilon + x)
 #define DERIVATIVE (g / (2 * y)) /* y is the output, so this is g/(2·√(ε + x)) */
 #define CYCLES 0.7
-#include "Pointwise.def"
+#include "Functions/Elementwise/Pointwise.def"
 
 Square_root_ptr create_square_root(double epsilon) {
     return NEW_FUNCTION(Square_root, &SQUARE_ROOT.operation, epsilon);

@@ -1,6 +1,6 @@
 #include "Switch.h"
 
-#include "Shared.h"
+#include "Traversal.h"
 
 static int64_t latch(const void* function) {
     return __atomic_load_n(&((const Switch*) function)->turn, __ATOMIC_RELAXED);

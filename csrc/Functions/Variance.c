@@ -1,6 +1,6 @@
 #include "Variance.h"
 
-#include "Shared.h"
+#include "Traversal.h"
 
 static Status shape(UNUSED const void* function, Signature* signature) {
     signature->reads = !signature->java;

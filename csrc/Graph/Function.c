@@ -1,4 +1,4 @@
-#include "../Kernels/Strided.h"
+#include "Kernels/Strided.h"
 #include "Operations.h"
 
 static Status two_slot_shape(const void* function, Signature* signature) {

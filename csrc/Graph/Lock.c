@@ -1,6 +1,6 @@
 #include "Lock.h"
 
-#include "../Tensor/Support.h"
+#include "Tensor/Support.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
  * a fork, whose other threads are gone. A pthread_rwlock_t promises none of the three. */
 #pragma once
 
-#include "../Tensor/Error.h"
+#include "Tensor/Error.h"
 
 /* All zeros is unlocked. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Private helpers for running and for writing Operations. */
 #pragma once
 
-#include "../Tensor/Cells.h"
+#include "Tensor/Cells.h"
 #include "Apply.h"
 
 /* The function's own Operation, or the one that runs its first two slots. */

@@ -1,4 +1,4 @@
-#include "Store.h"
+#include "WeightStore.h"
 
 Parameters_ptr create_parameters(uint64_t seed) {
     Parameters_ptr parameters = allocate(1, sizeof *parameters);

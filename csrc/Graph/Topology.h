@@ -4,7 +4,7 @@
 
 #include "ComputationalGraph.h"
 #include "Operations.h"
-#include "Store.h"
+#include "WeightStore.h"
 
 enum { NONE = -1 };
 

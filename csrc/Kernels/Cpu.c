@@ -1,7 +1,7 @@
 #define _GNU_SOURCE
 #include "Cpu.h"
 
-#include "../Tensor/Support.h"
+#include "Tensor/Support.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The middle values of what a nest folds. */
 #pragma once
 
-#include "../Kernels/Nest.h"
+#include "Nest.h"
 
 /* For each output cell, writes the lower middle value to `low` and the upper one to `high`, laid
  * out as the output; if `high` is NULL, writes their mean to `low`. Each thread needs a row of

@@ -3,7 +3,7 @@
  * than a few strips. */
 #pragma once
 
-#include "../Tensor/Layout.h"
+#include "Tensor/Layout.h"
 #include "Combinator.h"
 
 enum { NEST_RANK = 2 * MAX_RANK, NEST_INPUTS = 7, STRIP = 256 };

@@ -1,7 +1,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "Pool.h"
 
-#include "../Tensor/Support.h"
+#include "Tensor/Support.h"
 #include "Cpu.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Copying and adding between strided tensors of one Shape that do not overlap. */
 #pragma once
 
-#include "../Tensor/Cells.h"
+#include "Tensor/Cells.h"
 
 /* target += source */
 void add_cells(const Tensor* target, const Tensor* source);

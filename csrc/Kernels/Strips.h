@@ -1,7 +1,7 @@
 /* Loops over dense runs of float32 or float64 cells. A result may replace an operand. */
 #pragma once
 
-#include "../Tensor/Layout.h"
+#include "Tensor/Layout.h"
 #include "Combinator.h"
 
 /* result = combinator(a, b), on the caller's thread. */

@@ -1,8 +1,8 @@
 /* The optimizers' loops, which follow PyTorch's formulas. */
 #pragma once
 
-#include "../Tensor/Shape.h"
-#include "Method.h"
+#include "Tensor/Shape.h"
+#include "OptimizerSettings.h"
 
 /* One step of one parameter. */
 typedef struct {

@@ -2,7 +2,7 @@
  * compiling; Vector.inc and VectorMath.inc define them. */
 #pragma once
 
-#include "../Tensor/Layout.h"
+#include "Tensor/Layout.h"
 #include "Cpu.h"
 
 #include <float.h>

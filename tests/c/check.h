@@ -1,8 +1,8 @@
 /* A small harness: TEST defines and registers a test, and CHECK reports a line that fails. */
 #pragma once
 
-#include "../../csrc/Tensor/Layout.h"
-#include "../../csrc/sequenceprocessing.h"
+#include "Tensor/Layout.h"
+#include "sequenceprocessing.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #define _POSIX_C_SOURCE 200809L
-#include "../../csrc/Kernels/Cpu.h"
-#include "../../csrc/Kernels/Gemm.h"
-#include "../../csrc/Kernels/Pool.h"
-#include "../../csrc/Kernels/Strips.h"
+#include "Kernels/Cpu.h"
+#include "Gemm/Gemm.h"
+#include "Kernels/Pool.h"
+#include "Kernels/Strips.h"
 #include "check.h"
 
 #include <float.h>

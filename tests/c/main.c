@@ -1,7 +1,7 @@
 /* Runs every test on each instruction set that the CPU has, and checks that none leaks. */
 #define _POSIX_C_SOURCE 200809L
-#include "../../csrc/Kernels/Cpu.h"
-#include "../../csrc/Kernels/Strips.h"
+#include "Kernels/Cpu.h"
+#include "Kernels/Strips.h"
 #include "check.h"
 
 #include <stdio.h>

@@ -1,0 +1,155 @@
+#include "ArithmeticLink.h"
+
+#include "Kernels/Nest.h"
+#include "Functions/StaticFunctions.h"
+#include "Functions/Traversal.h"
+
+static Status broadcast_inputs(Signature* signature) {
+    for (int i = 1; i < signature->input_count; i++)
+        TRY(broadcast_shapes(signature, signature->outputs, &signature->inputs[i]));
+    for (int i = 0; i < signature->input_count; i++) {
+        const Shape* input = &signature->inputs[i];
+        bool same = same_shape(input, signature->outputs);
+        for (int axis = 0; axis < input->rank; axis++) same &= input->size[axis] != SIZE_UNKNOWN;
+        if (same) signature->in_place |= input_bit(i);
+    }
+    return STATUS_OK;
+}
+
+/* Folds a formula of `count` tensors, broadcast over the call's output, into `target`. */
+static void broadcast(const Call* call, const Tensor* target, bool accumulate,
+                      Tensor* const* tensors, int count, Formula formula, const void* context) {
+    Nest nest;
+    start_nest(&nest, &call->outputs[0]->shape);
+    nest.output = broadcast_walk(target->data, &target->shape, nest.rank);
+    for (; nest.input_count < count; tensors++)
+        nest.inputs[nest.input_count++] =
+            broadcast_walk((*tensors)->data, &(*tensors)->shape, nest.rank);
+    fold_nest(&nest, formula, context, COMBINE_ADD, accumulate);
+}
+
+static bool is_linear(const Arithmetic* self) {
+    return self->combinator == COMBINE_ADD || self->combinator == COMBINE_SUBTRACT;
+}
+
+static bool is_whole(const Call* call, int input) {
+    return shape_cells(&call->inputs[input]->shape) == shape_cells(&call->outputs[0]->shape);
+}
+
+static Status shape(const void* function, Signature* signature) {
+    signature->reads = is_linear(function) ? 0 : 3;
+    return broadcast_inputs(signature);
+}
+
+static void combine_range(const void* context, int64_t first, int64_t count) {
+    const Job* job = context;
+    const Call* call = job->call;
+    combine_strips(((const Arithmetic*) job->function)->combinator, call_dtype(call),
+                   cells_from(call->inputs[0], first), cells_from(call->inputs[1], first),
+                   cells_from(call->outputs[0], first), count);
+}
+
+static Status forward(const void* function, const Call* call) {
+    if (is_whole(call, 0) && is_whole(call, 1))
+        return each_range(function, call, 0.4, combine_range);
+    broadcast(call, call->outputs[0], false, call->inputs, 2, combine_formula,
+              &((const Arithmetic*) function)->combinator);
+    return STATUS_OK;
+}
+
+typedef struct {
+    const Arithmetic* self;
+    int side;
+} Slope;
+
+/* The strips are g, then a and b if the slope depends on them. */
+static void slope_formula(const void* context, Dtype dtype, const void* const* strips, void* result,
+                          int64_t count) {
+    const Slope* slope = context;
+    const bool linear = is_linear(slope->self);
+    combine_slope(slope->self->combinator, slope->side, dtype, strips[linear ? 0 : 1],
+                  strips[linear ? 0 : 2], strips[0], result, count);
+}
+
+static Status gradient(const void* function, const Call* call) {
+    const Arithmetic* self = function;
+    Tensor* const tensors[] = {call->backward[0], call->inputs[0], call->inputs[1]};
+    for (int side = 0; side < 2; side++) {
+        const Gradient* target = &call->gradients[side];
+        const bool unchanged = self->combinator == COMBINE_ADD || (is_linear(self) && side == 0);
+        if (!target->mode) continue;
+        if (unchanged && is_whole(call, side))
+            emit_cells(call_dtype(call), target->tensor->data, tensors[0]->data,
+                       shape_cells(&tensors[0]->shape), accumulates(target));
+        else
+            broadcast(call, target->tensor, accumulates(target), tensors, is_linear(self) ? 1 : 3,
+                      unchanged ? NULL : slope_formula, &(Slope){self, side});
+    }
+    return STATUS_OK;
+}
+
+static const Operation ARITHMETIC[] = {
+    [COMBINE_ADD] = {"Add", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_SUBTRACT] = {"Subtract", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_MULTIPLY] = {"Multiply", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_DIVIDE] = {"Divide", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_GREATER] = {"Greater", 2, 2, .shape = shape, forward, gradient},
+};
+
+Function* create_arithmetic(Combinator combinator) {
+    if ((unsigned) combinator > COMBINE_DIVIDE && combinator != COMBINE_GREATER)
+        return REFUSE("expected add, subtract, multiply, divide or greater");
+    return CREATE(Arithmetic, &ARITHMETIC[combinator], combinator);
+}
+
+const Arithmetic* as_arithmetic(const Function* function) {
+    return operation_of(function)->forward == forward ? (const Arithmetic*) function : NULL;
+}
+
+const Function* shared_addition(void) {
+    static const Arithmetic addition = {BUILT_IN(&ARITHMETIC[COMBINE_ADD]), COMBINE_ADD};
+    return &addition.function;
+}
+
+const Function* shared_hadamard(void) {
+    static const Arithmetic product = {BUILT_IN(&ARITHMETIC[COMBINE_MULTIPLY]), COMBINE_MULTIPLY};
+    return &product.function;
+}
+
+static Status where_shape(UNUSED const void* function, Signature* signature) {
+    TRY(expect_real(signature, 1, "the choices"));
+    TRY(expect_type(signature, 2, signature->inputs[1].dtype, "both choices"));
+    signature->outputs->dtype = signature->inputs[1].dtype;
+    signature->reads = 1;
+    return broadcast_inputs(signature);
+}
+
+/* The context lists the strips that stand for `yes` and `no`; 0 stands for zeros. */
+static void select_formula(const void* context, Dtype dtype, const void* const* strips,
+                           void* result, int64_t count) {
+    const int* choices = context;
+    select_strips(dtype, strips[0], choices[0] ? strips[choices[0]] : NULL,
+                  choices[1] ? strips[choices[1]] : NULL, result, count);
+}
+
+static Status where_forward(UNUSED const void* function, const Call* call) {
+    broadcast(call, call->outputs[0], false, call->inputs, 3, select_formula, (int[]){1, 2});
+    return STATUS_OK;
+}
+
+static Status where_gradient(UNUSED const void* function, const Call* call) {
+    Tensor* const tensors[] = {call->inputs[0], call->backward[0]};
+    summable_gradient(call, 0); /* a condition's gradient is zero */
+    for (int i = 1; i <= 2; i++)
+        if (call->gradients[i].mode)
+            broadcast(call, call->gradients[i].tensor, accumulates(&call->gradients[i]), tensors, 2,
+                      select_formula, (int[]){i == 1, i == 2});
+    return STATUS_OK;
+}
+
+static const Operation WHERE = {
+    "Where", 3, 3, .types = TYPES_MIXED, where_shape, where_forward, where_gradient};
+
+Function* create_where(void) {
+    return create_plain(&WHERE);
+}

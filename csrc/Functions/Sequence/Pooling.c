@@ -1,0 +1,84 @@
+#include "Gemm/Gemm.h"
+#include "Functions/Sequences.h"
+#include "Functions/Traversal.h"
+
+typedef struct {
+    Function function;
+    Pool_mode mode;
+} Pooling;
+
+static Status shape(const void* function, Signature* signature) {
+    TRY(expect_real(signature, 0, "the input"));
+    REQUIRE(signature->inputs->rank == 2, "the input must be a matrix");
+    TRY(expect_lengths(signature, 1, &signature->outputs->size[0]));
+    signature->saved = multiply_sizes(add_sizes(signature->outputs->size[0], 1),
+                                      sizeof(int64_t)); /* the offsets */
+    signature->reads = signature->reads_outputs = ((const Pooling*) function)->mode == POOL_MAX;
+    return STATUS_OK;
+}
+
+/* The tokens that a row's sequence pools, and the weight of each. */
+typedef struct {
+    int64_t first, end;
+    double weight;
+    bool largest;
+} Span;
+
+static Span pooled_span(const Row* row) {
+    const Pool_mode mode = ((const Pooling*) row->function)->mode;
+    const int64_t* starts = (const int64_t*) row->call->saved + row->index;
+    Span span = {starts[0], starts[1], 1, mode == POOL_MAX && starts[0] < starts[1]};
+    if (mode == POOL_FIRST) span.end = lesser(span.end, span.first + 1);
+    if (mode == POOL_LAST) span.first = greater(span.first, span.end - 1);
+    if (mode == POOL_MEAN) span.weight /= greater(span.end - span.first, 1);
+    return span;
+}
+
+static void pool_row(const Row* row) {
+    const Span span = pooled_span(row);
+    const Tensor* x = row->call->inputs[0];
+    void* y = row_output(row);
+    sum_rows(row->dtype, row_at(x, span.first), row->width,
+             span.largest ? 1 : span.end - span.first, row->width, y, false);
+    scale_strip(row->dtype, y, y, span.weight, row->width, false);
+    for (int64_t token = span.first + 1; span.largest && token < span.end; token++)
+        combine_strips(COMBINE_MAX, row->dtype, y, row_at(x, token), y, row->width);
+}
+
+static void gradient_row(const Row* row) {
+    const Span span = pooled_span(row);
+    const Tensor *x = row->call->inputs[0], *dx = row->call->gradients->tensor;
+    const Dtype dtype = row->dtype;
+    const void *g = row_backward(row), *y = row_output(row);
+    for (int64_t token = span.first; !span.largest && token < span.end; token++)
+        scale_strip(dtype, row_at(dx, token), g, span.weight, row->width, true);
+    for (int64_t column = 0; span.largest && column < row->width; column++) {
+        int64_t cell = span.first * row->width + column;
+        while (cell < (span.end - 1) * row->width &&
+               read_cell(x->data, dtype, cell) != read_cell(y, dtype, column))
+            cell += row->width;
+        write_real(dx->data, dtype, cell,
+                   read_cell(dx->data, dtype, cell) + read_cell(g, dtype, column));
+    }
+}
+
+static double tokens_a_row(const Call* call) {
+    return call->inputs[0]->shape.size[0] / (call->outputs[0]->shape.size[0] + 1.);
+}
+
+static Status forward(const void* function, const Call* call) {
+    TRY(sequence_offsets(call->inputs[1], call->inputs[0]->shape.size[0], call->saved));
+    return each_row(function, call, 0.3 * tokens_a_row(call), pool_row);
+}
+
+static Status gradient(const void* function, const Call* call) {
+    summable_gradient(call, 0);
+    return each_row(function, call, tokens_a_row(call), gradient_row);
+}
+
+static const Operation POOLING = {"Pooling", 2, 2, .types = TYPES_MIXED, shape, forward, gradient};
+
+Function* create_pooling(Pool_mode mode) {
+    if ((unsigned) mode > POOL_LAST) return REFUSE("unknown Pool_mode %d", (int) mode);
+    return CREATE(Pooling, &POOLING, mode);
+}

@@ -1,0 +1,148 @@
+#include "Functions/Sequences.h"
+#include "Kernels/Vector.h"
+#include "Functions/Traversal.h"
+
+#define KERNEL_TEXT "Functions/Sequence/Positions.inc"
+#include "Kernels/Stamp.inc"
+
+KERNEL_TABLE(rotate_head);
+
+static Status positions_shape(UNUSED const void* function, Signature* signature) {
+    int64_t sequences = 1;
+    REQUIRE(signature->inputs->rank > 0, "expected an axis of tokens");
+    if (signature->input_count > 1) TRY(expect_lengths(signature, 1, &sequences));
+    *signature->outputs = (Shape){DTYPE_INT64, 1, {signature->inputs->size[0]}};
+    signature->scratch = multiply_sizes(add_sizes(sequences, 1), sizeof(int64_t));
+    signature->no_gradient = true;
+    return STATUS_OK;
+}
+
+static Status positions_forward(UNUSED const void* function, const Call* call) {
+    int64_t *starts = call->scratch, *positions = call->outputs[0]->data;
+    const int64_t tokens = call->outputs[0]->shape.size[0];
+    if (call->input_count > 1)
+        TRY(sequence_offsets(call->inputs[1], tokens, starts));
+    else
+        starts[0] = 0, starts[1] = tokens;
+    for (int64_t token = 0; token < tokens; token++) {
+        while (starts[1] <= token) starts++;
+        positions[token] = token - starts[0];
+    }
+    return STATUS_OK;
+}
+
+static const Operation POSITIONS = {"Positions",
+                                    1,
+                                    2,
+                                    TYPES_MIXED,
+                                    positions_shape,
+                                    positions_forward,
+                                    .derivative_shape = no_derivative};
+
+Function* create_positions(void) {
+    return create_plain(&POSITIONS);
+}
+
+enum { TABLE_CELLS = 1 << 15 };
+
+/* The sine and cosine of each pair's angle, side by side. The first positions are in a table. */
+typedef struct {
+    Function function;
+    int64_t width, tabled;
+    double base;
+    double* table; /* stored after the struct, and followed by the same in float32 */
+} Angles;
+
+static void compute_angles(const Angles* self, int64_t position, Dtype dtype, void* row) {
+    for (int64_t i = 0; i < self->width; i += 2) {
+        const double angle = position * pow(self->base, (double) -i / self->width);
+        write_real(row, dtype, i, sin(angle)), write_real(row, dtype, i + 1, cos(angle));
+    }
+}
+
+static const void* angles_of(const Angles* self, const Call* call, int64_t token) {
+    const int64_t position = ((const int64_t*) call->inputs[1]->data)[token];
+    const Dtype dtype = call_dtype(call);
+    const double* table = self->table + (dtype == DTYPE_FLOAT32 ? self->tabled * self->width : 0);
+    if (position >= 0 && position < self->tabled)
+        return cell_at(table, dtype, position * self->width);
+    compute_angles(self, position, dtype, call->scratch);
+    return call->scratch;
+}
+
+static Function* create_angles(const Operation* operation, int64_t width, double base) {
+    if (width < 2 || width % 2 || !(base > 0))
+        return REFUSE("%s: expected an even width and a positive base", operation->name);
+    const int64_t tabled = lesser(TABLE_CELLS / width, 256), cells = tabled * width;
+    Angles* self = copy_function(&(Angles){BUILT_IN(operation), width, tabled, base, NULL},
+                                 sizeof *self, cells * (sizeof(double) + sizeof(float)));
+    if (!self) return NULL;
+    self->table = (double*) (self + 1);
+    for (int64_t position = 0; position < tabled; position++)
+        compute_angles(self, position, DTYPE_FLOAT64, self->table + position * width);
+    for (int64_t i = 0; i < cells; i++)
+        write_real(self->table + cells, DTYPE_FLOAT32, i, self->table[i]);
+    return &self->function;
+}
+
+static Status angles_shape(const Angles* self, Signature* signature, int64_t width) {
+    const Shape* x = signature->inputs;
+    TRY(expect_real(signature, 0, "the input"));
+    TRY(expect_shape(signature, 0, (Shape){x->dtype, 2, {SIZE_UNKNOWN, width}}, "the input"));
+    TRY(expect_shape(signature, 1, (Shape){DTYPE_INT64, 1, {x->size[0]}}, "the positions"));
+    signature->scratch = signature->gradient_scratch = multiply_sizes(self->width, sizeof(double));
+    signature->in_place = input_bit(0);
+    return STATUS_OK;
+}
+
+static Status sinusoidal_shape(const void* function, Signature* signature) {
+    return angles_shape(function, signature, ((const Angles*) function)->width);
+}
+
+static Status sinusoidal_forward(const void* function, const Call* call) {
+    const Shape* shape = &call->outputs[0]->shape;
+    for (int64_t token = 0; token < shape->size[0]; token++)
+        combine_strips(COMBINE_ADD, shape->dtype, row_at(call->inputs[0], token),
+                       angles_of(function, call, token), row_at(call->outputs[0], token),
+                       shape->size[1]);
+    return STATUS_OK;
+}
+
+static const Operation SINUSOIDAL = {
+    "Sinusoidal", 2, 2, .types = TYPES_MIXED, sinusoidal_shape, sinusoidal_forward, pass_gradient};
+
+Function* create_sinusoidal(int64_t width, double base) {
+    return create_angles(&SINUSOIDAL, width, base);
+}
+
+static Status rotary_shape(const void* function, Signature* signature) {
+    const Angles* self = function;
+    REQUIRE(greater(row_width(signature->inputs), 0) % self->width == 0,
+            "the width must be a multiple of %" PRId64, self->width);
+    signature->reads = input_bit(1);
+    return angles_shape(self, signature, SIZE_UNKNOWN);
+}
+
+/* The gradient is the opposite rotation. */
+static Status rotate(const void* function, const Call* call) {
+    const Gradient* gradient = call->gradients;
+    const Tensor *source = gradient ? call->backward[0] : call->inputs[0],
+                 *target = gradient ? gradient->tensor : call->outputs[0];
+    const int64_t width = ((const Angles*) function)->width, columns = source->shape.size[1];
+    const bool accumulate = gradient && accumulates(gradient);
+    for (int64_t token = 0; token < source->shape.size[0]; token++) {
+        const void* angles = angles_of(function, call, token);
+        for (int64_t first = token * columns; first < (token + 1) * columns; first += width)
+            PICK(rotate_head, call_dtype(call))(cells_from(target, first),
+                                                cells_from(source, first), angles, width,
+                                                gradient ? -1 : 1, accumulate);
+    }
+    return STATUS_OK;
+}
+
+static const Operation ROTARY = {"Rotary",     2,      2,     .types = TYPES_MIXED,
+                                 rotary_shape, rotate, rotate};
+
+Function* create_rotary(int64_t width, double base) {
+    return create_angles(&ROTARY, width, base);
+}

@@ -1,0 +1,210 @@
+#include "Gemm/Gemm.h"
+#include "Kernels/Vector.h"
+#include "Unrolled.h"
+
+/* One token's row of each matrix. */
+typedef struct {
+    void *gates, *hidden, *kept, *previous, *h, *c, *y;
+} Token;
+
+#define KERNEL_TEXT "Functions/Sequence/Recurrent.inc"
+#include "Kernels/Stamp.inc"
+
+KERNEL_TABLE(advance);
+KERNEL_TABLE(retreat);
+
+static void* row_in(const Unrolled* u, const void* matrix, int64_t row, int64_t width) {
+    return cell_at(matrix, u->dtype, row * width);
+}
+
+static int weight_input(int64_t d, int which) {
+    return 1 + d * WEIGHTS_EACH + which;
+}
+
+static Matrix weight(const Unrolled* u, int64_t d, int which) {
+    const Tensor* tensor = u->call->inputs[weight_input(d, which)];
+    return row_major(tensor->data, row_width(&tensor->shape));
+}
+
+static Token find_token(const Unrolled* u, int64_t d, int64_t row, int64_t rank, const Tensor* y) {
+    const Direction* own = &u->direction[d];
+    return (Token){row_in(u, own->gates, row, u->gate_width),
+                   row_in(u, own->hidden, u->cell == CELL_GRU ? row : rank, u->gate_width),
+                   row_in(u, own->kept, u->cell == CELL_LSTM ? row : 0, 2 * u->units),
+                   row_in(u, own->previous, row, u->units),
+                   row_in(u, own->states[0], rank, u->units),
+                   row_in(u, own->states[1], rank, u->units),
+                   row_in(u, y->data, own->tokens[row] * u->directions + d, u->units)};
+}
+
+/* Moves one state between the caller's order and rank order. A NULL source is zeros. */
+static void load_state(const Unrolled* u, int64_t d, int which, const Tensor* source) {
+    for (int64_t rank = 0; rank < u->sequences; rank++) {
+        void* own = row_in(u, u->direction[d].states[which], rank, u->units);
+        if (source)
+            emit_cells(u->dtype, own, row_at(source, d * u->sequences + u->ranking[rank]), u->units,
+                       false);
+        else
+            fill_strip(u->dtype, own, 0, u->units);
+    }
+}
+
+static void store_state(const Unrolled* u, int64_t d, int which, const Tensor* target,
+                        bool accumulate) {
+    for (int64_t rank = 0; target && rank < u->sequences; rank++)
+        emit_cells(u->dtype, row_at(target, d * u->sequences + u->ranking[rank]),
+                   row_in(u, u->direction[d].states[which], rank, u->units), u->units, accumulate);
+}
+
+static void project_input(const Unrolled* u, int64_t d) {
+    const Direction* own = &u->direction[d];
+    for (int64_t row = 0; row < u->tokens; row++)
+        memcpy(row_in(u, own->x, row, u->features), row_at(u->call->inputs[0], own->tokens[row]),
+               u->features * cell_size(u->dtype));
+    gemm(&(Gemm){u->dtype, u->tokens, u->gate_width, u->features, row_major(own->x, u->features),
+                 transposed(weight(u, d, WEIGHT_IH)), own->gates, u->gate_width,
+                 .packed = u->packs ? u->call->inputs[u->packs + 2 * d]->data : NULL,
+                 .bias = weight(u, d, BIAS_IH).data});
+}
+
+static void run_forward(const Unrolled* u, int64_t d) {
+    const Call* call = u->call;
+    const Direction* own = &u->direction[d];
+    const Matrix recurrent = transposed(weight(u, d, WEIGHT_HH));
+    if (!u->packs) pack_matrix(u->dtype, recurrent, u->units, u->gate_width, own->packed);
+    for (int i = 0; i < u->states; i++)
+        load_state(u, d, i, u->first_state ? call->inputs[u->first_state + i] : NULL);
+    for (int64_t step = 0, row = 0, count; (count = u->running[step]) > 0; step++, row += count) {
+        const Token first = find_token(u, d, row, 0, call->outputs[0]);
+        memcpy(first.previous, first.h, count * u->units * cell_size(u->dtype));
+        gemm(&(Gemm){u->dtype, count, u->gate_width, step > 0 || u->first_state ? u->units : 0,
+                     row_major(first.h, u->units), recurrent, first.hidden, u->gate_width,
+                     .packed = u->packs ? call->inputs[u->packs + 2 * d + 1]->data : own->packed,
+                     .bias = weight(u, d, BIAS_HH).data});
+        for (int64_t rank = 0; rank < count; rank++) {
+            const Token token = find_token(u, d, row + rank, rank, call->outputs[0]);
+            PICK(advance, u->dtype)(u->cell, u->units, &token);
+        }
+    }
+    for (int i = 0; i < u->states; i++) store_state(u, d, i, call->outputs[1 + i], false);
+}
+
+/* The gradient of the state's projection, for each token. Outside a GRU it is that of the gates. */
+static void* hidden_gradient(const Unrolled* u, int64_t d, int64_t row) {
+    return row_in(u, u->cell == CELL_GRU ? u->direction[d].hidden : u->direction[d].gates, row,
+                  u->gate_width);
+}
+
+static void run_backward(const Unrolled* u, int64_t d) {
+    const Call* call = u->call;
+    const Direction* own = &u->direction[d];
+    const Matrix recurrent = weight(u, d, WEIGHT_HH);
+    int64_t step = 0, row = u->tokens;
+    while (u->running[step] > 0) step++;
+    pack_matrix(u->dtype, recurrent, u->gate_width, u->units, own->packed);
+    for (int i = 0; i < u->states; i++) load_state(u, d, i, call->backward[1 + i]);
+    while (step-- > 0) {
+        const int64_t count = u->running[step];
+        row -= count;
+        for (int64_t rank = 0; rank < count; rank++) {
+            const Token token = find_token(u, d, row + rank, rank, call->backward[0]);
+            PICK(retreat, u->dtype)(u->cell, u->units, &token);
+        }
+        if (step > 0 || u->first_state)
+            gemm(&(Gemm){u->dtype, count, u->units, u->gate_width,
+                         row_major(hidden_gradient(u, d, row), u->gate_width), recurrent,
+                         own->states[0], u->units, true, .packed = own->packed});
+    }
+    for (int i = 0; u->first_state && i < u->states; i++) {
+        const Gradient* target = &call->gradients[u->first_state + i];
+        store_state(u, d, i, target->tensor, accumulates(target));
+    }
+}
+
+/* The gradients of one projection's weight and bias. Its first `skip` rows had zeros for input. */
+static void weight_gradients(const Unrolled* u, int matrix, const void* g, const void* input,
+                             int64_t width, int64_t skip) {
+    const Gradient *weights = &u->call->gradients[matrix], *bias = weights + BIAS_IH - WEIGHT_IH;
+    if (weights->mode)
+        gemm(&(Gemm){u->dtype, u->gate_width, width, u->tokens - skip,
+                     transposed(row_major(row_in(u, g, skip, u->gate_width), u->gate_width)),
+                     row_major(row_in(u, input, skip, width), width), weights->tensor->data, width,
+                     .accumulate = accumulates(weights)});
+    if (bias->mode)
+        sum_rows(u->dtype, g, u->gate_width, u->tokens, u->gate_width, bias->tensor->data,
+                 accumulates(bias));
+}
+
+/* Leaves the input's gradient, in step order, where the input was saved. */
+static void project_gradients(const Unrolled* u, int64_t d) {
+    const Direction* own = &u->direction[d];
+    weight_gradients(u, weight_input(d, WEIGHT_IH), own->gates, own->x, u->features, 0);
+    weight_gradients(u, weight_input(d, WEIGHT_HH), hidden_gradient(u, d, 0), own->previous,
+                     u->units, u->first_state ? 0 : u->running[0]);
+    if (u->call->gradients->mode)
+        gemm(&(Gemm){u->dtype, u->tokens, u->features, u->gate_width,
+                     row_major(own->gates, u->gate_width), weight(u, d, WEIGHT_IH), own->x,
+                     .c_step = u->features});
+}
+
+typedef void (*Phase)(const Unrolled* u, int64_t d);
+
+typedef struct {
+    const Unrolled* u;
+    Phase before, steps, after;
+} Phases;
+
+static void run_direction(const void* context, int64_t d) {
+    const Phases* phases = context;
+    if (phases->before) phases->before(phases->u, d);
+    phases->steps(phases->u, d);
+    if (phases->after) phases->after(phases->u, d);
+}
+
+/* The directions step side by side. With a thread each, their big GEMMs stay on that thread and in
+ * its cache; with more threads, those run apart, on all of them. The results are the same. */
+static void run_phases(Phases phases) {
+    const Unrolled* u = phases.u;
+    const double cycles =
+        (u->tokens + 8.) * u->directions * u->gate_width * (u->units + u->features) / 12;
+    if (get_num_threads() <= u->directions) {
+        parallel_for(u->directions, cycles, run_direction, &phases);
+        return;
+    }
+    for (int d = 0; phases.before && d < u->directions; d++) phases.before(u, d);
+    parallel_for(u->directions, cycles, run_direction, &(Phases){u, .steps = phases.steps});
+    for (int d = 0; phases.after && d < u->directions; d++) phases.after(u, d);
+}
+
+static Status forward(const void* function, const Call* call) {
+    const Unrolled u = unroll(function, call);
+    TRY(rank_sequences(&u));
+    run_phases((Phases){&u, project_input, run_forward, NULL});
+    return STATUS_OK;
+}
+
+static Status gradient(const void* function, const Call* call) {
+    const Unrolled u = unroll(function, call);
+    run_phases((Phases){&u, NULL, run_backward, project_gradients});
+    for (int d = 0; call->gradients->mode && d < u.directions; d++)
+        for (int64_t row = 0; row < u.tokens; row++)
+            emit_cells(u.dtype, row_at(call->gradients->tensor, u.direction[d].tokens[row]),
+                       row_in(&u, u.direction[d].x, row, u.features), u.features,
+                       d > 0 || accumulates(call->gradients));
+    for (int i = u.packs; u.packs && i < call->input_count; i++) summable_gradient(call, i);
+    return STATUS_OK;
+}
+
+static int output_count(const void* function) {
+    return ((const Recurrent*) function)->settings.cell == CELL_LSTM ? 3 : 2;
+}
+
+#define LAYER(name)                                                                                \
+    {name,    1 + WEIGHTS_EACH, 16,          .types = TYPES_MIXED, recurrent_shape,                \
+     forward, gradient,         output_count}
+static const Operation LAYERS[] = {LAYER("RNN"), LAYER("RNN"), LAYER("GRU"), LAYER("LSTM")};
+
+Function* create_recurrent(Recurrent_settings settings) {
+    if ((unsigned) settings.cell > CELL_LSTM) return REFUSE("unknown Cell %d", (int) settings.cell);
+    return CREATE(Recurrent, &LAYERS[settings.cell], settings);
+}

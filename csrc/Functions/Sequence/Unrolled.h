@@ -1,0 +1,53 @@
+/* A recurrent call, laid out in time.
+ *
+ * Sequences are ranked from the longest, so those still running at a step are the first few, and
+ * each step's rows are adjacent. Every matrix of "rows" below is in that order: step by step, rank
+ * by rank. The input's projection and both weight gradients are then one GEMM each. */
+#pragma once
+
+#include "Functions/Recurrent.h"
+#include "Functions/Traversal.h"
+
+typedef struct {
+    Function function;
+    Recurrent_settings settings;
+} Recurrent;
+
+/* A direction's inputs, from its first. */
+enum { WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, WEIGHTS_EACH };
+
+/* A direction's matrices. */
+typedef struct {
+    /* Saved, with a row for each token: */
+    int64_t* tokens;    /* which token that is */
+    void *x, *previous; /* the input, and the h before it */
+    void *gates, *kept;
+    /* Scratch: */
+    void* states[2]; /* h and c, or their gradients, for each rank */
+    void* packed;    /* weight_hh */
+    /* The state's projection: saved for a GRU, whose gradient needs it; otherwise one step's. */
+    void* hidden;
+} Direction;
+
+typedef struct {
+    const Call* call;
+    Cell cell;
+    Dtype dtype;
+    int directions, states;          /* 1 or 2 of each */
+    int lengths, first_state, packs; /* which inputs those are, or 0 */
+    int64_t tokens, features, units, gate_width, sequences;
+    int64_t* starts;  /* each sequence's first token */
+    int64_t* ranking; /* the sequence at each rank */
+    int64_t* running; /* how many run at each step, ending in 0 */
+    int64_t* cursors; /* for sorting */
+    Direction direction[2];
+    int64_t saved_bytes, scratch_bytes;
+} Unrolled;
+
+Status recurrent_shape(const void* function, Signature* signature);
+
+/* Lays out a call's saved state and scratch. */
+Unrolled unroll(const Recurrent* self, const Call* call);
+
+/* Checks the lengths, and fills the ranking and each direction's tokens. */
+Status rank_sequences(const Unrolled* u);

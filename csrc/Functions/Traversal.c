@@ -1,0 +1,93 @@
+#include "Traversal.h"
+
+typedef struct {
+    Row row;
+    void (*visit)(const Row* row);
+} Rows;
+
+static void visit_rows(const void* context, int64_t first, int64_t count) {
+    const Rows* rows = context;
+    Row row = rows->row;
+    for (row.index = first; row.index < first + count; row.index++) rows->visit(&row);
+}
+
+Status each_row(const void* function, const Call* call, double cycles_a_cell,
+                void (*visit)(const Row* row)) {
+    const Shape* shape = &call->outputs[0]->shape;
+    const Rows rows = {{function, call, shape->dtype, 0, row_width(shape)}, visit};
+    if (rows.row.width > 0 || row_width(&call->inputs[0]->shape) > 0)
+        parallel_ranges(row_count(shape), 20 + cycles_a_cell * rows.row.width, visit_rows, &rows);
+    return STATUS_OK;
+}
+
+typedef struct {
+    const Call* call;
+    bool squared;
+} Averaging;
+
+static void average_rows(const void* context, int64_t first, int64_t count) {
+    const Averaging* job = context;
+    const Tensor* x = job->call->inputs[0];
+    repeat_means(x->shape.dtype, row_at(job->call->outputs[0], first), row_at(x, first), count,
+                 row_width(&x->shape), job->squared);
+}
+
+Status fill_with_row_means(const Call* call, bool squared) {
+    const Shape* shape = &call->inputs[0]->shape;
+    if (row_width(shape) > 0)
+        parallel_ranges(row_count(shape), 40 + 0.3 * row_width(shape), average_rows,
+                        &(Averaging){call, squared});
+    return STATUS_OK;
+}
+
+void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, int64_t total,
+                 bool accumulate) {
+    emit_cells(dtype, target, source, count, accumulate);
+    if (!accumulate) memset(cell_at(target, dtype, count), 0, (total - count) * cell_size(dtype));
+}
+
+Status in_place_shape(UNUSED const void* function, Signature* signature) {
+    signature->in_place = input_bit(0);
+    return STATUS_OK;
+}
+
+Status pass_gradient(UNUSED const void* function, const Call* call) {
+    emit_cells(call_dtype(call), gradient_cells(call, 0), call->backward[0]->data,
+               shape_cells(&call->outputs[0]->shape), accumulates(call->gradients));
+    return STATUS_OK;
+}
+
+Status no_derivative(UNUSED const void* function, UNUSED Shape* shape) {
+    return report_error(STATUS_BAD_VALUE, "it has no `derivative`; use the gradient");
+}
+
+Status expect_row(Signature* signature, int input, const char* what) {
+    const Shape* row = &signature->inputs[input];
+    int64_t width = row_width(signature->outputs);
+    REQUIRE(row->rank <= signature->outputs->rank && row_count(row) == 1 &&
+                match_size(signature, &width, row_width(row)),
+            "%s must be one row of the result", what);
+    return STATUS_OK;
+}
+
+Status expect_lengths(Signature* signature, int input, int64_t* sequences) {
+    const Shape* lengths = &signature->inputs[input];
+    TRY(expect_type(signature, input, DTYPE_INT64, "lengths"));
+    REQUIRE(lengths->rank == 1, "lengths must be a vector");
+    *sequences = lengths->size[0];
+    return STATUS_OK;
+}
+
+Status sequence_offsets(const Tensor* lengths, int64_t tokens, int64_t* offsets) {
+    const int64_t count = lengths->shape.size[0];
+    offsets[0] = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t length = ((const int64_t*) lengths->data)[i];
+        REQUIRE(length >= 0, "lengths cannot be negative, got %" PRId64, length);
+        offsets[i + 1] = add_sizes(offsets[i], length);
+    }
+    REQUIRE(offsets[count] == tokens,
+            "expected lengths that add up to %" PRId64 " tokens, got %" PRId64, tokens,
+            offsets[count]);
+    return STATUS_OK;
+}

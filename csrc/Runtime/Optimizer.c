@@ -1,0 +1,198 @@
+#include "Optimizer.h"
+
+#include "Kernels/Pool.h"
+#include "Kernels/Strips.h"
+#include "Kernels/Update.h"
+#include "Workspace.h"
+
+#include <math.h>
+
+typedef struct {
+    int64_t steps;
+    void* moments[MAX_MOMENTS]; /* NULL stands for zeros */
+    /* During an update: */
+    const void* gradient;
+    const Row_set* rows; /* NULL if the gradient is dense */
+} State;
+
+/* The parameters' lock guards the states too. */
+struct optimizer {
+    Parameters_ptr parameters;
+    LIST(State) states;
+};
+
+Optimizer_ptr create_optimizer(Parameters_ptr parameters) {
+    if (!parameters) return REFUSE("expected parameters, got NULL");
+    Optimizer_ptr optimizer = allocate(1, sizeof *optimizer);
+    if (optimizer) optimizer->parameters = share_parameters(parameters);
+    return optimizer;
+}
+
+void free_optimizer(Optimizer_ptr optimizer) {
+    if (!optimizer) return;
+    for (int i = 0; i < optimizer->states.count; i++)
+        for (int m = 0; m < MAX_MOMENTS; m++) release(optimizer->states.items[i].moments[m]);
+    free_parameters(optimizer->parameters), release(optimizer->states.items), release(optimizer);
+}
+
+/* Takes the write lock, with a state for every parameter and no gradient in any. */
+static Status open_states(Optimizer_ptr optimizer) {
+    REQUIRE(optimizer, "expected an optimizer, got NULL");
+    TRY(begin_writing(&optimizer->parameters->lock));
+    const int64_t count = optimizer->parameters->entries.count;
+    if (reserve(&optimizer->states.items, &optimizer->states.capacity, count, sizeof(State))) {
+        end_writing(&optimizer->parameters->lock);
+        return STATUS_NO_MEMORY;
+    }
+    optimizer->states.count = count;
+    for (int i = 0; i < count; i++)
+        optimizer->states.items[i].gradient = optimizer->states.items[i].rows = NULL;
+    return STATUS_OK;
+}
+
+static Status close_states(Optimizer_ptr optimizer, Status status) {
+    end_writing(&optimizer->parameters->lock);
+    return status;
+}
+
+static Status ensure_moment(Optimizer_ptr optimizer, int parameter, int moment) {
+    void** cells = &optimizer->states.items[parameter].moments[moment];
+    if (!*cells)
+        *cells = allocate(1, shape_bytes(&optimizer->parameters->entries.items[parameter].shape));
+    return *cells ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+static double squared_norm(const State* state, const Shape* shape) {
+    if (!state->rows) return sum_of_squares(shape->dtype, state->gradient, shape_cells(shape));
+    const int64_t width = span_cells(shape, 1, shape->rank);
+    double sum = 0;
+    for (int64_t i = 0; i < state->rows->count; i++)
+        sum += sum_of_squares(shape->dtype,
+                              cell_at(state->gradient, shape->dtype, state->rows->rows[i] * width),
+                              width);
+    return sum;
+}
+
+static void update_parameter(State* state, const Parameter* parameter, void* weights,
+                             Optimizer_settings settings, double scale) {
+    const Shape* shape = &parameter->shape;
+    const double t = (double) ++state->steps;
+    if (!parameter->decays) settings.weight_decay = 0;
+    Update update = {settings,
+                     shape->dtype,
+                     weights,
+                     {0},
+                     state->gradient,
+                     scale,
+                     t == 1,
+                     settings.lr / (1 - pow(settings.beta1, t)),
+                     1 / sqrt(1 - pow(settings.beta2, t))};
+    memcpy(update.moments, state->moments, sizeof update.moments);
+    const bool idle_rows_rest = settings.sparse || (settings.method == METHOD_SGD &&
+                                                    !settings.momentum && !settings.weight_decay);
+    if (!state->rows || !idle_rows_rest) {
+        parallel_ranges(shape_cells(shape), 2, update_cells, &update);
+        return;
+    }
+    const int64_t width = span_cells(shape, 1, shape->rank);
+    for (int64_t i = 0; i < state->rows->count; i++)
+        update_cells(&update, state->rows->rows[i] * width, width);
+}
+
+/* Whatever can fail comes before the first change. */
+static Status update(Optimizer_ptr optimizer, const Optimizer_settings* settings) {
+    REQUIRE(settings && (unsigned) settings->method <= METHOD_ADAMW,
+            "expected the settings of SGD, Adam or AdamW");
+    Parameters_ptr parameters = optimizer->parameters;
+    const int moments =
+        settings->method == METHOD_SGD ? settings->momentum != 0 : 2 + settings->amsgrad;
+    double squares = 0;
+    for (int i = 0; i < optimizer->states.count; i++) {
+        const State* state = &optimizer->states.items[i];
+        for (int m = 0; state->gradient && m < moments; m++) TRY(ensure_moment(optimizer, i, m));
+        if (state->gradient && settings->max_grad_norm > 0)
+            squares += squared_norm(state, &parameters->entries.items[i].shape);
+    }
+    const double room =
+        settings->max_grad_norm > 0 ? settings->max_grad_norm / (sqrt(squares) + 1e-6) : 1;
+    const double scale = (room > 1 ? 1 : room) * (settings->maximize ? -1 : 1);
+    for (int i = 0; i < optimizer->states.count; i++) {
+        const Parameter* parameter = &parameters->entries.items[i];
+        if (optimizer->states.items[i].gradient)
+            update_parameter(&optimizer->states.items[i], parameter,
+                             parameters->block.items + parameter->offset, *settings, scale);
+    }
+    parameters->version++;
+    return STATUS_OK;
+}
+
+static Status update_from(Optimizer_ptr optimizer, const Optimizer_settings* settings,
+                          const Program* program, const Workspace* workspace) {
+    TRY(open_states(optimizer));
+    for (int i = 0; i < program->wrt.count; i++) {
+        State* state = &optimizer->states.items[program->wrt.items[i].parameter];
+        state->gradient = workspace->own_gradients[i];
+        if (program->wrt.items[i].sparse) state->rows = &workspace->row_sets[i];
+    }
+    return close_states(optimizer, update(optimizer, settings));
+}
+
+Status step_optimizer(Optimizer_ptr optimizer, const Optimizer_settings* settings,
+                      Program_ptr program, const Shape* shapes, void* const* buffers) {
+    REQUIRE(optimizer && program && program->parameters == optimizer->parameters,
+            "expected an optimizer and a program of the same parameters");
+    Workspace* workspace = borrow_workspace(program);
+    if (!workspace) return STATUS_NO_MEMORY;
+    Status status = execute(program, workspace, shapes, buffers, true, NULL);
+    if (!status) status = update_from(optimizer, settings, program, workspace);
+    return_workspace(program, workspace);
+    return status;
+}
+
+Status apply_gradients(Optimizer_ptr optimizer, const Optimizer_settings* settings, int count,
+                       void* const* gradients) {
+    TRY(open_states(optimizer));
+    const Status status = check_parameter_count(optimizer->parameters, count, gradients);
+    for (int i = 0; !status && i < count; i++) optimizer->states.items[i].gradient = gradients[i];
+    return close_states(optimizer, status ? status : update(optimizer, settings));
+}
+
+static Status exchange_state(Optimizer_ptr optimizer, int count, int64_t* steps,
+                             void* const* moments, bool writing) {
+    TRY(check_parameter_count(optimizer->parameters, count, steps ? moments : NULL));
+    for (int i = 0; writing && i < count * MAX_MOMENTS; i++) {
+        REQUIRE(steps[i / MAX_MOMENTS] >= 0 && steps[i / MAX_MOMENTS] < INT64_MAX / 2,
+                "a count of steps is out of range");
+        if (moments[i]) TRY(ensure_moment(optimizer, i / MAX_MOMENTS, i % MAX_MOMENTS));
+    }
+    for (int i = 0; i < count; i++) {
+        State* state = &optimizer->states.items[i];
+        const int64_t bytes = shape_bytes(&optimizer->parameters->entries.items[i].shape);
+        if (writing)
+            state->steps = steps[i];
+        else
+            steps[i] = state->steps;
+        for (int m = 0; m < MAX_MOMENTS; m++) {
+            void *theirs = moments[i * MAX_MOMENTS + m], *ours = state->moments[m];
+            void *target = writing ? ours : theirs, *source = writing ? theirs : ours;
+            if (target && source)
+                memcpy(target, source, bytes);
+            else if (target)
+                memset(target, 0, bytes);
+        }
+    }
+    return STATUS_OK;
+}
+
+Status read_optimizer_state(Optimizer_ptr optimizer, int count, int64_t* steps,
+                            void* const* moments) {
+    TRY(open_states(optimizer));
+    return close_states(optimizer, exchange_state(optimizer, count, steps, moments, false));
+}
+
+Status write_optimizer_state(Optimizer_ptr optimizer, int count, const int64_t* steps,
+                             void* const* moments) {
+    TRY(open_states(optimizer));
+    return close_states(optimizer,
+                        exchange_state(optimizer, count, (int64_t*) steps, moments, true));
+}

@@ -1,0 +1,31 @@
+/* SGD, Adam and AdamW over shared parameters. An optimizer holds only state: each call brings its
+ * settings. A step is all or nothing, and skips the parameters that have no gradient. */
+#pragma once
+
+#include "../Kernels/OptimizerSettings.h"
+#include "Program.h"
+
+BEGIN_PUBLIC
+
+typedef struct optimizer* Optimizer_ptr;
+
+Optimizer_ptr create_optimizer(Parameters_ptr parameters);
+void free_optimizer(Optimizer_ptr optimizer);
+
+/* Forward, backward and update. The program's `wrt` must be parameters. The lists are those of
+ * execute_program, without the gradients. */
+Status step_optimizer(Optimizer_ptr optimizer, const Optimizer_settings* settings,
+                      Program_ptr program, const Shape* shapes, void* const* buffers);
+
+/* Updates from a dense gradient, or NULL, for each of parameters 0 to `count` - 1. */
+Status apply_gradients(Optimizer_ptr optimizer, const Optimizer_settings* settings, int count,
+                       void* const* gradients);
+
+/* Copy out, or replace, the state of parameters 0 to `count` - 1: the steps that each has taken,
+ * and MAX_MOMENTS buffers for each, where NULL skips a moment. */
+Status read_optimizer_state(Optimizer_ptr optimizer, int count, int64_t* steps,
+                            void* const* moments);
+Status write_optimizer_state(Optimizer_ptr optimizer, int count, const int64_t* steps,
+                             void* const* moments);
+
+END_PUBLIC
