@@ -13,7 +13,8 @@ import typing as _typing
 
 from . import init, rewrite
 from ._bridge import get_num_threads, instruction_set, set_num_threads
-from ._functions.activations import (
+from ._functions.base import AppendBias, Function
+from ._functions.elementwise.activations import (
     DELU,
     ELU,
     GELU,
@@ -25,29 +26,23 @@ from ._functions.activations import (
     ReLU,
     Sigmoid,
     SiLU,
-    Softmax,
     Softplus,
     Tanh,
     TanhShrink,
 )
-from ._functions.approx import Approx
-from ._functions.base import AppendBias, Function
-from ._functions.convolution import Conv2D, Subsampling2D
-from ._functions.fused import (
-    Attention,
-    Chain,
-    CrossEntropy,
-    LayerNorm,
-    LogSoftmax,
-    MaskedSoftmax,
-    Matmul,
-    RMSNorm,
-)
-from ._functions.join import Join, Reduce, ReduceJoin, reduce_join
-from ._functions.losses import cross_entropy, mse_loss
-from ._functions.sequence import Pooling, Positions, Recurrent, Rotary, Sinusoidal
-from ._functions.structure import Add, Concat, Divide, Multiply, Split, Subtract, take, where
-from ._functions.ten import (
+from ._functions.elementwise.approx import Approx
+from ._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract, where
+from ._functions.elementwise.chain import Chain
+from ._functions.neural.attention import Attention
+from ._functions.neural.convolution import Conv2D, Subsampling2D
+from ._functions.neural.losses import cross_entropy, mse_loss
+from ._functions.neural.matmul import Matmul
+from ._functions.neural.normalisation import LayerNorm, RMSNorm
+from ._functions.neural.softmax import CrossEntropy, LogSoftmax, MaskedSoftmax, Softmax
+from ._functions.sequence.pooling import Pooling
+from ._functions.sequence.positions import Positions, Rotary, Sinusoidal
+from ._functions.sequence.recurrent import Recurrent
+from ._functions.starlang import (
     AdditionByConstant,
     Inverse,
     Mask,
@@ -59,16 +54,18 @@ from ._functions.ten import (
     Transpose,
     Variance,
 )
-from ._graph import Graph
-from ._node import Node
-from ._optimizers import SGD, Adam, AdamW, Optimizer
-from ._program import Program
+from ._functions.structure.join import Join, Reduce, ReduceJoin, reduce_join
+from ._functions.structure.rearrange import Concat, Split, take
+from ._ir.node import Node
+from ._runtime.graph import Graph
+from ._runtime.program import Program
+from ._training.optimizers import SGD, Adam, AdamW, Optimizer
 from ._version import __version__
 
 # The layers above graphs load when first used, which halves the time of `import`.
 _LAZY = {
-    **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_checkpoint"),
-    **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_corpus"),
+    **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_files.checkpoint"),
+    **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_text"),
     **dict.fromkeys(("Classifier", "Tagger"), "_models"),
     "layers": "layers",
     "metrics": "metrics",
@@ -76,9 +73,9 @@ _LAZY = {
 
 if _typing.TYPE_CHECKING:
     from . import layers, metrics
-    from ._checkpoint import load_checkpoint, save_checkpoint
-    from ._corpus import Corpus, CorpusError, Sentence, read_corpus
+    from ._files.checkpoint import load_checkpoint, save_checkpoint
     from ._models import Classifier, Tagger
+    from ._text import Corpus, CorpusError, Sentence, read_corpus
 else:
 
     def __getattr__(name: str) -> object:

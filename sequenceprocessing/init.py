@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import Array, as_integer
+from ._bridge.arguments import as_integer
+from ._bridge.arrays import Array
 
 __all__ = ["he_normal", "he_uniform", "xavier_normal", "xavier_uniform"]
 

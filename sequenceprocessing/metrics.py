@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ._corpus.sentences import as_strings
+from ._text.sentences import as_strings
 
 __all__ = ["LabelScore", "Scores", "Span", "is_bio", "score", "spans"]
 

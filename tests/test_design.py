@@ -9,32 +9,10 @@ from support import ROOT
 import sequenceprocessing as sp
 from sequenceprocessing import _native
 
-PYTHON_LAYERS = [
-    "_version",
-    "_native",
-    "_checks",
-    "_bridge",
-    "_sizes",
-    "_node",
-    "_functions",
-    "rewrite",
-    "_listing",
-    "_lowering",
-    "_program",
-    "_graph",
-    "_optimizers",
-    "init",
-    "layers",
-    "_container",
-    "_checkpoint",
-    "_corpus",
-    "metrics",
-    "_models",
-    "_demo",
-    "_cli",
-    "__main__",
-]
-C_LAYERS = ["Tensor", "Kernels", "Graph", "Functions"]
+ENGINE = "_version _native _bridge _ir _functions rewrite _runtime init layers _training _files"
+TEXT = "_text metrics _pretrained _models distributed _cli __main__"
+PYTHON_LAYERS = [*ENGINE.split(), *TEXT.split()]
+C_LAYERS = ["Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]
 
 
 def arguments(function):
@@ -95,6 +73,7 @@ def test_python_layers():
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
         parts = path.relative_to(package).with_suffix("").parts
         text = path.read_text("utf-8")
+        assert parts[0] in PYTHON_LAYERS, path
         assert parts[0] == "_bridge" or not re.search(
             r"\bffi\b|import _native|\._native import", text
         ), path
@@ -109,8 +88,10 @@ def test_python_layers():
 
 
 def test_c_layers_and_manners():
-    for path in (ROOT / "csrc").glob("*/*"):
-        text = path.read_text("utf-8")
-        for used in re.findall(r'#include "\.\./(\w+)/', text):
-            assert C_LAYERS.index(used) <= C_LAYERS.index(path.parent.name), (path, used)
+    source = ROOT / "csrc"
+    for path in (path for path in source.glob("*/**/*") if path.is_file()):
+        text, layer = path.read_text("utf-8"), path.relative_to(source).parts[0]
+        for used in set(re.findall(r'#include "(?:\.\./)*(\w+)/', text)):
+            if not (path.parent / used).is_dir():
+                assert C_LAYERS.index(used) <= C_LAYERS.index(layer), (path, used)
         assert not re.search(r"\b(f?printf|puts|exit|abort|assert)\(", text), path

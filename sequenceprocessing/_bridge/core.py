@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from sequenceprocessing._native import ffi, lib
 
-from .._checks import FLOAT32, FLOAT64, INT64, Array, DType, as_integer
+from .arguments import as_integer
+from .arrays import FLOAT32, FLOAT64, INT64, Array, DType
 
 __all__ = ["ffi", "lib"]
 

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .._checks import CLEAN, Array, as_shaped
+from .arrays import CLEAN, Array, as_shaped
 from .core import (
     Dims,
     Spec,

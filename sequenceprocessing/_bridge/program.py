@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import Array, as_shaped
+from .arrays import Array, as_shaped
 from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointers, read_shape
 from .function import Handle
 

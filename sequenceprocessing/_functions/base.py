@@ -8,19 +8,9 @@ from typing import Any, ClassVar, overload
 import numpy as np
 
 from .._bridge import UNKNOWN, Dims, Handle, PythonHandle, constant
-from .._checks import (
-    CLEAN,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    Array,
-    as_array,
-    as_flag,
-    as_integer,
-    as_numbers,
-    as_shaped,
-)
-from .._node import CONSTANT, Node
+from .._bridge.arguments import as_flag, as_integer
+from .._bridge.arrays import CLEAN, FLOAT32, FLOAT64, INT64, Array, as_array, as_numbers, as_shaped
+from .._ir.node import CONSTANT, Node
 
 # What an input may hold.
 REAL, INTEGER, ANY = "real", "integer", "any"
@@ -340,3 +330,8 @@ class AppendBias(Plain):
 
     _kind = "append_bias"
     _has_derivative = False
+
+
+def is_pointwise(function: object) -> bool:
+    """Whether it is a built-in function of one cell, which can run inside another."""
+    return isinstance(function, Native) and function._pointwise and function._key() is not None

@@ -6,13 +6,15 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from .._checks import INT64, LARGEST, as_flag, as_integer
-from .._node import Node, Topology
-from .activations import Negation, Power
-from .fused import Matmul
-from .join import Reduce
-from .structure import Add, Divide, Greater, Multiply, Permute, Reshape, Slice, Subtract, copied
-from .ten import Transpose
+from .._bridge.arguments import as_flag, as_integer
+from .._bridge.arrays import INT64, LARGEST
+from .._ir.node import Node, Topology
+from .elementwise.activations import Negation, Power
+from .elementwise.arithmetic import Add, Divide, Greater, Multiply, Subtract
+from .neural.matmul import Matmul
+from .starlang import Transpose
+from .structure.join import Reduce
+from .structure.rearrange import Permute, Reshape, Slice, copied
 
 _ARITHMETIC = {"+": Add(), "-": Subtract(), "*": Multiply(), "/": Divide(), ">": Greater()}
 _MATMUL = Matmul()

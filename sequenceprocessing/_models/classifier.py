@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._corpus.sentences import as_strings
-from .._functions.activations import Softmax
+from .._bridge.arrays import Array
+from .._functions.neural.softmax import Softmax
+from .._text.sentences import as_strings
 from ..metrics import Scores, score
 from .model import Model, Words, as_sentences, batches
 from .network import Network

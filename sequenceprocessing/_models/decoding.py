@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
+from .._bridge.arrays import Array
 from ..metrics import _split, is_bio
 
 

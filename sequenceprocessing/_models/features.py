@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .._checks import Array
+from .._bridge.arrays import Array
 
 UNKNOWN = 0
 PREFIXES, SUFFIXES = (1, 2, 3), (1, 2, 3, 4)

@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from .. import _container
-from .._checks import Array, as_flag, as_integer
-from .._corpus.sentences import MAX_WORDS, Sentence, as_strings
+from .._bridge.arguments import as_flag, as_integer
+from .._bridge.arrays import Array
+from .._files import container
+from .._text.sentences import MAX_WORDS, Sentence, as_strings
 from ..metrics import Scores
 from .features import MAX_BUCKETS, Vocabulary
 from .network import Network, check_sizes
@@ -228,9 +229,9 @@ class Model(ABC):
         """Scores the model. A gold label that training never saw counts as a miss."""
         return self._evaluate(self._fitted(), *self._labelled(corpus, y, "corpus"))
 
-    def save(self, path: _container.Path) -> None:
+    def save(self, path: container.Path) -> None:
         """Writes one safetensors file, replacing any earlier one in a single step."""
-        _container.write(path, self._kind, *self._contents())
+        container.write(path, self._kind, *self._contents())
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         network = self._fitted()
@@ -242,14 +243,14 @@ class Model(ABC):
         }, network.graph.state_dict()
 
     @classmethod
-    def load(cls: type[Self], path: _container.Path) -> Self:
+    def load(cls: type[Self], path: container.Path) -> Self:
         """Reads what `save` wrote. No code in the file is run."""
         kinds = (
             {cls._kind: cls}
             if cls is not Model
             else {kind._kind: kind for kind in cls.__subclasses__()}
         )
-        with _container.read(path, *kinds) as (kind, fields, tensors):
+        with container.read(path, *kinds) as (kind, fields, tensors):
             model = kinds[kind]._blank(**Settings(**fields["settings"]).checked()._asdict())
             model._restore(fields, tensors)
         return model

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .. import layers
-from .._checks import Array
-from .._functions.losses import cross_entropy
-from .._functions.structure import take
-from .._graph import Graph
-from .._node import Node
+from .._bridge.arrays import Array
+from .._functions.neural.losses import cross_entropy
+from .._functions.structure.rearrange import take
+from .._ir.node import Node
+from .._runtime.graph import Graph
 from ..layers._basic import dropped
 from .decoding import Decoder
 from .features import Vocabulary

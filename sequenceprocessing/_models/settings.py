@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._checks import as_choice, as_integer, as_real
+from .._bridge.arguments import as_choice, as_integer, as_real
 
 ENCODERS = ("rnn", "gru", "lstm", "transformer")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._checks import Array
-from .._corpus.sentences import as_strings
-from .._functions.activations import Softmax
+from .._bridge.arrays import Array
+from .._functions.neural.softmax import Softmax
+from .._text.sentences import as_strings
 from ..metrics import Scores, Span, is_bio, score, spans
 from .decoding import marks_ends, opened
 from .model import Model, Words, as_sentences, batches

@@ -10,7 +10,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from .._optimizers import Adam
+from .._training.optimizers import Adam
 from .features import UNKNOWN
 from .network import Network
 

@@ -7,13 +7,13 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .._checks import as_choice, as_integer, as_real
-from .._functions.activations import GELU, ReLU
-from .._functions.fused import Attention
-from .._functions.sequence import Positions, Rotary, Sinusoidal
-from .._functions.structure import Split
-from .._graph import Graph
-from .._node import Node
+from .._bridge.arguments import as_choice, as_integer, as_real
+from .._functions.elementwise.activations import GELU, ReLU
+from .._functions.neural.attention import Attention
+from .._functions.sequence.positions import Positions, Rotary, Sinusoidal
+from .._functions.structure.rearrange import Split
+from .._ir.node import Node
+from .._runtime.graph import Graph
 from ._basic import Layer, LayerNorm, Linear, dropped, project
 
 

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from .._checks import Array, as_instance, as_integer
-from .._functions import fused, sequence
-from .._functions.activations import Dropout
-from .._functions.structure import take
-from .._graph import Graph
-from .._node import Node
+from .._bridge.arguments import as_instance, as_integer
+from .._bridge.arrays import Array
+from .._functions.elementwise.activations import Dropout
+from .._functions.neural import normalisation
+from .._functions.sequence import pooling
+from .._functions.structure.rearrange import take
+from .._ir.node import Node
+from .._runtime.graph import Graph
 
 Child = TypeVar("Child", bound="Layer")
 
@@ -97,7 +99,7 @@ class Embedding(Layer):
 
 
 class Normalisation(Layer):
-    _function: ClassVar[type[fused.Normalisation]]
+    _function: ClassVar[type[normalisation.Normalisation]]
 
     def __init__(
         self, graph: Graph, name: str, shape: Any, eps: float, weight: bool, bias: bool
@@ -119,7 +121,7 @@ class Normalisation(Layer):
 class LayerNorm(Normalisation):
     """Normalises each row to mean 0 and variance 1, and then scales and shifts it."""
 
-    _function = fused.LayerNorm
+    _function = normalisation.LayerNorm
 
     def __init__(
         self,
@@ -136,7 +138,7 @@ class LayerNorm(Normalisation):
 class RMSNorm(Normalisation):
     """Divides each row by its root mean square, and scales it. `eps` defaults to the dtype's."""
 
-    _function = fused.RMSNorm
+    _function = normalisation.RMSNorm
 
     def __init__(
         self,
@@ -155,7 +157,7 @@ class Pooling(Layer):
 
     def __init__(self, graph: Graph, name: str, mode: str = "mean") -> None:
         super().__init__(graph, name)
-        self._pool = sequence.Pooling(mode)
+        self._pool = pooling.Pooling(mode)
 
     def __call__(self, x: Node, lengths: Node) -> Node:
         return self._pool(x, lengths)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import as_choice, as_flag, as_integer, as_real
-from .._functions.sequence import Recurrent
-from .._graph import Graph
-from .._node import Node
+from .._bridge.arguments import as_choice, as_flag, as_integer, as_real
+from .._functions.sequence.recurrent import Recurrent
+from .._ir.node import Node
+from .._runtime.graph import Graph
 from ._basic import Layer, dropped
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}

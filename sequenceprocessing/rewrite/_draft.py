@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Callable
 
 from .._bridge import constant
-from .._checks import INT64
+from .._bridge.arrays import INT64
 from .._functions.base import Native
 from .._functions.operators import Builder
-from .._functions.structure import Concat, Reshape, copied
-from .._node import CONSTANT, INPUT, PARAMETER, PORT, RESULT, Node, Topology, in_order
+from .._functions.structure.rearrange import Concat, Reshape, copied
+from .._ir.node import CONSTANT, INPUT, PARAMETER, PORT, RESULT, Node, Topology, in_order
 from ._patterns import Rule
 
 MAX_OPERANDS = constant("MAX_OPERANDS")

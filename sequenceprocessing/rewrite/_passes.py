@@ -7,9 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from .._functions.fused import Chain, Matmul, is_pointwise
-from .._functions.structure import Add, Concat, Divide, Multiply, Split, Subtract
-from .._node import INPUT, Node
+from .._functions.base import is_pointwise
+from .._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
+from .._functions.elementwise.chain import Chain
+from .._functions.neural.matmul import Matmul
+from .._functions.structure.rearrange import Concat, Split
+from .._ir.node import INPUT, Node
 from . import _rules
 from ._draft import Draft
 from ._patterns import Rule

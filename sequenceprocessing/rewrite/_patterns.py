@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Callable, Union
 
-from .._checks import as_instance
-from .._functions.activations import Negation
+from .._bridge.arguments import as_instance
 from .._functions.base import Function
-from .._functions.fused import Matmul
-from .._functions.structure import Add, Divide, Multiply, Subtract
-from .._node import RESULT, Node
+from .._functions.elementwise.activations import Negation
+from .._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
+from .._functions.neural.matmul import Matmul
+from .._ir.node import RESULT, Node
 
 Condition = Callable[[Node], object]
 Operand = Union["Pattern", float]

@@ -10,23 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .._functions import activations
-from .._functions.activations import Dropout, Logarithm, Negation, Power, Softmax
-from .._functions.approx import Approx
-from .._functions.base import AppendBias
-from .._functions.fused import (
-    Attention,
-    CrossEntropy,
-    LayerNorm,
-    LogSoftmax,
-    MaskedSoftmax,
-    Matmul,
-    RMSNorm,
-    is_pointwise,
-)
-from .._functions.join import Join, Reduce, ReduceJoin
-from .._functions.structure import Concat, Multiply, Reshape
-from .._functions.ten import (
+from .._functions.base import AppendBias, is_pointwise
+from .._functions.elementwise import activations
+from .._functions.elementwise.activations import Dropout, Logarithm, Negation, Power
+from .._functions.elementwise.approx import Approx
+from .._functions.elementwise.arithmetic import Multiply
+from .._functions.neural.attention import Attention
+from .._functions.neural.matmul import Matmul
+from .._functions.neural.normalisation import LayerNorm, RMSNorm
+from .._functions.neural.softmax import CrossEntropy, LogSoftmax, MaskedSoftmax, Softmax
+from .._functions.starlang import (
     AdditionByConstant,
     Inverse,
     Mask,
@@ -37,7 +30,9 @@ from .._functions.ten import (
     Transpose,
     Variance,
 )
-from .._node import Node
+from .._functions.structure.join import Join, Reduce, ReduceJoin
+from .._functions.structure.rearrange import Concat, Reshape
+from .._ir.node import Node
 from ._draft import is_weight
 from ._patterns import Either, Group, Op, Pattern, Rule, Wild, scalar_of
 

@@ -1,0 +1,1 @@
+"""The container format, and what is saved in it."""

@@ -1,0 +1,42 @@
+"""Softmax, and what fuses with it."""
+
+from __future__ import annotations
+
+from ..._bridge.arguments import as_flag, as_integer, as_real
+from ..base import INTEGER, REAL, Nary, Plain, Unary
+
+
+class Softmax(Plain):
+    """Over each row, stably. A row of only -inf gives zeros."""
+
+    _kind = "softmax"
+
+
+class MaskedSoftmax(Unary):
+    """Softmax(Mask(scale·x)). Without `causal` there is no Mask."""
+
+    _kind = "masked_softmax"
+    scale: float
+    causal: bool
+
+    def __init__(self, scale: float = 1.0, causal: bool = True) -> None:
+        super().__init__(scale=as_real(scale, "scale"), causal=as_flag(causal, "causal"))
+
+
+class LogSoftmax(Plain):
+    """Logarithm(Softmax(x)), finite even where the softmax underflows."""
+
+    _kind = "log_softmax"
+
+
+class CrossEntropy(Nary):
+    """Of logits (..., classes) and integer labels (...): see `cross_entropy`."""
+
+    _kind = "cross_entropy"
+    ignore_index: int
+
+    def __init__(self, ignore_index: int = -100) -> None:
+        super().__init__(ignore_index=as_integer(ignore_index, "ignore_index"))
+
+    def _accepts(self, position: int) -> str:
+        return INTEGER if position else REAL

@@ -1,0 +1,1 @@
+"""What a graph is made of: sizes, nodes and their listings."""

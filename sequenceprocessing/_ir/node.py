@@ -1,0 +1,247 @@
+"""Nodes, and what they need of the graph that owns them."""
+
+from __future__ import annotations
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from .._bridge import UNKNOWN, Dims, Handle, Spec
+from .._bridge.arrays import INT64, Array, DType, as_array, as_numbers
+from .sizes import Size, Sizes
+
+# The kinds of node. An edge with several outputs is a BUNDLE, and each output a PORT of it.
+INPUT, PARAMETER, CONSTANT, RESULT, BUNDLE, PORT = [
+    "input",
+    "parameter",
+    "constant",
+    "result",
+    "bundle",
+    "port",
+]
+
+
+class Operation(Protocol):
+    """What a graph needs of a function."""
+
+    def _native(self) -> Handle: ...
+
+
+class Node:
+    """A value in a graph. Operators and methods have NumPy's meaning, and add edges.
+
+    `function`, `inputs`, `name` and, for a constant, `value` say where it comes from.
+    """
+
+    __slots__ = (
+        "_dims",
+        "_index",
+        "_kind",
+        "_number",
+        "_users",
+        "dtype",
+        "function",
+        "graph",
+        "inputs",
+        "name",
+        "value",
+    )
+    __array_ufunc__ = None  # so that `array + node` comes to us
+
+    def __init__(
+        self,
+        graph: Topology,
+        kind: str,
+        spec: Spec,
+        function: Any = None,
+        inputs: Iterable[Node] = (),
+        name: str | None = None,
+        value: Array | None = None,
+        number: int = 0,
+    ) -> None:
+        self.graph, self._kind, (self.dtype, self._dims) = graph, kind, spec
+        self.function, self.inputs = function, list(inputs)
+        self.name, self.value = name, value
+        self._number = number  # of a parameter or a port; for an edge, its key for dropout
+        self._users: dict[tuple[Node, int], None]  # only while rewriting
+        self._index = len(graph._nodes)
+        graph._adopt(self)
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        """A number, a name or None for each axis."""
+        return self.graph._sizes.describe(self._dims)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._dims)
+
+    @property
+    def _spec(self) -> Spec:
+        return self.dtype, self.graph._sizes.resolve(self._dims)
+
+    def __repr__(self) -> str:
+        what = f"{self._kind} {self.name!r}" if self.name else self.function or self._kind
+        return f"<Node {what}: {self.dtype} {self.shape}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _node_at, (self.graph, self._index)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("a node cannot be iterated or unpacked; index it instead")
+
+    def __add__(self, other: Any) -> Node:
+        return self.graph._binary("+", self, other)
+
+    def __radd__(self, other: Any) -> Node:
+        return self.graph._binary("+", other, self)
+
+    def __sub__(self, other: Any) -> Node:
+        return self.graph._binary("-", self, other)
+
+    def __rsub__(self, other: Any) -> Node:
+        return self.graph._binary("-", other, self)
+
+    def __mul__(self, other: Any) -> Node:
+        return self.graph._binary("*", self, other)
+
+    def __rmul__(self, other: Any) -> Node:
+        return self.graph._binary("*", other, self)
+
+    def __truediv__(self, other: Any) -> Node:
+        return self.graph._binary("/", self, other)
+
+    def __rtruediv__(self, other: Any) -> Node:
+        return self.graph._binary("/", other, self)
+
+    def __matmul__(self, other: Any) -> Node:
+        return self.graph._binary("@", self, other)
+
+    def __rmatmul__(self, other: Any) -> Node:
+        return self.graph._binary("@", other, self)
+
+    def __gt__(self, other: Any) -> Node:
+        return self.graph._binary(">", self, other)
+
+    def __lt__(self, other: Any) -> Node:
+        return self.graph._binary(">", other, self)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, (numbers.Number, np.ndarray)):
+            raise TypeError("nodes have < and >, but == only tells whether two are the same node")
+        return self is other
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a node has no truth value until it runs; choose with sp.where")
+
+    def __pow__(self, exponent: float) -> Node:
+        return self.graph._method("power", self, exponent)
+
+    def __neg__(self) -> Node:
+        return self.graph._method("negate", self)
+
+    def __getitem__(self, key: Any) -> Node:
+        return self.graph._method("index", self, key)
+
+    @property
+    def T(self) -> Node:
+        """All axes reversed. `Transpose()` swaps only the last two."""
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> Node:
+        return self.graph._method("transpose", self, _unpacked(axes))
+
+    def reshape(self, *shape: Any) -> Node:
+        """Sizes may be numbers, one -1, and the names or Nones of this node's own shape."""
+        return self.graph._method("reshape", self, _unpacked(shape))
+
+    def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
+        return self.graph._method("reduce", self, "sum", axis, keepdims)
+
+    def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
+        return self.graph._method("reduce", self, "avg", axis, keepdims)
+
+
+def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    packed = len(arguments) == 1 and isinstance(arguments[0], (tuple, list))
+    return tuple(arguments[0]) if packed else arguments
+
+
+def _node_at(graph: Topology, index: int) -> Node:
+    return graph._nodes[index]
+
+
+class Topology(ABC):
+    """Owns nodes, in the order that they were made, and the symbols in their shapes."""
+
+    def __init__(self, dtype: DType, sizes: Sizes) -> None:
+        self.dtype = dtype
+        self._sizes = sizes
+        self._nodes: list[Node] = []
+
+    @abstractmethod
+    def _binary(self, symbol: str, a: object, b: object) -> Node:
+        """Node's operators, which need the functions."""
+
+    @abstractmethod
+    def _method(self, name: str, node: Node, *arguments: Any) -> Node:
+        """Node's methods, likewise."""
+
+    def _adopt(self, node: Node) -> None:
+        self._nodes.append(node)
+
+    def _assume(self, sizes: Sequence[int]) -> None:
+        self._sizes.unify(sizes)
+
+    def _own(self, node: object, name: str) -> Node:
+        if not isinstance(node, Node):
+            raise TypeError(f"{name}: expected a Node, got {type(node).__name__}")
+        if node.graph is not self:
+            raise ValueError(f"{name}: {node!r} belongs to another graph")
+        return node
+
+    def _constant(self, value: object, name: str, dtype: DType | None = None) -> Node:
+        """With no `dtype`, integers and booleans become int64, and the rest the graph's."""
+        given = as_numbers(value, name)
+        dtype = dtype or (self.dtype if given.dtype.kind == "f" else INT64)
+        array = as_array(given, name, dtype).copy()
+        array.flags.writeable = False
+        return Node(self, CONSTANT, (dtype, array.shape), value=array)
+
+    def _symbolic(self, dims: Dims) -> Dims:
+        return tuple([self._sizes.symbol() if size == UNKNOWN else size for size in dims])
+
+    def _edge(self, function: Operation, inputs: Sequence[Node]) -> list[Node]:
+        """Checks shapes, and returns a node for each of the function's outputs."""
+        specs, assumed = function._native().infer([node._spec for node in inputs])
+        if assumed:
+            self._assume(assumed)
+        specs = [(dtype, self._symbolic(dims)) for dtype, dims in specs]
+        kind = RESULT if len(specs) == 1 else BUNDLE
+        node = Node(self, kind, specs[0], function, inputs, number=len(self._nodes))
+        if kind == RESULT:
+            return [node]
+        return [Node(self, PORT, spec, inputs=[node], number=i) for i, spec in enumerate(specs)]
+
+
+def in_order(roots: Iterable[Node]) -> list[Node]:
+    """The nodes that `roots` depend on, each after its inputs."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Any]] = [(None, iter(roots))]
+    while stack:
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                stack.append((node, iter(node.inputs)))
+                break
+        else:
+            done = stack.pop()[0]
+            if done is not None:
+                order.append(done)
+    return order

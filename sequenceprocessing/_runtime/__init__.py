@@ -1,0 +1,1 @@
+"""From nodes to native programs, and the public faces of both."""

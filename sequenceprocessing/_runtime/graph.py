@@ -1,0 +1,295 @@
+"""Graphs: descriptions of models, and the owners of their parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._bridge import Parameters
+from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer
+from .._bridge.arrays import FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype, as_shaped
+from .._functions.base import AppendBias, Function
+from .._functions.structure.rearrange import Concat, Reshape
+from .._ir.listing import dot
+from .._ir.node import INPUT, PARAMETER, Node
+from .._ir.sizes import Size, Sizes
+from ..rewrite import Rule
+from .program import Owner, Program, Request
+
+
+class Graph(Owner):
+    """A model under construction.
+
+        g = Graph()
+        x = g.input("x", shape=("tokens", 3))
+        y = sp.Tanh()(x @ g.parameter("w", np.ones((3, 2))))
+        g.compile(y).run({"x": np.zeros((5, 3))})
+
+    `seed` keys dropout, and `rng`, from which layers draw their first weights. One thread builds a
+    graph; any number may run its programs.
+    """
+
+    def __init__(self, dtype: Any = "float32", seed: int = 0) -> None:
+        super().__init__(as_dtype(dtype, (FLOAT32, FLOAT64)), Sizes())
+        self._seed = as_integer(seed, "seed", 0, 2**64 - 1)
+        self.rng = np.random.default_rng(self._seed)
+        self._parameters = Parameters(self._seed)
+        self._named = {}
+        self._frozen: frozenset[str] = frozenset()
+        self._undecayed: set[str] = set()
+
+    def __repr__(self) -> str:
+        cells = sum(int(np.prod(dims)) for _, dims in self._parameters.specs)
+        return f"<Graph {self.dtype}: {len(self._nodes)} nodes, {cells} trainable cells>"
+
+    def _new_name(self, name: str) -> str:
+        if as_instance(name, "name", str) in self._named:
+            raise ValueError(f"the name {name!r} is taken by {self._named[name]!r}")
+        return name
+
+    def input(
+        self, name: str, shape: Sequence[Size], *, is_biased: bool = False, dtype: Any = None
+    ) -> Node:
+        """A value given at each run. A size is a number, a name, or None for one with no name.
+
+        `dtype` is the graph's own or "int64". `is_biased` appends a 1 to each row.
+        """
+        name = self._new_name(name)
+        if not isinstance(shape, (tuple, list)):
+            raise TypeError(f"input {name!r}: expected a tuple for its shape, got {shape!r}")
+        dims = tuple(
+            self._sizes.symbol(size)
+            if size is None or isinstance(size, str)
+            else as_integer(size, f"input {name!r}", 0)
+            for size in shape
+        )
+        spec = (self.dtype if dtype is None else as_dtype(dtype, (self.dtype, INT64)), dims)
+        # A shape rule refuses a bad shape now, before the name is taken.
+        (AppendBias() if as_flag(is_biased, "is_biased") else Reshape([-1]))._native().infer([spec])
+        node = self._named[name] = Node(self, INPUT, spec, name=name)
+        if is_biased:
+            node = AppendBias()(node)
+            node.name = name
+        return node
+
+    def parameter(
+        self, name: str, array: Any, *, trainable: bool = True, weight_decay: bool = True
+    ) -> Node:
+        """A trained value, from a copy of `array`. It may be frozen, or exempt from decay."""
+        name, trainable = self._new_name(name), as_flag(trainable, "trainable")
+        values = as_array(array, f"parameter {name!r}", self.dtype)
+        index = self._parameters.append(values, as_flag(weight_decay, "weight_decay"))
+        self._named[name] = Node(
+            self, PARAMETER, (self.dtype, values.shape), name=name, number=index
+        )
+        if not weight_decay:
+            self._undecayed.add(name)
+        if not trainable:
+            self.freeze(name)
+        return self._named[name]
+
+    def constant(self, array: Any) -> Node:
+        """A copy of `array`, which is not trained. Integers serve as indices or as reals."""
+        return self._constant(array, "constant")
+
+    def add_edge(self, node: Node, function: Function, is_biased: bool = False) -> Node:
+        """function(node)"""
+        result: Node = as_instance(function, "function", Function).add_edge(
+            [self._own(node, "node")], is_biased
+        )
+        return result
+
+    def _pair(self, symbol: str, a: Node, b: Node, is_biased: bool) -> Node:
+        node = self._binary(symbol, self._own(a, "a"), self._own(b, "b"))
+        return AppendBias()(node) if as_flag(is_biased, "is_biased") else node
+
+    def add_multiplication_edge(self, a: Node, b: Node, is_biased: bool = False) -> Node:
+        """a @ b"""
+        return self._pair("@", a, b, is_biased)
+
+    def add_edge_with_hadamard(self, a: Node, b: Node, is_biased: bool = False) -> Node:
+        """a * b"""
+        return self._pair("*", a, b, is_biased)
+
+    def add_addition_edge(self, a: Node, b: Node, is_biased: bool = False) -> Node:
+        """a + b"""
+        return self._pair("+", a, b, is_biased)
+
+    def concat_edges(self, nodes: Sequence[Node], dimension: int) -> Node:
+        """Joins nodes along an axis, in which they may differ in size."""
+        if isinstance(nodes, (list, tuple)):
+            nodes = [n if isinstance(n, Node) else self._constant(n, "nodes") for n in nodes]
+        parts = self._list(nodes, "nodes")
+        if not parts:
+            raise ValueError("nodes: expected at least one node")
+        if any(part.dtype != INT64 for part in parts):
+            parts = [
+                p if p.value is None else self._constant(p.value, "nodes", self.dtype)
+                for p in parts
+            ]
+        return Concat(dimension)(*parts)
+
+    def _list(self, nodes: Any, name: str) -> list[Node]:
+        if isinstance(nodes, Node) or not isinstance(nodes, Iterable):
+            raise TypeError(f"{name}: expected a list of nodes, got {type(nodes).__name__}")
+        return [self._own(node, name) for node in nodes]
+
+    def compile(
+        self,
+        output: Node | Sequence[Node],
+        optimize: bool = True,
+        derivatives: str = "exact",
+        training: bool = False,
+        *,
+        wrt: Sequence[Node] | None = None,
+        aux: Sequence[Node] | None = None,
+        rules: Sequence[Rule] | Rule = (),
+        reuse: bool = True,
+        poison: bool = False,
+    ) -> Program:
+        """Rewrites and plans what `output`, a node or a list of them, depends on.
+
+        `derivatives="java"` uses each function's `derivative`. `training` turns dropout on. `wrt`
+        chooses the gradients, by default those of all parameters. `aux` adds results that are not
+        differentiated. `rules` come before the built-in ones. For debugging, `reuse=False` gives
+        each value its own memory and `poison=True` fills dead memory with NaN.
+        """
+        listed = isinstance(output, (list, tuple))
+        outputs = self._list(output if listed else [output], "output")
+        if not outputs:
+            raise ValueError("output: expected at least one node")
+        rules = [rules] if isinstance(rules, Rule) else rules
+        if rules and not optimize:
+            raise ValueError("rules: they apply only with optimize=True")
+        chosen = list(self.parameters.values()) if wrt is None else self._list(wrt, "wrt")
+        for node in chosen:
+            if node.dtype == INT64:
+                raise TypeError(f"wrt: {node!r} holds integers, and has no gradient")
+        request = Request(
+            outputs=outputs,
+            listed=listed,
+            aux=None if aux is None else self._list(aux, "aux"),
+            wrt=list(
+                dict.fromkeys(
+                    node if node.name is None else self._named[node.name] for node in chosen
+                )
+            ),
+            chosen=wrt is not None,
+            optimize=as_flag(optimize, "optimize"),
+            java=as_choice(derivatives, "derivatives", ("exact", "java")) == "java",
+            training=as_flag(training, "training"),
+            rules=[as_instance(rule, "rules", Rule) for rule in rules],
+            reuse=as_flag(reuse, "reuse"),
+            poison=as_flag(poison, "poison"),
+        )
+        return Program(self, request)
+
+    @property
+    def parameters(self) -> dict[str, Node]:
+        """The node of each parameter, by name."""
+        return {name: node for name, node in self._named.items() if node._kind == PARAMETER}
+
+    def _parameter_names(self, names: Iterable[object]) -> frozenset[str]:
+        given = [
+            name.name if isinstance(name, Node) and name.graph is self else name for name in names
+        ]
+        for name in given:
+            if (
+                not isinstance(name, str)
+                or name not in self._named
+                or self._named[name]._kind != PARAMETER
+            ):
+                raise ValueError(f"the graph has no parameter {name!r}")
+        return frozenset(map(str, given))
+
+    def freeze(self, *names: str | Node) -> None:
+        """Makes optimizers leave these parameters alone, from their next step."""
+        self._frozen |= self._parameter_names(names)
+
+    def unfreeze(self, *names: str | Node) -> None:
+        self._frozen -= self._parameter_names(names)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of each parameter, by name."""
+        return self._read(self.parameters)
+
+    def _read(self, parameters: Mapping[str, Node]) -> dict[str, Array]:
+        return dict(
+            zip(parameters, self._parameters.read([node._number for node in parameters.values()]))
+        )
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Sets parameters, all or none. Unless `strict`, missing and unknown names are let pass."""
+        self._parameters.write(self._by_parameter(state, "state", strict=strict, complete=strict))
+
+    def _by_parameter(
+        self, arrays: Mapping[str, Any], what: str, *, strict: bool, complete: bool
+    ) -> list[Array | None]:
+        """Checked arrays in the parameters' order, with None for those not given."""
+        parameters = self.parameters
+        if not isinstance(arrays, Mapping):
+            raise TypeError(
+                f"{what}: expected a dict of arrays by name, got {type(arrays).__name__}"
+            )
+        missing = [name for name in parameters if name not in arrays] if complete else []
+        unknown = [name for name in arrays if name not in parameters] if strict else []
+        if missing or unknown:
+            kinds = (("missing", missing), ("unknown", unknown))
+            raise ValueError(
+                f"{what}: "
+                + "; ".join(f"{kind} parameters {names}" for kind, names in kinds if names)
+            )
+        return [
+            as_shaped(arrays[name], f"{what} of {name!r}", self.dtype, node._dims)
+            if name in arrays
+            else None
+            for name, node in parameters.items()
+        ]
+
+    @property
+    def dropout_state(self) -> tuple[int, int]:
+        """The seed and the step that fix dropout's masks. Each training run advances the step."""
+        return self._seed, self._parameters.dropout_step()
+
+    @dropout_state.setter
+    def dropout_state(self, state: tuple[int, int]) -> None:
+        self._seed, step = (as_integer(number, "dropout_state", 0, 2**64 - 1) for number in state)
+        self._parameters.set_dropout_state(self._seed, step)
+
+    def to_dot(self) -> str:
+        """Every node, for Graphviz."""
+        return dot(self._nodes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nodes are flat records, so that a long chain needs no deep recursion."""
+        state = dict(vars(self), _named=None, _parameters=(self.state_dict(), self.dropout_state))
+        state["_nodes"] = [
+            (
+                n._kind,
+                (n.dtype.name, n._dims),
+                n.function,
+                [i._index for i in n.inputs],
+                n.name,
+                n.value,
+                n._number,
+            )
+            for n in self._nodes
+        ]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, dtype=np.dtype(state["dtype"].name), _nodes=[], _named={})
+        for kind, (dtype, dims), function, inputs, name, value, number in state["_nodes"]:
+            operands = [self._nodes[i] for i in inputs]
+            node = Node(
+                self, kind, (np.dtype(dtype), dims), function, operands, name, value, number
+            )
+            if kind in (INPUT, PARAMETER):
+                self._named[name] = node
+        values, dropout_state = state["_parameters"]
+        self._parameters = Parameters(0)
+        self.dropout_state = dropout_state
+        for name, array in values.items():
+            self._parameters.append(as_array(array, name, self.dtype), name not in self._undecayed)

@@ -1,0 +1,262 @@
+"""Compiled programs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._bridge import Parameters, Spec
+from .._bridge.arguments import as_integer
+from .._bridge.arrays import Array, as_array
+from .._functions.base import PER_ROW_HINT, is_flattened
+from .._functions.operators import Builder
+from .._ir.listing import Profile, Timing, dot, listing
+from .._ir.node import INPUT, PARAMETER, Node, in_order
+from ..rewrite import Rule
+from ..rewrite._draft import Draft
+from ..rewrite._passes import optimize
+from .lowering import Lowered
+
+Inputs = Mapping[str, Any]
+
+
+class Owner(Builder):
+    """What a program needs of its graph, beside the topology."""
+
+    _parameters: Parameters
+    _named: dict[str, Node]  # inputs and parameters
+
+
+class Request(NamedTuple):
+    """The checked arguments of `Graph.compile`."""
+
+    outputs: list[Node]
+    listed: bool  # they were given as a list
+    aux: list[Node] | None
+    wrt: list[Node]
+    chosen: bool  # the caller chose `wrt`
+    optimize: bool
+    java: bool
+    training: bool
+    rules: list[Rule]
+    reuse: bool
+    poison: bool
+
+
+class Memory(NamedTuple):
+    """Bytes that a run needs beside its inputs, results and parameters."""
+
+    arena: int  # for each concurrent run
+    arena_without_reuse: int
+    packed_weights: int  # shared by all runs
+
+
+class Program:
+    """A compiled graph, from `Graph.compile`. Threads may share it, and sizes may change freely."""
+
+    def __init__(self, graph: Owner, request: Request) -> None:
+        self.graph, self._request = graph, request
+        self._keys = [
+            node.name if node._kind in (INPUT, PARAMETER) else node for node in request.wrt
+        ]
+        self._draft = Draft(graph, request.outputs + (request.aux or []), request.wrt)
+        if request.optimize:
+            optimize(self._draft, request.rules, java=request.java, training=request.training)
+        self._draft._nodes.clear()  # lets go of what the rules replaced
+        self._lowered: dict[object, Lowered] = {}  # each is made when it is first needed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.graph, self._request)
+
+    def __repr__(self) -> str:
+        return f"<Program of {len(self.operations)} operations>"
+
+    def run(self, inputs: Inputs | None = None) -> Any:
+        """The output, or a list of them, from an array for each input that the program reaches."""
+        return self._results(self._execute(self._lower(False), inputs)[0])
+
+    def value_and_grad(
+        self, inputs: Inputs | None = None, backward: Any = None
+    ) -> tuple[Any, dict[Any, Array]]:
+        """What `run` gives, and the gradients by name. `backward` defaults to ones.
+
+        The gradient of a `wrt` node that has no name is under the node itself.
+        """
+        count = len(self._request.outputs)
+        if backward is not None and not self._request.listed:
+            backward = [backward]
+        elif backward is not None and not (
+            isinstance(backward, (list, tuple)) and len(backward) == count
+        ):
+            raise ValueError(f"backward: expected a list of {count} arrays, one for each output")
+        outputs, gradients = self._execute(self._lower(True), inputs, backward)
+        return self._results(outputs), dict(zip(self._keys, gradients))
+
+    @property
+    def operations(self) -> list[str]:
+        """The names of the operations that run, after rewriting."""
+        return [
+            type(node.function).__name__ for node in in_order(self._draft.outputs) if node.function
+        ]
+
+    @property
+    def rules_fired(self) -> dict[str, int]:
+        """How often each rewrite applied."""
+        return dict(self._draft.fired)
+
+    def memory(
+        self, inputs: Inputs | None = None, *, gradient: bool = False, size: int = 64
+    ) -> Memory:
+        """What a run needs for these inputs; or, with none, if every open size were `size`."""
+        lowered = self._lower(bool(gradient))
+        specs: list[Spec]
+        if inputs is None:
+            size = as_integer(size, "size", 0)
+            specs = [
+                (n.dtype, tuple(size if s < 0 else s for s in n._spec[1])) for n in lowered.inputs
+            ]
+        else:
+            specs = [(array.dtype, array.shape) for array in self._arrays(lowered, inputs)]
+        return Memory(*lowered.executable.measure(specs).footprint)
+
+    def explain(self, inputs: Inputs | None = None, *, size: int = 64) -> str:
+        """The operations before and after rewriting, the rules that fired, and the memory."""
+        before = in_order(self._request.outputs + (self._request.aux or []))
+        lines = [
+            f"Before rewriting: {sum(node.function is not None for node in before)} operations"
+        ]
+        lines += [*listing(before), "Rules that fired:"]
+        lines += [f"  {count:>4} × {name}" for name, count in self.rules_fired.items()] or [
+            "  none"
+        ]
+        lines += [f"After rewriting: {len(self.operations)} operations"]
+        lines += listing(in_order(self._draft.outputs))
+        lines += ["Arena bytes" + (f", with each open size at {size}:" if inputs is None else ":")]
+        for name, gradient in (("forward", False), ("forward and backward", True)):
+            try:
+                memory = self.memory(inputs, gradient=gradient, size=size)
+            except ValueError as error:
+                lines.append(f"  {name}: unknown ({error})")
+            else:
+                lines.append(
+                    f"  {name}: {memory.arena} with reuse, {memory.arena_without_reuse} without"
+                )
+        return "\n".join(lines)
+
+    def profile(
+        self, inputs: Inputs | None = None, *, gradient: bool = False, repeat: int = 20
+    ) -> Profile:
+        """Times each operation over `repeat` warm runs. Print the result for a table."""
+        lowered = self._lower(bool(gradient))
+        seconds = np.zeros((len(lowered.edges), 2))
+        self._execute(lowered, inputs)
+        for _ in range(as_integer(repeat, "repeat", 1)):
+            self._execute(lowered, inputs, None, seconds)
+        rows = zip(lowered.edges, (seconds / repeat).tolist())
+        return Profile(
+            Timing(repr(node.function), node.shape, *times)
+            for node, times in rows
+            if node is not None
+        )
+
+    def to_dot(self) -> str:
+        """The rewritten graph, for Graphviz."""
+        return dot(in_order(self._draft.outputs), self._draft.outputs)
+
+    def _lower(self, key: bool | frozenset[str]) -> Lowered:
+        """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""
+        if key not in self._lowered:
+            request, outputs = self._request, self._draft.outputs
+            if isinstance(key, bool):
+                wrt = self._draft.wrt if key else []
+            else:
+                wrt = [
+                    n
+                    for n in in_order(outputs[: len(request.outputs)])
+                    if n._kind == PARAMETER and n.name not in key
+                ]
+                if request.chosen:
+                    wrt = [node for node in wrt if node.name in self._keys]
+                    if not any(node._kind == PARAMETER for node in request.wrt):
+                        raise ValueError("program: its `wrt` has no parameter for a step to change")
+            self._lowered[key] = Lowered(
+                self.graph._parameters,
+                outputs,
+                wrt,
+                settled=isinstance(key, bool) and not request.training,
+                aux_count=len(request.aux or []),
+                java=request.java,
+                training=request.training,
+                no_reuse=not request.reuse,
+                poison=request.poison,
+            )
+        return self._lowered[key]
+
+    def _arrays(self, lowered: Lowered, inputs: Any) -> list[Array]:
+        if type(inputs) is not dict:
+            if inputs is not None and not isinstance(inputs, Mapping):
+                raise TypeError(
+                    f"inputs: expected a dict of arrays by name, got {type(inputs).__name__}"
+                )
+            inputs = dict(inputs or {})
+        if len(inputs) != len(lowered.inputs):
+            self._check_names(lowered, inputs)
+        try:
+            return [as_array(inputs[name], label, dtype) for name, label, dtype in lowered.intake]
+        except KeyError:
+            self._check_names(lowered, inputs)
+            raise
+
+    def _check_names(self, lowered: Lowered, inputs: Inputs) -> None:
+        missing = [name for name, _, _ in lowered.intake if name not in inputs]
+        named = self.graph._named
+        unknown = [name for name in inputs if name not in named or named[name]._kind != INPUT]
+        complaints = [f"input {name!r} is missing" for name in missing]
+        complaints += [f"the graph has no input named {name!r}" for name in unknown]
+        if complaints:
+            raise ValueError("; ".join(complaints)) from None
+
+    def _execute(
+        self,
+        lowered: Lowered,
+        inputs: Any,
+        backward: Sequence[object] | None = None,
+        seconds: Array | None = None,
+    ) -> tuple[list[Array], list[Array]]:
+        arrays = self._arrays(lowered, inputs)
+        try:
+            return lowered.executable.run(arrays, backward, seconds)
+        except ValueError as error:
+            explain_failure(error, lowered, arrays)
+            raise
+
+    def _results(self, outputs: list[Array]) -> Any:
+        return outputs if self._request.listed or self._request.aux is not None else outputs[0]
+
+
+def explain_failure(error: ValueError, lowered: Lowered, arrays: Sequence[Array]) -> None:
+    """Raises a better error where there is one: C knows neither the names of sizes nor hints."""
+    seen: dict[int, tuple[int, str | None]] = {}
+    for node, array in zip(lowered.inputs, arrays):
+        dims = node._spec[1]
+        complaint = f"input {node.name!r}: expected shape {node.shape}, got {array.shape}"
+        if len(dims) != array.ndim or any(
+            0 <= size != found for size, found in zip(dims, array.shape)
+        ):
+            raise ValueError(complaint) from None
+        for size, name, found in zip(dims, node.shape, array.shape):
+            first, source = seen.setdefault(size, (found, node.name))
+            if first != found:
+                what = "that size" if name is None else repr(name)
+                raise ValueError(
+                    f"{complaint}, but {what} is {first} in input {source!r}"
+                ) from None
+    after = (
+        edge for edge in lowered.edges if edge is not None and any(map(is_flattened, edge.inputs))
+    )
+    if str(error).startswith(
+        ("result of RemoveBias", *(f"{type(n.function).__name__}:" for n in after))
+    ):
+        raise ValueError(f"{error}. {PER_ROW_HINT}") from None

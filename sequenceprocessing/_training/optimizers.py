@@ -1,0 +1,251 @@
+"""SGD, Adam and AdamW, with PyTorch's arguments and formulas."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Callable, ClassVar
+
+import numpy as np
+
+from .._bridge import OptimizerState, constant
+from .._bridge.arguments import as_flag, as_instance, as_integer, as_real
+from .._bridge.arrays import Array, as_shaped
+from .._runtime.graph import Graph
+from .._runtime.program import Inputs, Program, explain_failure
+
+
+def _size(value: object, name: str) -> float:
+    return as_real(value, name, 0)
+
+
+def _betas(value: Any, name: str) -> tuple[float, float]:
+    betas = [as_real(beta, name, 0, 1) for beta in value]
+    if len(betas) != 2 or max(betas) == 1:
+        raise ValueError(f"{name}: expected two numbers below 1, got {value!r}")
+    return betas[0], betas[1]
+
+
+def _limit(value: object, name: str) -> float | None:
+    if value is not None and not as_real(value, name) > 0:
+        raise ValueError(f"{name}: expected a positive number or None, got {value!r}")
+    return None if value is None or value == math.inf else as_real(value, name)
+
+
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys(("lr", "lr_decay", "weight_decay", "momentum", "dampening", "eps"), _size),
+    **dict.fromkeys(("nesterov", "amsgrad", "maximize", "sparse"), as_flag),
+    "betas": _betas,
+    "max_grad_norm": _limit,
+}
+
+
+class Optimizer:
+    """What the optimizers share. Every setting is an attribute, and may be assigned between steps.
+
+    `max_grad_norm` clips the norm of all gradients together. `lr_decay` multiplies `lr` after each
+    step. With `sparse`, a step leaves alone the rows of an embedding table that it did not use.
+    """
+
+    _method: ClassVar[str]
+    lr: float
+    lr_decay: float
+
+    def __init__(self, graph: Graph, **settings: Any) -> None:
+        self.graph = as_instance(graph, "graph", Graph)
+        self._names = tuple(settings)
+        self._state = OptimizerState(graph._parameters)
+        for name, value in settings.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "learning_rate" or (name in _CHECKS and name not in self._names):
+            raise AttributeError(f"{type(self).__name__} has the settings {', '.join(self._names)}")
+        super().__setattr__(name, _CHECKS[name](value, name) if name in _CHECKS else value)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._settings().items())})"
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._names}
+
+    def _native_settings(self) -> dict[str, Any]:
+        settings = self._settings()
+        del settings["lr_decay"]
+        settings["beta1"], settings["beta2"] = settings.pop("betas", (0, 0))
+        return {
+            **settings,
+            "method": constant(self._method),
+            "max_grad_norm": settings["max_grad_norm"] or 0,
+        }
+
+    def _moments(self, settings: Mapping[str, Any]) -> tuple[str, ...]:
+        """PyTorch's names for the arrays kept for each parameter."""
+        if "momentum" in settings:
+            return ("momentum_buffer",) if settings["momentum"] else ()
+        return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + settings["amsgrad"]]
+
+    def step(self, program: Program, inputs: Inputs | None = None) -> Any:
+        """Forward, backward and update, in one native call. Returns what `program.run` would.
+
+        As in PyTorch, a parameter that the output does not depend on is left alone.
+        """
+        if as_instance(program, "program", Program).graph is not self.graph:
+            raise ValueError("program: it belongs to another graph than the optimizer's")
+        lowered = program._lower(self.graph._frozen)
+        arrays = program._arrays(lowered, inputs)
+        try:
+            outputs = self._state.step(self._native_settings(), lowered.executable, arrays)
+        except ValueError as error:
+            explain_failure(error, lowered, arrays)
+            raise
+        self._decay()
+        return program._results(outputs)
+
+    def apply_gradients(self, grads: Mapping[str, Any]) -> None:
+        """Updates from gradients by name, such as a sum over workers. Others are left alone."""
+        arrays = self.graph._by_parameter(grads, "gradient", strict=True, complete=False)
+        frozen = self.graph._frozen
+        self._state.apply(
+            self._native_settings(),
+            [None if name in frozen else a for name, a in zip(self.graph.parameters, arrays)],
+        )
+        self._decay()
+
+    def _decay(self) -> None:
+        if self.lr_decay != 1:
+            self.lr *= self.lr_decay
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copies of the settings and, for each parameter, of its step count and moments."""
+        names = self._moments(self._settings())
+        state = {
+            name: {moment: np.empty(node._dims, node.dtype) for moment in names}
+            for name, node in self.graph.parameters.items()
+        }
+        steps = self._state.read(
+            [array for own in state.values() for array in _padded(list(own.values()))]
+        )
+        return {
+            "kind": self._method[len("METHOD_") :].lower(),
+            "settings": self._settings(),
+            "state": {
+                name: {"step": step, **own} for (name, own), step in zip(state.items(), steps)
+            },
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restores what `state_dict` gave, all or none of it."""
+        parameters, kind = self.graph.parameters, self._method[len("METHOD_") :].lower()
+        steps: list[int] = []
+        moments: list[Array | None] = []
+        try:
+            if state["kind"] != kind:
+                raise ValueError(
+                    f"optimizer state: expected that of {kind!r}, got {state['kind']!r}"
+                )
+            settings = {name: _CHECKS[name](state["settings"][name], name) for name in self._names}
+            for name in state["state"].keys() - parameters.keys():
+                raise ValueError(f"optimizer state: the graph has no parameter {name!r}")
+            for name, node in parameters.items():
+                own = state["state"][name]
+                steps.append(as_integer(own["step"], f"step of {name!r}", 0, 2**61))
+                moments += _padded(
+                    [
+                        as_shaped(own[m], f"{m} of {name!r}", node.dtype, node._dims)
+                        for m in self._moments(settings)
+                    ]
+                )
+        except KeyError as error:
+            raise ValueError(f"optimizer state: {error} is missing") from None
+        self._state.write(steps, moments)
+        vars(self).update(settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self), _state=self.state_dict())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _state=OptimizerState(state["graph"]._parameters))
+        self.load_state_dict(state["_state"])
+
+
+def _padded(moments: list[Any]) -> list[Any]:
+    return moments + [None] * (OptimizerState.MOMENTS - len(moments))
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    _method = "METHOD_SGD"
+
+    def __init__(
+        self,
+        graph: Graph,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        max_grad_norm: float | None = None,
+        lr_decay: float = 1,
+        sparse: bool = False,
+    ) -> None:
+        if nesterov and (not momentum or dampening):
+            raise ValueError("nesterov: it needs a momentum and no dampening")
+        super().__init__(
+            graph,
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+            maximize=maximize,
+            max_grad_norm=max_grad_norm,
+            lr_decay=lr_decay,
+            sparse=sparse,
+        )
+
+
+class Adam(Optimizer):
+    """Adam. Its weight decay is added to the gradient, and is 0 by default."""
+
+    _method = "METHOD_ADAM"
+    _default_decay: ClassVar[float] = 0
+
+    def __init__(
+        self,
+        graph: Graph,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float | None = None,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        max_grad_norm: float | None = None,
+        lr_decay: float = 1,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__(
+            graph,
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=self._default_decay if weight_decay is None else weight_decay,
+            amsgrad=amsgrad,
+            maximize=maximize,
+            max_grad_norm=max_grad_norm,
+            lr_decay=lr_decay,
+            sparse=sparse,
+        )
+
+
+class AdamW(Adam):
+    """Adam whose weight decay, 0.01 by default, shrinks the weights directly."""
+
+    _method = "METHOD_ADAMW"
+    _default_decay = 0.01
