@@ -9,8 +9,8 @@ enum { CHAINS = 12, TURNS = 20000000 };
 int main(int count, char** arguments) {
     double best = 0, total = 0;
     for (int round = 0; round < 9; round++) {
-        const vector factor = (vector){0} + 0.5f * count,
-                     term = (vector){0} + (float) *arguments[0];
+        const vector factor = (vector){0} + 0.5f * count;
+        const vector term = (vector){0} + (float) *arguments[0];
         vector sums[CHAINS];
         for (int i = 0; i < CHAINS; i++) sums[i] = term + (float) i;
         const clock_t start = clock();

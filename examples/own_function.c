@@ -28,12 +28,15 @@ static Tensor_ptr derivative_cube(const void* function, const Tensor* value,
 int main(void) {
     const Function cube = {.calculate = calculate_cube, .derivative = derivative_cube};
     Square_root_ptr root = create_square_root(0);
-    Tensor_ptr row = create_tensor(&(Shape){DTYPE_FLOAT64, 2, {1, 2}}, (double[]){1, 2});
-    Tensor_ptr weights = create_tensor(&(Shape){DTYPE_FLOAT64, 2, {2, 1}}, (double[]){2, 1});
+    Tensor_ptr row = create_tensor(&(Shape){.dtype = DTYPE_FLOAT64, .rank = 2, .size = {1, 2}},
+                                   (double[]){1, 2});
+    Tensor_ptr weights = create_tensor(&(Shape){.dtype = DTYPE_FLOAT64, .rank = 2, .size = {2, 1}},
+                                       (double[]){2, 1});
 
     /* A failure gives NULL, which every later call passes on, so one check at the end will do. */
     Computational_graph_ptr graph = create_computational_graph(NULL);
-    Computational_node_ptr x = add_input(graph, "x", &(Shape){DTYPE_FLOAT64, 2, {SIZE_UNKNOWN, 2}});
+    Computational_node_ptr x = add_input(
+        graph, "x", &(Shape){.dtype = DTYPE_FLOAT64, .rank = 2, .size = {SIZE_UNKNOWN, 2}});
     Computational_node_ptr w = add_parameter(graph, weights);
     Computational_node_ptr y = add_multiplication_edge(graph, x, w, false);
     y = add_sequence_function_edge(graph, y, &cube, false);
@@ -50,7 +53,12 @@ int main(void) {
         printf("y = %g, dy/dw = (%g, %g)\n", *(double*) value->data, dw[0], dw[1]);
     }
 
-    free_tensor(value), free_tensor(gradient), free_tensor(row), free_tensor(weights);
-    free_program(program), free_computational_graph(graph), free_square_root(root);
+    free_tensor(value);
+    free_tensor(gradient);
+    free_tensor(row);
+    free_tensor(weights);
+    free_program(program);
+    free_computational_graph(graph);
+    free_square_root(root);
     return status;
 }

@@ -9,7 +9,8 @@
 #include "Functions/Elementwise/Pointwise.def"
 
 Addition_by_constant_ptr create_addition_by_constant(double constant) {
-    return NEW_FUNCTION(Addition_by_constant, &ADDITION_BY_CONSTANT.operation, constant);
+    return NEW_FUNCTION(Addition_by_constant, &ADDITION_BY_CONSTANT.operation,
+                        .constant = constant);
 }
 
 NAMED_CALLS(addition_by_constant, Addition_by_constant)

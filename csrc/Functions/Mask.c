@@ -24,7 +24,14 @@ static void gradient_row(const Row* row) {
 ROW_PASS(forward, mask_row, 0.3)
 ROW_PASS(gradient, gradient_row, 0.3)
 
-static const Operation MASK = {"Mask", 1, 1, .shape = shape, forward, gradient};
+static const Operation MASK = {
+    .name = "Mask",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Mask_ptr create_mask(void) {
     return (Mask_ptr) create_plain(&MASK);

@@ -22,7 +22,14 @@ static void gradient_row(const Row* row) {
 
 ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.3)
 
-static const Operation MEAN = {"Mean", 1, 1, .shape = in_place_shape, forward, gradient};
+static const Operation MEAN = {
+    .name = "Mean",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = in_place_shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Mean_ptr create_mean(void) {
     return (Mean_ptr) create_plain(&MEAN);

@@ -6,7 +6,8 @@
 /* Plain RemoveBias sees its whole input as one row. */
 static Status as_rows(const Remove_bias* self, Shape* shape) {
     REQUIRE(!self->per_row || shape->rank > 0, "expected at least one axis");
-    if (!self->per_row) *shape = (Shape){shape->dtype, 2, {1, shape_cells(shape)}};
+    if (!self->per_row)
+        *shape = (Shape){.dtype = shape->dtype, .rank = 2, .size = {1, shape_cells(shape)}};
     return STATUS_OK;
 }
 
@@ -47,21 +48,23 @@ static void remove_gradient_row(const Row* row) {
 ROW_PASS(remove_forward, remove_row, 0.3)
 ROW_PASS(remove_gradient, remove_gradient_row, 0.3)
 
-static const Operation REMOVE_BIAS = {"RemoveBias",
-                                      1,
-                                      1,
-                                      TYPES_REAL,
-                                      narrow,
-                                      remove_forward,
-                                      remove_gradient,
-                                      .derivative_shape = restore};
+static const Operation REMOVE_BIAS = {
+    .name = "RemoveBias",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = narrow,
+    .forward = remove_forward,
+    .gradient = remove_gradient,
+    .derivative_shape = restore,
+};
 
 Remove_bias_ptr create_remove_bias(void) {
-    return NEW_FUNCTION(Remove_bias, &REMOVE_BIAS, false);
+    return NEW_FUNCTION(Remove_bias, &REMOVE_BIAS, .per_row = false);
 }
 
 Remove_bias_ptr create_remove_bias_per_row(void) {
-    return NEW_FUNCTION(Remove_bias, &REMOVE_BIAS, true);
+    return NEW_FUNCTION(Remove_bias, &REMOVE_BIAS, .per_row = true);
 }
 
 NAMED_CALLS(remove_bias, Remove_bias)
@@ -83,14 +86,16 @@ static void append_gradient_row(const Row* row) {
 ROW_PASS(append_forward, append_row, 0.3)
 ROW_PASS(append_gradient, append_gradient_row, 0.3)
 
-static const Operation APPEND_BIAS = {"AppendBias",
-                                      1,
-                                      1,
-                                      TYPES_REAL,
-                                      append_shape,
-                                      append_forward,
-                                      append_gradient,
-                                      .derivative_shape = no_derivative};
+static const Operation APPEND_BIAS = {
+    .name = "AppendBias",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = append_shape,
+    .forward = append_forward,
+    .gradient = append_gradient,
+    .derivative_shape = no_derivative,
+};
 
 const Function* shared_append_bias(void) {
     static const Function function = BUILT_IN(&APPEND_BIAS);

@@ -9,7 +9,7 @@
 #include "Functions/Elementwise/Pointwise.def"
 
 Square_root_ptr create_square_root(double epsilon) {
-    return NEW_FUNCTION(Square_root, &SQUARE_ROOT.operation, epsilon);
+    return NEW_FUNCTION(Square_root, &SQUARE_ROOT.operation, .epsilon = epsilon);
 }
 
 NAMED_CALLS(square_root, Square_root)

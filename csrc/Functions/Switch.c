@@ -24,11 +24,19 @@ static Status gradient(UNUSED const void* function, const Call* call) {
                        accumulates(call->gradients));
 }
 
-static const Operation SWITCH = {"Switch",       1,       1,        TYPES_REAL,
-                                 in_place_shape, forward, gradient, .latch = latch};
+static const Operation SWITCH = {
+    .name = "Switch",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = in_place_shape,
+    .forward = forward,
+    .gradient = gradient,
+    .latch = latch,
+};
 
 Switch_ptr create_switch(bool turn) {
-    return NEW_FUNCTION(Switch, &SWITCH, turn);
+    return NEW_FUNCTION(Switch, &SWITCH, .turn = turn);
 }
 
 void set_turn(Switch_ptr function, bool turn) {

@@ -7,7 +7,8 @@ enum { BAND = 64 /* rows of the source that one task turns */ };
 static Status swap_axes(UNUSED const void* function, Shape* shape) {
     REQUIRE(shape->rank >= 2, "expected at least two axes");
     int64_t *last = &shape->size[shape->rank - 1], rows = last[-1];
-    last[-1] = *last, *last = rows;
+    last[-1] = *last;
+    *last = rows;
     return STATUS_OK;
 }
 
@@ -35,7 +36,11 @@ static void turn_bands(const void* context, int64_t first, int64_t count) {
 
 static Status turn_matrices(const Tensor* target, const Tensor* source, bool accumulate) {
     const Shape* from = &source->shape;
-    const Turn turn = {target, source, from->size[from->rank - 2], row_width(from), accumulate};
+    const Turn turn = {.target = target,
+                       .source = source,
+                       .rows = from->size[from->rank - 2],
+                       .columns = row_width(from),
+                       .accumulate = accumulate};
     if (turn.columns > 0)
         parallel_ranges(span_cells(from, 0, from->rank - 2) * divide_up(turn.rows, BAND),
                         20 + 0.5 * lesser(turn.rows, BAND) * turn.columns, turn_bands, &turn);
@@ -50,8 +55,16 @@ static Status gradient(UNUSED const void* function, const Call* call) {
     return turn_matrices(call->gradients->tensor, call->backward[0], accumulates(call->gradients));
 }
 
-static const Operation TRANSPOSE = {"Transpose", 1,       1,        TYPES_REAL,
-                                    shape,       forward, gradient, .derivative_shape = swap_axes};
+static const Operation TRANSPOSE = {
+    .name = "Transpose",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+    .derivative_shape = swap_axes,
+};
 
 Transpose_ptr create_transpose(void) {
     return (Transpose_ptr) create_plain(&TRANSPOSE);

@@ -14,7 +14,12 @@ static void visit_rows(const void* context, int64_t first, int64_t count) {
 Status each_row(const void* function, const Call* call, double cycles_a_cell,
                 void (*visit)(const Row* row)) {
     const Shape* shape = &call->outputs[0]->shape;
-    const Rows rows = {{function, call, shape->dtype, 0, row_width(shape)}, visit};
+    const Rows rows = {.row = {.function = function,
+                               .call = call,
+                               .dtype = shape->dtype,
+                               .index = 0,
+                               .width = row_width(shape)},
+                       .visit = visit};
     if (rows.row.width > 0 || row_width(&call->inputs[0]->shape) > 0)
         parallel_ranges(row_count(shape), 20 + cycles_a_cell * rows.row.width, visit_rows, &rows);
     return STATUS_OK;
@@ -36,7 +41,7 @@ Status fill_with_row_means(const Call* call, bool squared) {
     const Shape* shape = &call->inputs[0]->shape;
     if (row_width(shape) > 0)
         parallel_ranges(row_count(shape), 40 + 0.3 * row_width(shape), average_rows,
-                        &(Averaging){call, squared});
+                        &(Averaging){.call = call, .squared = squared});
     return STATUS_OK;
 }
 

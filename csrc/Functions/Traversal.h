@@ -64,7 +64,7 @@ typedef struct {
 static inline Status each_range(const void* function, const Call* call, double cycles_a_cell,
                                 Range_task task) {
     parallel_ranges(shape_cells(&call->outputs[0]->shape), cycles_a_cell, task,
-                    &(Job) {function, call});
+                    &(Job) {.function = function, .call = call});
     return STATUS_OK;
 }
 

@@ -18,8 +18,8 @@ static void derivative_row(const Row* row) {
     const double n = row->width;
     void* dx = row_gradient(row);
     for (int64_t i = 0; i < row->width; i++) {
-        const double y = read_cell(row_output(row), row->dtype, i),
-                     g = read_cell(row_backward(row), row->dtype, i);
+        const double y = read_cell(row_output(row), row->dtype, i);
+        const double g = read_cell(row_backward(row), row->dtype, i);
         const double before = accumulates(row->call->gradients) ? read_cell(dx, row->dtype, i) : 0;
         write_real(dx, row->dtype, i, before + g * 2 * sqrt(n * y) / n);
     }
@@ -33,7 +33,14 @@ static void gradient_row(const Row* row) {
 
 ROW_PASS(gradient, call->java ? derivative_row : gradient_row, 0.4)
 
-static const Operation VARIANCE = {"Variance", 1, 1, .shape = shape, forward, gradient};
+static const Operation VARIANCE = {
+    .name = "Variance",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Variance_ptr create_variance(void) {
     return (Variance_ptr) create_plain(&VARIANCE);

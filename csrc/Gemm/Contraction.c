@@ -30,7 +30,8 @@ static int gather_folded(Nest* nest) {
 /* An input alone, over the axes that it has. The output is a dense copy's, but has no cells yet. */
 static Nest own_nest(const Nest* nest, int input, int64_t* cells) {
     Nest own = *nest;
-    own.inputs[0] = nest->inputs[input], own.input_count = 1;
+    own.inputs[0] = nest->inputs[input];
+    own.input_count = 1;
     *cells = 1;
     for (int axis = nest->rank - 1; axis >= 0; axis--) {
         const bool has = own.inputs[0].stride[axis];
@@ -55,7 +56,7 @@ static double extreme(const Nest* nest, int input, Combinator fold) {
     int64_t cells;
     Strip result;
     Nest own = own_nest(nest, input, &cells);
-    own.output = (Walk){&result, nest->output.dtype, {0}};
+    own.output = (Walk){.data = &result, .dtype = nest->output.dtype, .stride = {0}};
     fold_nest(&own, NULL, NULL, fold, false);
     return read_cell(&result, own.output.dtype, 0);
 }
@@ -87,7 +88,10 @@ bool contract_nest(const Nest* given, Product product, bool accumulate, void* sc
         const bool shared = nest->inputs[0].stride[axis] && nest->inputs[1].stride[axis];
         if (nest->size[axis] == 0 || (!nest->output.stride[axis] && !shared)) return false;
     }
-    if (folded > 1 && scratch) repack(nest, scratch), folded = gather_folded(nest);
+    if (folded > 1 && scratch) {
+        repack(nest, scratch);
+        folded = gather_folded(nest);
+    }
 
     /* The columns are the output's dense axis. Every product is symmetric, so let b have it. */
     for (int axis = 0; axis < nest->rank; axis++)
@@ -95,7 +99,8 @@ bool contract_nest(const Nest* given, Product product, bool accumulate, void* sc
     if (folded != 1 || columns < 0) return false;
     const int side = nest->inputs[0].stride[columns] != 0, depth = nest->rank - 1;
     const Walk a = nest->inputs[side], b = nest->inputs[!side];
-    nest->inputs[0] = a, nest->inputs[1] = b;
+    nest->inputs[0] = a;
+    nest->inputs[1] = b;
     for (int axis = 0; axis < depth; axis++)
         if (!b.stride[axis] && (rows < 0 || nest->size[axis] > nest->size[rows])) rows = axis;
     /* One row against the rows of a matrix is a series of dot products, which need no packing. */
@@ -104,16 +109,17 @@ bool contract_nest(const Nest* given, Product product, bool accumulate, void* sc
     if (product >= PRODUCT_MAX_PLUS && !sums_are_ordered(nest)) return false;
 
     const Gemm* job = &products.gemm;
-    products.gemm = (Gemm){a.dtype,
-                           rows < 0 ? 1 : nest->size[rows],
-                           nest->size[columns],
-                           nest->size[depth],
-                           {a.data, rows < 0 ? 0 : a.stride[rows], a.stride[depth]},
-                           {b.data, b.stride[depth], b.stride[columns]},
-                           (void*) nest->output.data,
-                           rows < 0 ? 0 : nest->output.stride[rows],
-                           accumulate,
-                           .product = product};
+    products.gemm = (Gemm){
+        .dtype = a.dtype,
+        .m = rows < 0 ? 1 : nest->size[rows],
+        .n = nest->size[columns],
+        .k = nest->size[depth],
+        .a = {.data = a.data, .row = rows < 0 ? 0 : a.stride[rows], .column = a.stride[depth]},
+        .b = {.data = b.data, .row = b.stride[depth], .column = b.stride[columns]},
+        .c = (void*) nest->output.data,
+        .c_step = rows < 0 ? 0 : nest->output.stride[rows],
+        .accumulate = accumulate,
+        .product = product};
     int64_t count = 1;
     for (int axis = 0; axis < nest->rank; axis++) {
         if (axis == rows || axis == columns || axis == depth) nest->size[axis] = 1;

@@ -43,8 +43,10 @@ static void run_cell(const void* context, int64_t index) {
     const Grid* grid = context;
     const int64_t row = index / grid->across * grid->rows;
     const int64_t column = index % grid->across * grid->columns;
-    run_block(grid->job, (Block){row, lesser(grid->rows, grid->job->m - row), column,
-                                 lesser(grid->columns, grid->job->n - column)});
+    run_block(grid->job, (Block){.row = row,
+                                 .rows = lesser(grid->rows, grid->job->m - row),
+                                 .column = column,
+                                 .columns = lesser(grid->columns, grid->job->n - column)});
 }
 
 /* The length, in whole units, that cuts `size` into `parts` nearly equal ones. */
@@ -57,7 +59,7 @@ void gemm(const Gemm* job) {
     const int64_t width = panel_width(job->dtype);
     const double cycles = (double) greater(job->m, 4) * job->n * (job->k + 4) / width;
     if (job->m <= BLOCK_ROWS && cycles < 60e3) {
-        run_block(job, (Block){0, job->m, 0, job->n});
+        run_block(job, (Block){.row = 0, .rows = job->m, .column = 0, .columns = job->n});
         return;
     }
     /* Narrower blocks cost nothing, so make enough of them for threads to share evenly. */
@@ -65,7 +67,8 @@ void gemm(const Gemm* job) {
     const int64_t down = divide_up(job->m, rows);
     const int64_t parts = greater(divide_up(job->n, BLOCK_COLUMNS), divide_up(16, down));
     const int64_t columns = part_length(job->n, parts, (job->m <= 3 ? 4 : 1) * width);
-    const Grid grid = {job, rows, columns, divide_up(job->n, columns)};
+    const Grid grid = {
+        .job = job, .rows = rows, .columns = columns, .across = divide_up(job->n, columns)};
     parallel_for(down * grid.across, cycles, run_cell, &grid);
 }
 
@@ -85,7 +88,12 @@ static void pack_one(const void* context, int64_t panel) {
 }
 
 void pack_matrix(Dtype dtype, Matrix b, int64_t k, int64_t n, void* packed) {
-    const Pass pass = {dtype, b, k, n, packed, false};
+    const Pass pass = {.dtype = dtype,
+                       .matrix = b,
+                       .rows = k,
+                       .columns = n,
+                       .result = packed,
+                       .accumulate = false};
     if (k > 0) parallel_for(divide_up(n, panel_width(dtype)), 0.6 * k * n, pack_one, &pass);
 }
 
@@ -99,6 +107,11 @@ static void sum_band(const void* context, int64_t band) {
 
 void sum_rows(Dtype dtype, const void* cells, int64_t step, int64_t rows, int64_t columns,
               void* sums, bool accumulate) {
-    const Pass pass = {dtype, row_major(cells, step), rows, columns, sums, accumulate};
+    const Pass pass = {.dtype = dtype,
+                       .matrix = row_major(cells, step),
+                       .rows = rows,
+                       .columns = columns,
+                       .result = sums,
+                       .accumulate = accumulate};
     parallel_for(divide_up(columns, SUM_COLUMNS), 0.2 * rows * columns, sum_band, &pass);
 }

@@ -10,11 +10,11 @@ typedef struct {
 } Matrix;
 
 static inline Matrix row_major(const void* data, int64_t step) {
-    return (Matrix) {data, step, 1};
+    return (Matrix) {.data = data, .row = step, .column = 1};
 }
 
 static inline Matrix transposed(Matrix matrix) {
-    return (Matrix) {matrix.data, matrix.column, matrix.row};
+    return (Matrix) {.data = matrix.data, .row = matrix.column, .column = matrix.row};
 }
 
 typedef struct {

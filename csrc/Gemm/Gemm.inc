@@ -46,7 +46,8 @@ INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, 
     vec sums[TILE_ROWS][8];
     UNROLLED
     for (int r = 0; r < rows; r++) {
-        __builtin_prefetch(c + r * c_row, 1), __builtin_prefetch(c + r * c_row + width - 1, 1);
+        __builtin_prefetch(c + r * c_row, 1);
+        __builtin_prefetch(c + r * c_row + width - 1, 1);
         UNROLLED
         for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     }
@@ -136,7 +137,10 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
     /* Packing b does not pay for a few rows, or if b is shallow enough to stay in L1 as it is. */
     const bool direct = job->b.column == 1 && (block.rows <= 2 * TILE_ROWS || job->k <= 32);
     for (int64_t p = 0; p == 0 || p < job->k; p += greater(depth, 1)) {
-        Slab slab = {lesser(depth, job->k - p), job->a.row, job->a.column, .c_row = job->c_step,
+        Slab slab = {.depth = lesser(depth, job->k - p),
+                     .a_row = job->a.row,
+                     .a_column = job->a.column,
+                     .c_row = job->c_step,
                      .accumulate = job->accumulate || p > 0};
         const real* a = (const real*) job->a.data + block.row * job->a.row + p * job->a.column;
         for (int64_t j = block.column, width; j < end; j += width) {
@@ -149,7 +153,8 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
                 slab.b_panel = job->k * PANEL;
             } else if (direct && width == PANEL) {
                 b = (const real*) job->b.data + p * job->b.row + j;
-                slab.b_row = job->b.row, slab.b_panel = PANEL;
+                slab.b_row = job->b.row;
+                slab.b_panel = PANEL;
             } else {
                 KERNEL(pack_panel)(job->b, p, slab.depth, j, end, spare);
             }

@@ -36,21 +36,26 @@ INLINE void KERNEL(product_tile)(Product product, const Slab* slab, int rows, co
                                                     : 0;
     vec results[PRODUCT_ROWS][2], sums[PRODUCT_ROWS][2];
     UNROLLED
-    for (int r = 0; r < PRODUCT_ROWS; r++)
-        results[r][0] = results[r][1] = splat(unit), sums[r][0] = sums[r][1] = splat(0);
+    for (int r = 0; r < PRODUCT_ROWS; r++) {
+        results[r][0] = results[r][1] = splat(unit);
+        sums[r][0] = sums[r][1] = splat(0);
+    }
     KERNEL(product_pass)(logarithmic ? PRODUCT_MAX_PLUS : product, slab, rows, a, b, results,
                          results);
     if (logarithmic) KERNEL(product_pass)(product, slab, rows, a, b, sums, results);
 
     vec found[PRODUCT_ROWS][2]; /* a copy to index freely, so that the tile stays in registers */
     UNROLLED
-    for (int r = 0; r < PRODUCT_ROWS; r++) found[r][0] = results[r][0], found[r][1] = results[r][1];
+    for (int r = 0; r < PRODUCT_ROWS; r++) {
+        found[r][0] = results[r][0];
+        found[r][1] = results[r][1];
+    }
     for (int r = 0; r < rows; r++, c += slab->c_row)
         EACH_VECTOR(width, {
             vec v = found[r][i / LANES];
             if (logarithmic) v = choose(vabs(v) < (real) INFINITY, v + vlog(sums[r][i / LANES]), v);
-            const vec before = slab->accumulate ? load(c + i, n) : splat(unit),
-                      larger = vmax(before, v);
+            const vec before = slab->accumulate ? load(c + i, n) : splat(unit);
+            const vec larger = vmax(before, v);
             if (logarithmic && slab->accumulate)
                 v = choose(vabs(larger) < (real) INFINITY, larger + vsoftplus(-vabs(before - v)),
                            larger);

@@ -17,7 +17,8 @@ static Status open_frame(Frame* frame, const Function* function, int count, cons
     REQUIRE(count <= MAX_OPERANDS && outputs <= MAX_OPERANDS,
             "%s: outside a graph, at most %d inputs and outputs", operation->name, MAX_OPERANDS);
     Shape inferred[MAX_OPERANDS];
-    frame->signature = (Signature){count, shapes, java, .outputs = inferred};
+    frame->signature =
+        (Signature){.input_count = count, .inputs = shapes, .java = java, .outputs = inferred};
     const Status status = infer_signature(function, &frame->signature);
     frame->signature.outputs = NULL;
     TRY(status);
@@ -30,7 +31,10 @@ static Status open_frame(Frame* frame, const Function* function, int count, cons
         frame->operands[i] = &frame->tensors[i];
     }
     frame->block = NULL;
-    frame->call = (Call){count, frame->operands, frame->operands + count, .java = java,
+    frame->call = (Call){.input_count = count,
+                         .inputs = frame->operands,
+                         .outputs = frame->operands + count,
+                         .java = java,
                          .latched = operation->latch ? operation->latch(function) : 0};
     return STATUS_OK;
 }
@@ -42,8 +46,10 @@ static Status furnish(Frame* frame, int64_t scratch, bool own_outputs) {
         bytes = add_sizes(bytes, align_bytes(shape_bytes(&frame->call.outputs[i]->shape)));
     if (bytes > 0 && !(frame->block = allocate(1, bytes))) return STATUS_NO_MEMORY;
     char* next = bytes > 0 ? frame->block : (char*) frame; /* never NULL, though nothing is there */
-    frame->call.saved = next, next += saved;
-    frame->call.scratch = next, next += align_bytes(scratch);
+    frame->call.saved = next;
+    next += saved;
+    frame->call.scratch = next;
+    next += align_bytes(scratch);
     frame->call.scratch_bytes = scratch;
     for (int i = 0; own_outputs && i < frame->output_count; i++) {
         frame->call.outputs[i]->data = next;
@@ -101,11 +107,14 @@ Status gradient_into(const Function* function, int count, const Shape* shapes, v
         if (!tensors[i].data) continue;
         if (signature->no_gradient || shapes[i].dtype == DTYPE_INT64)
             clear_tensor(&tensors[i]);
-        else
-            gradients[i] = (Gradient){GRADIENT_WRITE, &tensors[i], NULL}, wanted = true;
+        else {
+            gradients[i] = (Gradient){.mode = GRADIENT_WRITE, .tensor = &tensors[i], .rows = NULL};
+            wanted = true;
+        }
     }
     if (!wanted) return STATUS_OK;
-    frame.call.backward = backward, frame.call.gradients = gradients;
+    frame.call.backward = backward;
+    frame.call.gradients = gradients;
 
     TRY(furnish(&frame, greater(signature->scratch, signature->gradient_scratch), recompute));
     Status status = recompute ? run_forward(function, &frame) : STATUS_OK;
@@ -127,7 +136,8 @@ static Status unary_shapes(const Function* function, const Tensor* input, Shape*
     REQUIRE(function && input, "expected a function and a tensor, got NULL");
     REQUIRE(function_output_count(function) == 1, "expected a function of one output");
     shapes[0] = input->shape;
-    return infer_signature(function, &(Signature){1, shapes, .outputs = &shapes[1]});
+    return infer_signature(function,
+                           &(Signature){.input_count = 1, .inputs = shapes, .outputs = &shapes[1]});
 }
 
 /* A tensor of the caller's own with the same cells, dense. */
@@ -139,8 +149,10 @@ Tensor_ptr calculate_function(const void* function, const Tensor* tensor) {
     Shape shapes[2];
     if (unary_shapes(function, tensor, shapes)) return NULL;
     Tensor_ptr input = densely(tensor), output = create_tensor(&shapes[1], NULL);
-    if (!input || !output || calculate_one(function, shapes, input->data, output->data))
-        free_tensor(output), output = NULL;
+    if (!input || !output || calculate_one(function, shapes, input->data, output->data)) {
+        free_tensor(output);
+        output = NULL;
+    }
     free_tensor(input);
     return output;
 }
@@ -158,7 +170,8 @@ static Tensor_ptr differentiate(const Function* function, const Shape* shapes, c
                            result->data};
         done = !gradient_into(function, 1, shapes, buffers, java);
     }
-    free_tensor(given), free_tensor(g);
+    free_tensor(given);
+    free_tensor(g);
     if (!done) free_tensor(result);
     return done ? result : NULL;
 }

@@ -15,16 +15,20 @@ Computational_graph_ptr create_computational_graph(Parameters_ptr parameters) {
 static void truncate_nodes(Computational_graph_ptr graph, int64_t count) {
     while (graph->nodes.count > count) {
         Node* node = graph->nodes.items[--graph->nodes.count];
-        free_tensor(node->constant), release(node);
+        free_tensor(node->constant);
+        release(node);
     }
 }
 
 void free_computational_graph(Computational_graph_ptr graph) {
     if (!graph) return;
     truncate_nodes(graph, 0);
-    release(graph->nodes.items), release(graph->edges.items);
-    release(graph->inputs.items), release(graph->shapes.items);
-    free_parameters(graph->parameters), release(graph);
+    release(graph->nodes.items);
+    release(graph->edges.items);
+    release(graph->inputs.items);
+    release(graph->shapes.items);
+    free_parameters(graph->parameters);
+    release(graph);
 }
 
 Parameters_ptr graph_parameters(Computational_graph_ptr graph) {
@@ -35,7 +39,8 @@ static Node* add_node(Computational_graph_ptr graph, const Shape* shape) {
     if (!graph || check_shape(shape, true)) return NULL;
     Node* node = allocate(1, sizeof *node);
     if (!node) return NULL;
-    *node = (Node){graph, graph->nodes.count, *shape, .edge = NONE, .parameter = NONE};
+    *node = (Node){
+        .graph = graph, .id = graph->nodes.count, .shape = *shape, .edge = NONE, .parameter = NONE};
     if (!APPEND(graph->nodes, node)) return node;
     release(node);
     return NULL;
@@ -61,7 +66,8 @@ Node* add_parameter(Computational_graph_ptr graph, const Tensor* initial) {
     Node* node = add_constant(graph, initial);
     if (!node) return NULL;
     node->parameter = append_parameter(graph->parameters, &node->shape, node->constant->data, true);
-    free_tensor(node->constant), node->constant = NULL;
+    free_tensor(node->constant);
+    node->constant = NULL;
     if (node->parameter != NONE) return node;
     truncate_nodes(graph, node->id);
     return NULL;
@@ -82,8 +88,10 @@ Status edge_signature(Computational_graph_ptr graph, const Edge* edge, bool java
     Shape* shapes = graph->shapes.items;
     for (int i = 0; i < edge->input_count; i++)
         shapes[i] = graph->nodes.items[graph->inputs.items[edge->first_input + i]]->shape;
-    *signature =
-        (Signature){edge->input_count, shapes, java, .outputs = shapes + edge->input_count};
+    *signature = (Signature){.input_count = edge->input_count,
+                             .inputs = shapes,
+                             .java = java,
+                             .outputs = shapes + edge->input_count};
     return infer_signature(edge->function, signature);
 }
 
@@ -109,12 +117,12 @@ Node* add_edge(Computational_graph_ptr graph, const void* function, Node* const*
     if (!inputs || count < 1) return REFUSE("%s: expected input nodes", function_name(function));
     for (int i = 0; i < count; i++)
         if (!inputs[i]) return NULL;
-    const Edge edge = {function,
-                       graph->inputs.count,
-                       count,
-                       graph->nodes.count,
-                       function_output_count(function),
-                       graph->edges.count};
+    const Edge edge = {.function = function,
+                       .first_input = graph->inputs.count,
+                       .input_count = count,
+                       .first_output = graph->nodes.count,
+                       .output_count = function_output_count(function),
+                       .key = graph->edges.count};
     if (!connect(graph, &edge, inputs)) return graph->nodes.items[edge.first_output];
     truncate_nodes(graph, edge.first_output);
     graph->inputs.count = edge.first_input;

@@ -38,12 +38,14 @@ static Status two_slot_gradient(const void* function, const Call* call) {
                        call->gradients->tensor, accumulates(call->gradients));
 }
 
-static const Operation TWO_SLOT = {"Function",
-                                   1,
-                                   1,
-                                   .shape = two_slot_shape,
-                                   .forward = two_slot_forward,
-                                   .gradient = two_slot_gradient};
+static const Operation TWO_SLOT = {
+    .name = "Function",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = two_slot_shape,
+    .forward = two_slot_forward,
+    .gradient = two_slot_gradient,
+};
 
 const Operation* operation_of(const Function* function) {
     return function->operation ? function->operation : &TWO_SLOT;

@@ -44,7 +44,7 @@ void begin_reading(Lock* lock, Hold* hold) {
         pthread_cond_wait(&changed, &mutex);
     lock->readers++;
     leave_critical();
-    *hold = (Hold){lock, holds};
+    *hold = (Hold){.lock = lock, .outer = holds};
     holds = hold;
 }
 

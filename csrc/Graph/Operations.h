@@ -12,12 +12,13 @@ static inline uint64_t input_bit(int input) {
 }
 
 /* The Function of a built-in Operation. */
-#define BUILT_IN(operation) {calculate_function, derivative_function, (operation)}
+#define BUILT_IN(slots)                                                                            \
+    {.calculate = calculate_function, .derivative = derivative_function, .operation = (slots)}
 
 /* A copy on the heap of a function's struct, with room for `extra` bytes after it. */
 void* copy_function(const void* function, size_t size, int64_t extra);
 #define NEW_FUNCTION(type, operation, ...)                                                         \
-    copy_function(&(type) {BUILT_IN(operation), __VA_ARGS__}, sizeof(type), 0)
+    copy_function(&(type) {.function = BUILT_IN(operation), __VA_ARGS__}, sizeof(type), 0)
 
 /* The rows of a gradient that may be non-zero. Only an optimizer's step tracks them. */
 typedef struct row_set {

@@ -15,7 +15,9 @@ Parameters_ptr share_parameters(Parameters_ptr parameters) {
 
 void free_parameters(Parameters_ptr parameters) {
     if (!parameters || --parameters->references > 0) return;
-    release(parameters->entries.items), release(parameters->block.items), release(parameters);
+    release(parameters->entries.items);
+    release(parameters->block.items);
+    release(parameters);
 }
 
 static Status append(Parameters_ptr parameters, const Shape* shape, const void* cells,
@@ -23,7 +25,8 @@ static Status append(Parameters_ptr parameters, const Shape* shape, const void* 
     const int64_t offset = parameters->block.count, bytes = shape_bytes(shape);
     const int64_t end = offset + align_bytes(greater(bytes, 1));
     TRY(reserve(&parameters->block.items, &parameters->block.capacity, end, 1));
-    TRY(APPEND(parameters->entries, (Parameter){*shape, offset, decays}));
+    TRY(APPEND(parameters->entries,
+               (Parameter){.shape = *shape, .offset = offset, .decays = decays}));
     memcpy(parameters->block.items + offset, cells, bytes);
     parameters->block.count = end;
     return STATUS_OK;

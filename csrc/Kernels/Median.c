@@ -65,7 +65,15 @@ static void run_lane(const void* context, int64_t lane) {
 
 void middle_values(const Nest* nest, Formula formula, const void* context, void* low, void* high,
                    void* scratch, int64_t scratch_bytes) {
-    Medians job = {nest, *nest, formula, context, low, high, scratch, .cells = 1, .terms = 1};
+    Medians job = {.nest = nest,
+                   .row = *nest,
+                   .formula = formula,
+                   .context = context,
+                   .low = low,
+                   .high = high,
+                   .scratch = scratch,
+                   .cells = 1,
+                   .terms = 1};
     for (int axis = nest->rank - 1; axis >= 0; axis--) {
         const bool kept = nest->output.stride[axis];
         job.row.output.stride[axis] = kept ? 0 : greater(job.terms, 1);

@@ -25,12 +25,14 @@ typedef struct {
 } Place;
 
 void start_nest(Nest* nest, const Shape* shape) {
-    nest->rank = shape->rank, nest->input_count = 0, nest->finish = NULL;
+    nest->rank = shape->rank;
+    nest->input_count = 0;
+    nest->finish = NULL;
     memcpy(nest->size, shape->size, sizeof shape->size);
 }
 
 Walk broadcast_walk(const void* data, const Shape* shape, int rank) {
-    Walk walk = {data, shape->dtype, {0}};
+    Walk walk = {.data = data, .dtype = shape->dtype, .stride = {0}};
     int64_t* stride = walk.stride + rank - shape->rank;
     dense_strides(shape, stride);
     for (int axis = 0; axis < shape->rank; axis++)
@@ -78,7 +80,10 @@ static int cheapest_axis(const Nest* nest) {
             const int64_t stride = operand(nest, i)->stride[axis];
             cost += stride == 1 ? 0 : stride == 0 ? 0.1 : 2;
         }
-        if (cost <= least) least = cost, best = axis;
+        if (cost <= least) {
+            least = cost;
+            best = axis;
+        }
     }
     return best;
 }
@@ -194,7 +199,8 @@ static double task_cycles(const Plan* plan) {
 static __attribute__((noinline)) void fold_in_parts(const Plan* plan, const Place* task,
                                                     void* total) {
     Strip totals[PARTS];
-    parallel_for(PARTS, task_cycles(plan), fold_part, &(Parts){plan, task, totals});
+    parallel_for(PARTS, task_cycles(plan), fold_part,
+                 &(Parts){.plan = plan, .task = task, .totals = totals});
     for (int part = 1; part < PARTS; part++)
         combine_strips(plan->fold, plan->nest.output.dtype, part == 1 ? totals : total,
                        &totals[part], total, task_width(plan, task));
@@ -236,7 +242,13 @@ static void run_tasks(const void* context, int64_t first, int64_t count) {
 
 void fold_nest(const Nest* nest, Formula formula, const void* context, Combinator fold,
                bool accumulate) {
-    Plan plan = {*nest, formula, context, fold, accumulate, .tasks = 1, .terms = 1};
+    Plan plan = {.nest = *nest,
+                 .formula = formula,
+                 .context = context,
+                 .fold = fold,
+                 .accumulate = accumulate,
+                 .tasks = 1,
+                 .terms = 1};
     nest = &plan.nest;
     simplify_nest(&plan.nest);
     plan.along = cheapest_axis(nest);
@@ -245,10 +257,13 @@ void fold_nest(const Nest* nest, Formula formula, const void* context, Combinato
     *(plan.along_kept ? &plan.tasks : &plan.terms) = plan.strips;
     for (int axis = 0; axis < nest->rank; axis++) {
         if (axis == plan.along) continue;
-        if (nest->output.stride[axis])
-            plan.kept[plan.kept_count++] = axis, plan.tasks *= nest->size[axis];
-        else
-            plan.folded[plan.folded_count++] = axis, plan.terms *= nest->size[axis];
+        if (nest->output.stride[axis]) {
+            plan.kept[plan.kept_count++] = axis;
+            plan.tasks *= nest->size[axis];
+        } else {
+            plan.folded[plan.folded_count++] = axis;
+            plan.terms *= nest->size[axis];
+        }
     }
     if (folds_in_parts(&plan))
         run_tasks(&plan, 0, plan.tasks);

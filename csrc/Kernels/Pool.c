@@ -138,7 +138,9 @@ void parallel_for(int64_t chunks, double cycles, Task task, const void* context)
         return;
     }
     if (pool.workers < team - 1) hire(team - 1);
-    pool.task = task, pool.context = context, pool.team = team;
+    pool.task = task;
+    pool.context = context;
+    pool.team = team;
     for (int member = 0; member < team; member++) {
         pool.shares[member].next = chunks * member / team;
         pool.shares[member].end = chunks * (member + 1) / team;
@@ -176,6 +178,6 @@ void parallel_ranges(int64_t items, double cycles_each, Range_task task, const v
     }
     int64_t length = 1 + (int64_t) (RANGE_CYCLES / cycles_each);
     if (length > ALIGNMENT) length -= length % ALIGNMENT; /* whole vectors and cache lines */
-    const Ranges ranges = {task, context, items, length};
+    const Ranges ranges = {.task = task, .context = context, .items = items, .length = length};
     parallel_for(divide_up(items, length), cycles, run_range, &ranges);
 }

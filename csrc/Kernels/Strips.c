@@ -110,5 +110,7 @@ static void transfer(const void* context, int64_t first, int64_t count) {
 }
 
 void emit_cells(Dtype dtype, void* target, const void* source, int64_t count, bool accumulate) {
-    parallel_ranges(count, 0.3, transfer, &(Transfer){dtype, target, source, accumulate});
+    parallel_ranges(
+        count, 0.3, transfer,
+        &(Transfer){.dtype = dtype, .target = target, .source = source, .accumulate = accumulate});
 }

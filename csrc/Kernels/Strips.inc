@@ -10,9 +10,9 @@ INLINE vec KERNEL(smaller)(vec a, vec b) {
 /* One case of a switch: a loop that stores a formula of `a`, `b` and, in slopes, `g`. */
 #define LOOP(formula)                                                                              \
     EACH_VECTOR(count, {                                                                           \
-        UNUSED const vec a = load((const real*) left + i, n),                                      \
-                         b = load((const real*) right + i, n),                                     \
-                         g = load((const real*) backward + i, n);                                  \
+        UNUSED const vec a = load((const real*) left + i, n);                                      \
+        UNUSED const vec b = load((const real*) right + i, n);                                     \
+        UNUSED const vec g = load((const real*) backward + i, n);                                  \
         store((real*) result + i, formula, n);                                                     \
     });                                                                                            \
     break
@@ -93,7 +93,8 @@ static double KERNEL(fold)(Combinator fold, const void* cells, int64_t count) {
     ivec unordered = {0};
     EACH_VECTOR(count, {
         const vec v = sign * load_or(x + i, n, -sign * INFINITY);
-        best = vmax(v, best), unordered |= v != v;
+        best = vmax(v, best);
+        unordered |= v != v;
     });
     return max_lanes(only(unordered, splat(1))) ? NAN : sign * max_lanes(best);
 }
@@ -196,18 +197,24 @@ INLINE void KERNEL(transpose_square)(real* target, int64_t target_step, const re
     UNROLLED
     for (int r = 0; r < SIDE; r++) memcpy(&in[r], source + r * source_step, 16);
 #if BITS == 32
-    const line low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5),
-               high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
-    const line low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5),
-               high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
-    out[0] = SHUFFLE(low01, low23, 0, 1, 4, 5), out[1] = SHUFFLE(low01, low23, 2, 3, 6, 7);
-    out[2] = SHUFFLE(high01, high23, 0, 1, 4, 5), out[3] = SHUFFLE(high01, high23, 2, 3, 6, 7);
+    const line low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5);
+    const line high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
+    const line low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5);
+    const line high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
+    out[0] = SHUFFLE(low01, low23, 0, 1, 4, 5);
+    out[1] = SHUFFLE(low01, low23, 2, 3, 6, 7);
+    out[2] = SHUFFLE(high01, high23, 0, 1, 4, 5);
+    out[3] = SHUFFLE(high01, high23, 2, 3, 6, 7);
 #else
-    out[0] = SHUFFLE(in[0], in[1], 0, 2), out[1] = SHUFFLE(in[0], in[1], 1, 3);
+    out[0] = SHUFFLE(in[0], in[1], 0, 2);
+    out[1] = SHUFFLE(in[0], in[1], 1, 3);
 #endif
     UNROLLED
     for (int r = 0; r < SIDE; r++) {
-        if (accumulate) memcpy(&before, target + r * target_step, 16), out[r] += before;
+        if (accumulate) {
+            memcpy(&before, target + r * target_step, 16);
+            out[r] += before;
+        }
         memcpy(target + r * target_step, &out[r], 16);
     }
 }

@@ -32,16 +32,22 @@ static void KERNEL(adapt)(const Update* update, int64_t first, int64_t count) {
     const real decay = s.method == METHOD_ADAM ? s.weight_decay : 0;
     const real shrink = s.method == METHOD_ADAMW ? 1 - s.lr * s.weight_decay : 1;
     const real beta1 = s.beta1, rest1 = 1 - s.beta1, beta2 = s.beta2, rest2 = 1 - s.beta2;
-    const real scale = update->scale, step = update->step_size, unbias = update->unbias,
-               eps = s.eps;
+    const real scale = update->scale;
+    const real step = update->step_size;
+    const real unbias = update->unbias;
+    const real eps = s.eps;
     EACH_VECTOR(count, {
         const vec w = load(weights + i, n);
         vec g = scale * load(gradient + i, n);
         if (decay) g += decay * w;
         const vec m = KERNEL(flushed)(beta1 * load(mean + i, n) + rest1 * g);
         vec v = KERNEL(flushed)(beta2 * load(square + i, n) + rest2 * g * g);
-        store(mean + i, m, n), store(square + i, v, n);
-        if (peak) v = vmax(load(peak + i, n), v), store(peak + i, v, n);
+        store(mean + i, m, n);
+        store(square + i, v, n);
+        if (peak) {
+            v = vmax(load(peak + i, n), v);
+            store(peak + i, v, n);
+        }
         store(weights + i, shrink * w - step * m / (vsqrt(v) * unbias + eps), n);
     });
 }

@@ -112,12 +112,19 @@
         for (int64_t i = 0; i < end;) {                                                            \
             const int64_t stop = lesser(end, i + 64 * LANES);                                      \
             vec sum0 = {0}, sum1 = {0}, sum2 = {0}, sum3 = {0};                                    \
-            for (const int n = LANES; i + 4 * n <= stop; i += n)                                   \
-                sum0 += (term), i += n, sum1 += (term), i += n, sum2 += (term), i += n,            \
-                    sum3 += (term);                                                                \
+            for (const int n = LANES; i + 4 * n <= stop; i += n) {                                 \
+                sum0 += (term);                                                                    \
+                i += n;                                                                            \
+                sum1 += (term);                                                                    \
+                i += n;                                                                            \
+                sum2 += (term);                                                                    \
+                i += n;                                                                            \
+                sum3 += (term);                                                                    \
+            }                                                                                      \
             for (const int n = LANES; i + n <= stop; i += n) sum0 += (term);                       \
             const int n = (stop - i) & (LANES - 1);                                                \
-            if (n) sum1 += first_lanes((term), n), i += n;                                         \
+            if (n) sum1 += first_lanes((term), n);                                                 \
+            i += n;                                                                                \
             total += sum_lanes((sum0 + sum1) + (sum2 + sum3));                                     \
         }                                                                                          \
         total;                                                                                     \

@@ -44,7 +44,8 @@ static void count_sources(const Compilation* compilation, Flow* flows) {
     const Program* program = compilation->program;
     for (int i = 0; i < program->outputs.count - program->options.aux_count; i++) {
         Flow* flow = &flows[program->outputs.items[i]];
-        flow->sources += flow->varies, flow->dense = true;
+        flow->sources += flow->varies;
+        flow->dense = true;
     }
     for (int e = compilation->graph->edges.count - 1; e >= 0; e--) {
         const Edge* edge = &compilation->graph->edges.items[e];
@@ -61,8 +62,9 @@ static void count_sources(const Compilation* compilation, Flow* flows) {
 static Status next_target(Program* program, Flow* flows, int node, Target* target) {
     Flow* flow = &flows[node];
     if (flow->value == NONE) TRY(add_value(program, node, HOME_ARENA, 0, &flow->value));
-    *target =
-        (Target){flow->written ? GRADIENT_ACCUMULATE : GRADIENT_WRITE, flow->value, flow->row_set};
+    *target = (Target){.mode = flow->written ? GRADIENT_ACCUMULATE : GRADIENT_WRITE,
+                       .value = flow->value,
+                       .row_set = flow->row_set};
     flow->written = true;
     return STATUS_OK;
 }
@@ -87,9 +89,10 @@ static Status schedule_ends(Program* program, Flow* flows) {
         const int node = program->outputs.items[i];
         if (!flows[node].varies) continue;
         TRY(add_value(program, node, HOME_OPERAND, first_backward(program) + i, &seed));
-        if (flows[node].sources == 1 && flows[node].value == NONE)
-            flows[node].value = seed, flows[node].written = true;
-        else
+        if (flows[node].sources == 1 && flows[node].value == NONE) {
+            flows[node].value = seed;
+            flows[node].written = true;
+        } else
             TRY(contribute(program, flows, node, seed));
     }
     return STATUS_OK;
@@ -105,12 +108,14 @@ static Status schedule_gradient(const Compilation* compilation, Flow* flows, int
 
     Step step = program->steps.items[compilation->steps[e]];
     step.run = operation_of(edge->function)->gradient;
-    step.operands = program->operands.count, step.targets = program->targets.count;
-    step.in_place = 0, step.cached = false;
+    step.operands = program->operands.count;
+    step.targets = program->targets.count;
+    step.in_place = 0;
+    step.cached = false;
     if (step.saved != NONE) keep_alive(program, step.saved);
     for (int i = 0; i < edge->input_count; i++) {
         Flow* flow = &flows[inputs[i]];
-        Target target = {GRADIENT_SKIP, NONE, NONE};
+        Target target = {.mode = GRADIENT_SKIP, .value = NONE, .row_set = NONE};
         if (flow->varies && flow->last_edge == e) { /* a second use gets a buffer of its own */
             target.mode = GRADIENT_WRITE;
             TRY(add_value(program, inputs[i], HOME_ARENA, 0, &target.value));
@@ -151,7 +156,8 @@ static Status schedule_flows(const Compilation* compilation, Flow* flows) {
         if (node->shape.dtype == DTYPE_INT64)
             return report_error(STATUS_BAD_TYPE, "an int64 node has no gradient");
         flows[node->id].varies = true;
-        TRY(APPEND(program->wrt, (Wrt){node->id, node->parameter, false}));
+        TRY(APPEND(program->wrt,
+                   (Wrt){.node = node->id, .parameter = node->parameter, .sparse = false}));
     }
     mark_varying(compilation, flows);
     count_sources(compilation, flows);

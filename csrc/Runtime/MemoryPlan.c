@@ -22,8 +22,8 @@ static void work_in_place(Program* program, int index) {
     const Step* step = &program->steps.items[index];
     const int* operands = program->operands.items + step->operands;
     for (int i = 0; step->in_place && i < step->input_count; i++) {
-        Value *input = owner_of(program, operands[i]),
-              *output = owner_of(program, operands[step->input_count]);
+        Value* input = owner_of(program, operands[i]);
+        Value* output = owner_of(program, operands[step->input_count]);
         if (!(step->in_place & input_bit(i)) || input->home != HOME_ARENA ||
             output->home != HOME_ARENA || input->last_step != index)
             continue;
@@ -44,11 +44,13 @@ static Status deliver_outputs(Program* program) {
         const int node = program->outputs.items[i];
         Value* owner = owner_of(program, node);
         if (owner->home == HOME_ARENA) {
-            owner->home = HOME_OPERAND, owner->place = first_output(program) + i;
+            owner->home = HOME_OPERAND;
+            owner->place = first_output(program) + i;
             continue;
         }
         TRY(add_value(program, node, HOME_OPERAND, first_output(program) + i, &copy));
-        TRY(add_chore(program, node, (Target){GRADIENT_WRITE, copy, NONE}));
+        TRY(add_chore(program, node,
+                      (Target){.mode = GRADIENT_WRITE, .value = copy, .row_set = NONE}));
     }
     return STATUS_OK;
 }
@@ -116,6 +118,7 @@ Status plan_memory(Program* program) {
                        .freed_by = allocate(program->steps.count, sizeof(int))};
     const bool ready = planner.slots && planner.freed_by;
     if (ready) assign_slots(program, &planner);
-    release(planner.slots), release(planner.freed_by);
+    release(planner.slots);
+    release(planner.freed_by);
     return ready ? STATUS_OK : STATUS_NO_MEMORY;
 }

@@ -32,7 +32,9 @@ void free_optimizer(Optimizer_ptr optimizer) {
     if (!optimizer) return;
     for (int i = 0; i < optimizer->states.count; i++)
         for (int m = 0; m < MAX_MOMENTS; m++) release(optimizer->states.items[i].moments[m]);
-    free_parameters(optimizer->parameters), release(optimizer->states.items), release(optimizer);
+    free_parameters(optimizer->parameters);
+    release(optimizer->states.items);
+    release(optimizer);
 }
 
 /* Takes the write lock, with a state for every parameter and no gradient in any. */
@@ -78,15 +80,15 @@ static void update_parameter(State* state, const Parameter* parameter, void* wei
     const Shape* shape = &parameter->shape;
     const double t = (double) ++state->steps;
     if (!parameter->decays) settings.weight_decay = 0;
-    Update update = {settings,
-                     shape->dtype,
-                     weights,
-                     {0},
-                     state->gradient,
-                     scale,
-                     t == 1,
-                     settings.lr / (1 - pow(settings.beta1, t)),
-                     1 / sqrt(1 - pow(settings.beta2, t))};
+    Update update = {.settings = settings,
+                     .dtype = shape->dtype,
+                     .weights = weights,
+                     .moments = {0},
+                     .gradient = state->gradient,
+                     .scale = scale,
+                     .first = t == 1,
+                     .step_size = settings.lr / (1 - pow(settings.beta1, t)),
+                     .unbias = 1 / sqrt(1 - pow(settings.beta2, t))};
     memcpy(update.moments, state->moments, sizeof update.moments);
     const bool idle_rows_rest = settings.sparse || (settings.method == METHOD_SGD &&
                                                     !settings.momentum && !settings.weight_decay);

@@ -33,14 +33,16 @@ static Status compile(const Compilation* compilation) {
 Program_ptr compile_program(Computational_graph_ptr graph, const Program_options* options) {
     if (!graph) return NULL;
     if (!options) return REFUSE("expected options, got NULL");
-    const Compilation compilation = {allocate(1, sizeof(Program)),
-                                     graph,
-                                     options,
-                                     allocate(graph->edges.count, sizeof(Signature)),
-                                     allocate(graph->edges.count, sizeof(int)),
-                                     allocate(2 * graph->edges.count, sizeof(int))};
+    const Compilation compilation = {.program = allocate(1, sizeof(Program)),
+                                     .graph = graph,
+                                     .options = options,
+                                     .signatures = allocate(graph->edges.count, sizeof(Signature)),
+                                     .steps = allocate(graph->edges.count, sizeof(int)),
+                                     .latches = allocate(2 * graph->edges.count, sizeof(int))};
     const Status status = compile(&compilation);
-    release(compilation.signatures), release(compilation.steps), release(compilation.latches);
+    release(compilation.signatures);
+    release(compilation.steps);
+    release(compilation.latches);
     if (status) free_program(compilation.program);
     return status ? NULL : compilation.program;
 }
@@ -52,12 +54,19 @@ void free_program(Program_ptr program) {
         free_workspace(program, workspace);
     }
     for (int i = 0; i < program->constants.count; i++) free_tensor(program->constants.items[i]);
-    release(program->declared.items), release(program->values.items), release(program->steps.items);
-    release(program->operands.items), release(program->targets.items),
-        release(program->inputs.items);
-    release(program->outputs.items), release(program->wrt.items), release(program->constants.items);
-    release(program->latches.items), release(program->cache.items);
-    free_parameters(program->parameters), release(program);
+    release(program->declared.items);
+    release(program->values.items);
+    release(program->steps.items);
+    release(program->operands.items);
+    release(program->targets.items);
+    release(program->inputs.items);
+    release(program->outputs.items);
+    release(program->wrt.items);
+    release(program->constants.items);
+    release(program->latches.items);
+    release(program->cache.items);
+    free_parameters(program->parameters);
+    release(program);
 }
 
 int program_operand_count(Program_ptr program) {

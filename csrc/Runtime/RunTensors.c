@@ -14,7 +14,8 @@ static Status take(const Operands* operands, int i, const Tensor* given) {
             given ? duplicate_tensor(given) : create_tensor(&operands->shapes[i], NULL);
         if (!given) return last_status();
     }
-    operands->shapes[i] = given->shape, operands->buffers[i] = given->data;
+    operands->shapes[i] = given->shape;
+    operands->buffers[i] = given->data;
     return STATUS_OK;
 }
 
@@ -44,8 +45,9 @@ Status run_program(Program_ptr program, const Tensor_ptr* inputs, const Tensor_p
     const int count = program_operand_count(program);
     Shape* block = allocate(count, sizeof(Shape) + sizeof(void*) + sizeof(Tensor_ptr));
     if (!block) return STATUS_NO_MEMORY;
-    const Operands operands = {block, (void**) (block + count),
-                               (Tensor_ptr*) (block + count) + count};
+    const Operands operands = {.shapes = block,
+                               .buffers = (void**) (block + count),
+                               .made = (Tensor_ptr*) (block + count) + count};
     const Status status = run(program, &operands, inputs, backward);
     for (int i = 0; i < count; i++) {
         Tensor_ptr* result = i >= first_gradient(program) ? &gradients[i - first_gradient(program)]

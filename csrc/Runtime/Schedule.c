@@ -16,8 +16,12 @@ static int64_t estimate_bytes(const Shape* shape) {
 Status add_value(Program* program, int like, Home home, int64_t place, int* value) {
     *value = program->values.count;
     const int64_t estimate = like == NONE ? 0 : estimate_bytes(&program->declared.items[like]);
-    return APPEND(program->values,
-                  (Value){like, *value, home, place, program->steps.count, estimate});
+    return APPEND(program->values, (Value){.like = like,
+                                           .owner = *value,
+                                           .home = home,
+                                           .place = place,
+                                           .last_step = program->steps.count,
+                                           .estimate = estimate});
 }
 
 void keep_alive(Program* program, int value) {
@@ -40,7 +44,10 @@ static Status transfer(UNUSED const void* function, const Call* call) {
 static Status clear(UNUSED const void* function, const Call* call) {
     const Tensor* target = call->gradients->tensor;
     Row_set* set = call->gradients->rows;
-    if (!set || !set->tracking) return clear_tensor(target), STATUS_OK;
+    if (!set || !set->tracking) {
+        clear_tensor(target);
+        return STATUS_OK;
+    }
     const int64_t bytes = target->stride[0] * cell_size(target->shape.dtype);
     while (set->count > 0) {
         const int64_t row = set->rows[--set->count];
@@ -51,7 +58,7 @@ static Status clear(UNUSED const void* function, const Call* call) {
 }
 
 Status add_chore(Program* program, int source, Target target) {
-    const Step step = {source == NONE ? clear : transfer,
+    const Step step = {.run = source == NONE ? clear : transfer,
                        .edge = NONE,
                        .input_count = 1,
                        .operands = program->operands.count,
@@ -61,7 +68,8 @@ Status add_chore(Program* program, int source, Target target) {
     if (source == NONE) source = target.value;
     TRY(APPEND(program->operands, source));
     TRY(APPEND(program->targets, target));
-    keep_alive(program, source), keep_alive(program, target.value);
+    keep_alive(program, source);
+    keep_alive(program, target.value);
     return add_step(program, step);
 }
 
@@ -91,14 +99,17 @@ static Status house_leaf(Program* program, const Node* node) {
     if (node->parameter != NONE) {
         Parameter parameter;
         TRY(find_parameter(program->parameters, node->parameter, &parameter));
-        value->home = HOME_PARAMETER, value->place = parameter.offset;
+        value->home = HOME_PARAMETER;
+        value->place = parameter.offset;
         return STATUS_OK;
     }
     if (!node->constant) {
-        value->home = HOME_OPERAND, value->place = program->inputs.count;
-        return APPEND(program->inputs, (Input){node->id, node->name});
+        value->home = HOME_OPERAND;
+        value->place = program->inputs.count;
+        return APPEND(program->inputs, (Input){.node = node->id, .name = node->name});
     }
-    value->home = HOME_CONSTANT, value->place = program->constants.count;
+    value->home = HOME_CONSTANT;
+    value->place = program->constants.count;
     TRY(APPEND(program->constants, NULL));
     program->constants.items[value->place] = share_tensor(*node->constant);
     return program->constants.items[value->place] ? STATUS_OK : STATUS_NO_MEMORY;
@@ -128,12 +139,12 @@ static Status schedule_edge(const Compilation* compilation, int index) {
     const int* inputs = compilation->graph->inputs.items + edge->first_input;
     Signature* signature = &compilation->signatures[index];
     TRY(edge_signature(compilation->graph, edge, program->options.java, signature));
-    Step step = {signature->view ? NULL : operation_of(edge->function)->forward,
-                 edge->function,
-                 index,
-                 edge->input_count,
-                 edge->output_count,
-                 program->operands.count,
+    Step step = {.run = signature->view ? NULL : operation_of(edge->function)->forward,
+                 .function = edge->function,
+                 .edge = index,
+                 .input_count = edge->input_count,
+                 .output_count = edge->output_count,
+                 .operands = program->operands.count,
                  .targets = NONE,
                  .saved = NONE,
                  .key = edge->key,
@@ -151,7 +162,8 @@ static Status schedule_edge(const Compilation* compilation, int index) {
         keep_alive(program, edge->first_output + i);
         if (signature->view) output->owner = owner_of(program, inputs[0])->owner;
         if (!step.cached) continue;
-        output->home = HOME_CACHE, output->place = program->cache.count;
+        output->home = HOME_CACHE;
+        output->place = program->cache.count;
         program->cache.count =
             add_sizes(output->place, align_bytes(shape_bytes(&signature->outputs[i])));
     }

@@ -3,13 +3,22 @@
 void free_workspace(const Program* program, Workspace* workspace) {
     for (int i = 0; i < program->wrt.count; i++) {
         if (workspace->own_gradients) release(workspace->own_gradients[i]);
-        if (workspace->row_sets)
-            release(workspace->row_sets[i].marked), release(workspace->row_sets[i].rows);
+        if (workspace->row_sets) {
+            release(workspace->row_sets[i].marked);
+            release(workspace->row_sets[i].rows);
+        }
     }
-    release(workspace->tensors), release(workspace->operands), release(workspace->gradients);
-    release(workspace->shapes), release(workspace->symbols), release(workspace->offsets);
-    release(workspace->latched), release(workspace->own_gradients), release(workspace->row_sets);
-    release(workspace->arena.items), release(workspace);
+    release(workspace->tensors);
+    release(workspace->operands);
+    release(workspace->gradients);
+    release(workspace->shapes);
+    release(workspace->symbols);
+    release(workspace->offsets);
+    release(workspace->latched);
+    release(workspace->own_gradients);
+    release(workspace->row_sets);
+    release(workspace->arena.items);
+    release(workspace);
 }
 
 static Workspace* create_workspace(const Program* program) {
@@ -31,8 +40,10 @@ static Workspace* create_workspace(const Program* program) {
         w->operands[i] = &w->tensors[program->operands.items[i]];
     for (int i = 0; i < program->targets.count; i++) {
         const Target target = program->targets.items[i];
-        w->gradients[i] = (Gradient){target.mode, target.mode ? &w->tensors[target.value] : NULL,
-                                     target.row_set == NONE ? NULL : &w->row_sets[target.row_set]};
+        w->gradients[i] =
+            (Gradient){.mode = target.mode,
+                       .tensor = target.mode ? &w->tensors[target.value] : NULL,
+                       .rows = target.row_set == NONE ? NULL : &w->row_sets[target.row_set]};
     }
     for (int i = 0; i < program->declared.count; i++) /* parameters and constants keep these */
         if (program->values.items[i].home >= HOME_PARAMETER)
@@ -79,7 +90,9 @@ static Status infer_step(const Program* program, Workspace* workspace, const Ste
     const int* operands = program->operands.items + step->operands;
     Shape* shapes = workspace->shapes;
     for (int i = 0; i < step->input_count; i++) shapes[i] = workspace->tensors[operands[i]].shape;
-    Signature signature = {step->input_count, shapes, program->options.java,
+    Signature signature = {.input_count = step->input_count,
+                           .inputs = shapes,
+                           .java = program->options.java,
                            .outputs = shapes + step->input_count};
     TRY(infer_signature(step->function, &signature));
     for (int i = step->input_count; i < step->input_count + step->output_count; i++) {
@@ -93,7 +106,7 @@ static Status infer_step(const Program* program, Workspace* workspace, const Ste
             function_name(step->function));
     if (step->saved != NONE)
         workspace->tensors[step->saved].shape =
-            (Shape){DTYPE_INT64, 1, {divide_up(signature.saved, 8)}};
+            (Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {divide_up(signature.saved, 8)}};
     const int64_t scratch =
         greater(signature.scratch, program->wrt.count ? signature.gradient_scratch : 0);
     workspace->scratch_bytes = greater(workspace->scratch_bytes, align_bytes(scratch));
@@ -104,8 +117,8 @@ static void lay_out(const Program* program, Workspace* workspace) {
     int64_t *offsets = workspace->offsets, unshared = workspace->scratch_bytes, end = 0;
     memset(offsets, 0, program->slot_count * sizeof *offsets);
     for (int i = 0; i < program->values.count; i++) {
-        const Value *value = &program->values.items[i],
-                    *owner = &program->values.items[value->owner];
+        const Value* value = &program->values.items[i];
+        const Value* owner = &program->values.items[value->owner];
         if (value->like != i && value->like != NONE)
             workspace->tensors[i] = workspace->tensors[value->like];
         if (owner->home != HOME_ARENA) continue;
@@ -118,8 +131,9 @@ static void lay_out(const Program* program, Workspace* workspace) {
         offsets[slot] = end;
         end = add_sizes(end, bytes);
     }
-    workspace->footprint =
-        (Footprint){add_sizes(end, workspace->scratch_bytes), unshared, program->cache.count};
+    workspace->footprint = (Footprint){.arena = add_sizes(end, workspace->scratch_bytes),
+                                       .arena_without_reuse = unshared,
+                                       .cache = program->cache.count};
 }
 
 Status fit_workspace(const Program* program, Workspace* workspace, const Shape* inputs) {

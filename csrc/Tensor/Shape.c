@@ -68,7 +68,7 @@ Status check_shape(const Shape* shape, bool symbolic) {
 }
 
 Shape_text shape_text(const Shape* shape) {
-    Shape_text result = {"("};
+    Shape_text result = {.text = "("};
     char* end = result.text + 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         const char* comma = axis ? ", " : "";

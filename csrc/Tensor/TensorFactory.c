@@ -78,7 +78,8 @@ Status create_packed_tensors(const Shape* shapes, int count, Tensor_ptr* tensors
         TRY(check_shape(&shapes[i], false));
         bytes = add_sizes(bytes, align_bytes(shape_bytes(&shapes[i])));
     }
-    Tensor_ptr block = create_tensor(&(Shape){DTYPE_INT64, 1, {bytes / 8}}, NULL);
+    Tensor_ptr block =
+        create_tensor(&(Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {bytes / 8}}, NULL);
     if (!block) return last_status();
     char* next = block->data;
     int made = 0;
@@ -89,6 +90,9 @@ Status create_packed_tensors(const Shape* shapes, int count, Tensor_ptr* tensors
     }
     free_tensor(block);
     if (made == count) return STATUS_OK;
-    while (made--) free_tensor(tensors[made]), tensors[made] = NULL;
+    while (made--) {
+        free_tensor(tensors[made]);
+        tensors[made] = NULL;
+    }
     return STATUS_NO_MEMORY;
 }

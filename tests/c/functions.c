@@ -21,7 +21,8 @@ static bool holds(Tensor_ptr tensor, int count, const double* expected) {
     } while (0)
 
 TEST(the_ten_by_hand) {
-    Tensor_ptr stored = create_tensor(&(Shape){DTYPE_FLOAT64, 2, {2, 2}}, (double[]){1, 4, 1, 16});
+    Tensor_ptr stored = create_tensor(&(Shape){.dtype = DTYPE_FLOAT64, .rank = 2, .size = {2, 2}},
+                                      (double[]){1, 4, 1, 16});
     Tensor_ptr x = permute_tensor(stored, (int[]){1, 0}); /* 1 1, 4 16 */
     const double big = 136 * sqrt(272);
     CHECK_FUNCTION(addition_by_constant, (2), (3, 3, 6, 18), (3, 3, 6, 18));
@@ -38,7 +39,10 @@ TEST(the_ten_by_hand) {
     CHECK(HOLDS(gradient_function(mean, x, x), 1, 1, 10, 10));
     CHECK(HOLDS(mean->calculate(mean, x), 1, 1, 10, 10));
     CHECK(!silu->derivative(silu, x, x) && said("use the gradient"));
-    free_function(mean), free_function(silu), free_tensor(x), free_tensor(stored);
+    free_function(mean);
+    free_function(silu);
+    free_tensor(x);
+    free_tensor(stored);
 }
 
 enum { MOST = 12 };
@@ -52,9 +56,13 @@ typedef struct {
 } Operands;
 
 static Operands make_operands(const Function* f, int count, const Shape* shapes, Dtype dtype) {
-    Operands o = {count, .outputs = function_output_count(f)};
-    for (int i = 0; i < count; i++) o.shapes[i] = shapes[i], o.shapes[i].dtype = dtype;
-    CHECK(!infer_signature(f, &(Signature){count, o.shapes, .outputs = o.shapes + count}));
+    Operands o = {.inputs = count, .outputs = function_output_count(f)};
+    for (int i = 0; i < count; i++) {
+        o.shapes[i] = shapes[i];
+        o.shapes[i].dtype = dtype;
+    }
+    CHECK(!infer_signature(
+        f, &(Signature){.input_count = count, .inputs = o.shapes, .outputs = o.shapes + count}));
     for (int i = 0; i < 2 * (count + o.outputs); i++) {
         const int like = i < count + o.outputs       ? i
                          : i < count + 2 * o.outputs ? i - o.outputs
@@ -83,13 +91,14 @@ static void move_input(const Operands* o, int input, const Tensor* direction, do
 
 /* float32 against float64, and float64 against central differences. Frees the function. */
 static void check_function(void* f, int count, const Shape* shapes) {
-    const Operands wide = make_operands(f, count, shapes, DTYPE_FLOAT64),
-                   narrow = make_operands(f, count, shapes, DTYPE_FLOAT32);
+    const Operands wide = make_operands(f, count, shapes, DTYPE_FLOAT64);
+    const Operands narrow = make_operands(f, count, shapes, DTYPE_FLOAT32);
     const int total = 2 * (count + wide.outputs);
     for (int i = 0; i < total; i++)
         for (int64_t j = 0; j < shape_cells(&wide.tensors[i]->shape); j++)
             write_real(wide.buffers[i], DTYPE_FLOAT64, j, cell(narrow.tensors[i], j));
-    objective(f, &wide), objective(f, &narrow);
+    objective(f, &wide);
+    objective(f, &narrow);
     CHECK(!gradient_into(f, count, wide.shapes, wide.buffers, false) &&
           !gradient_into(f, count, narrow.shapes, narrow.buffers, false));
     bool close = true;
@@ -110,15 +119,16 @@ static void check_function(void* f, int count, const Shape* shapes) {
         move_input(&wide, i, direction, 1e-7);
         free_tensor(direction);
     }
-    for (int i = 0; i < total; i++) free_tensor(wide.tensors[i]), free_tensor(narrow.tensors[i]);
+    for (int i = 0; i < total; i++) {
+        free_tensor(wide.tensors[i]);
+        free_tensor(narrow.tensors[i]);
+    }
     free_function(f);
 }
 
 #define OF(...)                                                                                    \
     {                                                                                              \
-        DTYPE_FLOAT64, COUNT(((int64_t[]){__VA_ARGS__})), {                                        \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
+        .dtype = DTYPE_FLOAT64, .rank = COUNT(((int64_t[]){__VA_ARGS__})), .size = {__VA_ARGS__}   \
     }
 #define CHECK_GRADIENT(f, ...)                                                                     \
     check_function(f, COUNT(((Shape[]){__VA_ARGS__})), (Shape[]){__VA_ARGS__})
@@ -157,7 +167,7 @@ TEST(gradients_round_the_vector_width) {
                          create_rms_norm(0.1),
                          create_approx((double[]){1, -1, 3, 0}, 3, 0.8, 0.1),
                          create_permute(2, (int[]){1, 0}),
-                         create_slice(1, &(Range){-1, INT64_MIN, -2}),
+                         create_slice(1, &(Range){.start = -1, .stop = INT64_MIN, .step = -2}),
                          create_reshape(1, (int64_t[]){-1}),
                          create_split(0, 2, (int64_t[]){2, 3})};
         for (int i = 0; i < COUNT(unary); i++) CHECK_GRADIENT(unary[i], OF(5, n));
@@ -166,9 +176,9 @@ TEST(gradients_round_the_vector_width) {
         CHECK_GRADIENT(create_matmul((Matmul_settings){.transpose_b = true, .bias = true}),
                        OF(2, 4, 3), OF(n, 3), OF(n));
         CHECK_GRADIENT(create_layer_norm(0.1), OF(70, n), OF(n), OF(1, n));
-        CHECK_GRADIENT(
-            create_attention((Attention_settings){2, NAN, .causal = n % 2, .masked = true}),
-            OF(50, 4), OF(3 * n, 4), OF(3 * n, 2), OF(1, 3 * n));
+        CHECK_GRADIENT(create_attention((Attention_settings){
+                           .heads = 2, .scale = NAN, .causal = n % 2, .masked = true}),
+                       OF(50, 4), OF(3 * n, 4), OF(3 * n, 2), OF(1, 3 * n));
         for (Cell kind = CELL_TANH; kind <= CELL_LSTM; kind++) {
             const int64_t gates = n * (kind == CELL_LSTM ? 4 : kind == CELL_GRU ? 3 : 1);
             CHECK_GRADIENT(create_recurrent((Recurrent_settings){.cell = kind}), OF(3, 2),
@@ -188,9 +198,10 @@ TEST(gradients_round_the_vector_width) {
 static Tensor_ptr apply_to_two(Function* f, Shape a, const double* left, Shape b,
                                const double* right) {
     Shape shapes[3] = {a, b};
-    Tensor_ptr result = infer_signature(f, &(Signature){2, shapes, .outputs = shapes + 2})
-                            ? NULL
-                            : create_tensor(shapes + 2, NULL);
+    Tensor_ptr result =
+        infer_signature(f, &(Signature){.input_count = 2, .inputs = shapes, .outputs = shapes + 2})
+            ? NULL
+            : create_tensor(shapes + 2, NULL);
     CHECK(!result ||
           !calculate_into(f, 2, shapes, (void*[]){(void*) left, (void*) right, result->data}));
     free_function(f);
@@ -210,10 +221,12 @@ TEST(joins_chords_and_images_by_hand) {
                              filter, kernel),
                 -3, -4, -6, -7));
     Tensor_ptr x = create_tensor(&image, cells);
-    Function *largest = create_subsampling_2d((int64_t[]){2, 2}, false),
-             *chords = create_approx((double[]){0, 10, 0}, 2, 2, 3.5);
+    Function* largest = create_subsampling_2d((int64_t[]){2, 2}, false);
+    Function* chords = create_approx((double[]){0, 10, 0}, 2, 2, 3.5);
     CHECK(HOLDS(calculate_function(largest, x), 5));
     CHECK(HOLDS(calculate_function(chords, x), 0, 2.5, 7.5, 7.5, 2.5, 0));
     CHECK(!create_approx((double[]){0, NAN}, 1, 1, 0) && said("not finite at the knot 1"));
-    free_function(largest), free_function(chords), free_tensor(x);
+    free_function(largest);
+    free_function(chords);
+    free_tensor(x);
 }

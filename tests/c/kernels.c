@@ -32,23 +32,25 @@ static double naive_cell(const Gemm* job, int64_t i, int64_t j) {
 
 /* The bits of `form` choose: a transposed, b transposed, b packed, and a bias with accumulation. */
 static void check_product(Dtype dtype, int64_t m, int64_t n, int64_t k, int form, Product product) {
-    Tensor_ptr a = random_tensor((Shape){dtype, 2, {m, k}}),
-               b = random_tensor((Shape){dtype, 2, {k, n}});
-    Tensor_ptr c = random_tensor((Shape){dtype, 2, {m, n}}), before = duplicate_tensor(c);
-    Tensor_ptr bias = random_tensor((Shape){dtype, 1, {n}}),
-               packed = random_tensor((Shape){dtype, 1, {packed_cells(dtype, k, n)}});
+    Tensor_ptr a = random_tensor((Shape){.dtype = dtype, .rank = 2, .size = {m, k}});
+    Tensor_ptr b = random_tensor((Shape){.dtype = dtype, .rank = 2, .size = {k, n}});
+    Tensor_ptr c = random_tensor((Shape){.dtype = dtype, .rank = 2, .size = {m, n}}),
+               before = duplicate_tensor(c);
+    Tensor_ptr bias = random_tensor((Shape){.dtype = dtype, .rank = 1, .size = {n}});
+    Tensor_ptr packed =
+        random_tensor((Shape){.dtype = dtype, .rank = 1, .size = {packed_cells(dtype, k, n)}});
     const bool adds = form & 8 && !product;
-    const Gemm job = {dtype,
-                      m,
-                      n,
-                      k,
-                      form & 1 ? transposed(row_major(a->data, m)) : row_major(a->data, k),
-                      form & 2 ? transposed(row_major(b->data, k)) : row_major(b->data, n),
-                      c->data,
-                      n,
-                      adds,
-                      form & 4 ? packed->data : NULL,
-                      adds ? bias->data : NULL,
+    const Gemm job = {.dtype = dtype,
+                      .m = m,
+                      .n = n,
+                      .k = k,
+                      .a = form & 1 ? transposed(row_major(a->data, m)) : row_major(a->data, k),
+                      .b = form & 2 ? transposed(row_major(b->data, k)) : row_major(b->data, n),
+                      .c = c->data,
+                      .c_step = n,
+                      .accumulate = adds,
+                      .packed = form & 4 ? packed->data : NULL,
+                      .bias = adds ? bias->data : NULL,
                       .product = product};
     pack_matrix(dtype, job.b, k, n, packed->data);
     gemm(&job);
@@ -59,14 +61,18 @@ static void check_product(Dtype dtype, int64_t m, int64_t n, int64_t k, int form
                  naive_cell(&job, i / n, i % n) + (adds ? cell(before, i) + cell(bias, i % n) : 0),
                  rounding(dtype));
     CHECK(right);
-    free_tensor(a), free_tensor(b), free_tensor(c), free_tensor(before), free_tensor(bias),
-        free_tensor(packed);
+    free_tensor(a);
+    free_tensor(b);
+    free_tensor(c);
+    free_tensor(before);
+    free_tensor(bias);
+    free_tensor(packed);
 }
 
 TEST(products_below_at_and_above_the_tile) {
     for (Dtype dtype = DTYPE_FLOAT32; dtype <= DTYPE_FLOAT64; dtype++) {
-        const int64_t panel = panel_width(dtype),
-                      widths[] = {1, panel / 2, panel - 1, panel, panel + 1, 4 * panel + 3};
+        const int64_t panel = panel_width(dtype);
+        const int64_t widths[] = {1, panel / 2, panel - 1, panel, panel + 1, 4 * panel + 3};
         for (int m = 1; m <= 14; m++)
             for (int w = 0; w < COUNT(widths); w++) {
                 for (int form = 0; form < 16; form++)
@@ -89,24 +95,29 @@ TEST(exp_log_and_tanh_keep_their_stated_error) {
     Function *logarithm = create_logarithm(), *tangent = create_tanh();
     for (Dtype dtype = DTYPE_FLOAT32;
          dtype <= (LDBL_MANT_DIG > DBL_MANT_DIG ? DTYPE_FLOAT64 : DTYPE_FLOAT32); dtype++) {
-        const Shape shape = {dtype, 1, {5001}};
-        Tensor_ptr x = random_tensor(shape), e = random_tensor(shape),
-                   zeros = create_tensor(&shape, NULL);
+        const Shape shape = {.dtype = dtype, .rank = 1, .size = {5001}};
+        Tensor_ptr x = random_tensor(shape);
+        Tensor_ptr e = random_tensor(shape);
+        Tensor_ptr zeros = create_tensor(&shape, NULL);
         for (int i = 0; i < 5001; i++)
             write_real(x->data, dtype, i, pow(cell(x, i), 5) * (dtype == DTYPE_FLOAT32 ? 87 : 708));
         exp_strip(dtype, x->data, zeros->data, e->data, 5001);
-        Tensor_ptr logs = calculate_function(logarithm, e),
-                   tangents = calculate_function(tangent, x);
+        Tensor_ptr logs = calculate_function(logarithm, e);
+        Tensor_ptr tangents = calculate_function(tangent, x);
         for (int i = 0; i < 5001; i++) {
             CHECK(ulps(cell(e, i), expl(cell(x, i)), dtype) < 2);
             CHECK(cell(e, i) == 1 ? cell(logs, i) == 0
                                   : ulps(cell(logs, i), logl(cell(e, i)), dtype) < 3);
             CHECK(ulps(cell(tangents, i), tanhl(cell(x, i)), dtype) < 4);
         }
-        free_tensor(x), free_tensor(e), free_tensor(zeros), free_tensor(logs),
-            free_tensor(tangents);
+        free_tensor(x);
+        free_tensor(e);
+        free_tensor(zeros);
+        free_tensor(logs);
+        free_tensor(tangents);
     }
-    free_function(logarithm), free_function(tangent);
+    free_function(logarithm);
+    free_function(tangent);
 }
 
 enum { CHUNKS = 37 };
@@ -144,9 +155,10 @@ static int quota_given(const char* files[][2], int count) {
     for (int i = 0; i < count; i++) {
         snprintf(paths[i], sizeof paths[i], "%s/%s", root, files[i][0]);
         FILE* file = files[i][1] ? fopen(paths[i], "w") : NULL;
-        if (file)
-            fputs(files[i][1], file), fclose(file);
-        else
+        if (file) {
+            fputs(files[i][1], file);
+            fclose(file);
+        } else
             mkdir(paths[i], 0700);
     }
     const int cpus = quota_cpus(paths[0], root);

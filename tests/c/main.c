@@ -37,7 +37,8 @@ static const char* current;
 static uint64_t draws;
 
 void register_test(const char* name, void (*test)(void)) {
-    tests[test_count].name = name, tests[test_count++].run = test;
+    tests[test_count].name = name;
+    tests[test_count++].run = test;
 }
 
 bool report_check(bool passed, const char* text, const char* file, int line) {
@@ -61,7 +62,8 @@ Tensor_ptr random_tensor(Shape shape) {
 int main(void) {
     for (active_isa = 0; active_isa <= best_isa(); active_isa++) {
         for (int i = 0; i < test_count; i++) {
-            current = tests[i].name, draws = 0;
+            current = tests[i].name;
+            draws = 0;
             set_num_threads(2);
             tests[i].run();
             CHECK(atomic_exchange(&live_allocations, 0) == 0);

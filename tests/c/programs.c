@@ -13,9 +13,14 @@ static Tensor_ptr copy_backward(UNUSED const void* function, UNUSED const Tensor
     return duplicate_tensor(g);
 }
 
-static const Function IDENTITY = {copy_input, copy_backward, NULL};
-static const Optimizer_settings ADAM = {METHOD_ADAM,   0.01,        .beta1 = 0.9,
-                                        .beta2 = 0.99, .eps = 1e-8, .max_grad_norm = 1};
+static const Function IDENTITY = {
+    .calculate = copy_input, .derivative = copy_backward, .operation = NULL};
+static const Optimizer_settings ADAM = {.method = METHOD_ADAM,
+                                        .lr = 0.01,
+                                        .beta1 = 0.9,
+                                        .beta2 = 0.99,
+                                        .eps = 1e-8,
+                                        .max_grad_norm = 1};
 enum { TOKENS = 60, WIDTH = 96 };
 
 /* A model that touches every part of the executor. Any of its pieces may be missing. */
@@ -27,19 +32,21 @@ typedef struct {
 } Model;
 
 static Model build_model(bool own_function) {
-    Model m = {create_take(),
-               create_pack(false, false),
-               create_matmul((Matmul_settings){0}),
-               create_tanh(),
-               create_cross_entropy(-1),
-               random_tensor((Shape){DTYPE_FLOAT32, 2, {5, WIDTH}}),
-               random_tensor((Shape){DTYPE_FLOAT32, 2, {WIDTH + 1, 4 * WIDTH}}),
-               .ids = create_tensor(&(Shape){DTYPE_INT64, 1, {TOKENS}}, NULL)};
+    Model m = {
+        .take = create_take(),
+        .pack = create_pack(false, false),
+        .matmul = create_matmul((Matmul_settings){0}),
+        .tanh = create_tanh(),
+        .loss = create_cross_entropy(-1),
+        .table = random_tensor((Shape){.dtype = DTYPE_FLOAT32, .rank = 2, .size = {5, WIDTH}}),
+        .weights = random_tensor(
+            (Shape){.dtype = DTYPE_FLOAT32, .rank = 2, .size = {WIDTH + 1, 4 * WIDTH}}),
+        .ids = create_tensor(&(Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {TOKENS}}, NULL)};
     if (!m.table || !m.weights || !m.ids) return m;
     for (int i = 0; i < TOKENS; i++) ((int64_t*) m.ids->data)[i] = i % 4;
     Computational_graph_ptr g = create_computational_graph(NULL);
-    const Node ids = add_input(g, "ids", &(Shape){DTYPE_INT64, 1, {-2}}),
-               wrt[] = {add_parameter(g, m.table), add_parameter(g, m.weights)};
+    const Node ids = add_input(g, "ids", &(Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {-2}});
+    const Node wrt[] = {add_parameter(g, m.table), add_parameter(g, m.weights)};
     Node x = add_edge(g, m.take, (Node[]){wrt[0], ids}, 2);
     x = add_sequence_function_edge(g, add_edge_with_hadamard(g, x, x, false),
                                    own_function ? &IDENTITY : m.tanh, true);
@@ -47,17 +54,25 @@ static Model build_model(bool own_function) {
     x = concat_edges(
         g, (Node[]){x, add_edge(g, m.take, (Node[]){add_constant(g, m.table), ids}, 2)}, 2, 1);
     const Node loss = add_edge(g, m.loss, (Node[]){add_addition_edge(g, x, x, false), ids}, 2);
-    m.program = compile_program(g, &(Program_options){&loss, 1, wrt, 2, .poison = true});
+    m.program = compile_program(
+        g, &(Program_options){
+               .outputs = &loss, .output_count = 1, .wrt = wrt, .wrt_count = 2, .poison = true});
     if (m.program) m.optimizer = create_optimizer(graph_parameters(g));
     free_computational_graph(g);
     return m;
 }
 
 static void free_model(const Model* m) {
-    free_program(m->program), free_optimizer(m->optimizer);
-    free_function(m->take), free_function(m->pack), free_function(m->matmul),
-        free_function(m->tanh), free_function(m->loss);
-    free_tensor(m->table), free_tensor(m->weights), free_tensor(m->ids);
+    free_program(m->program);
+    free_optimizer(m->optimizer);
+    free_function(m->take);
+    free_function(m->pack);
+    free_function(m->matmul);
+    free_function(m->tanh);
+    free_function(m->loss);
+    free_tensor(m->table);
+    free_tensor(m->weights);
+    free_tensor(m->ids);
 }
 
 static Status step(const Model* m, float* loss) {
@@ -70,7 +85,9 @@ static Status evaluate(const Model* m, float* loss) {
     Tensor_ptr value = NULL, gradients[2] = {0};
     TRY(run_program(m->program, &m->ids, NULL, &value, gradients));
     *loss = cell(value, 0);
-    free_tensor(value), free_tensor(gradients[0]), free_tensor(gradients[1]);
+    free_tensor(value);
+    free_tensor(gradients[0]);
+    free_tensor(gradients[1]);
     return STATUS_OK;
 }
 
@@ -98,9 +115,13 @@ static bool use_everything(void) {
                       (turned = permute_tensor(m.table, (int[]){1, 0})) &&
                       (normal = calculate_function(norm, turned)) &&
                       (slope = gradient_function(norm, turned, turned));
-    free_tensor(packed[0]), free_tensor(packed[1]), free_tensor(turned), free_tensor(normal),
-        free_tensor(slope);
-    free_function(norm), free_model(&m);
+    free_tensor(packed[0]);
+    free_tensor(packed[1]);
+    free_tensor(turned);
+    free_tensor(normal);
+    free_tensor(slope);
+    free_function(norm);
+    free_model(&m);
     return done;
 }
 
@@ -148,7 +169,7 @@ TEST(threads_share_a_program_even_while_one_trains) {
         Worker workers[4];
         float serial = 0;
         for (int i = 0; i < 4; i++) {
-            workers[i] = (Worker){&m, training && i < 2, 0};
+            workers[i] = (Worker){.model = &m, .steps = training && i < 2, .loss = 0};
             pthread_create(&threads[i], NULL, work, &workers[i]);
         }
         for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
@@ -160,36 +181,48 @@ TEST(threads_share_a_program_even_while_one_trains) {
 }
 
 TEST(both_modes_and_several_outputs) {
-    Tensor_ptr start = create_tensor(&(Shape){DTYPE_FLOAT64, 2, {1, 2}}, (double[]){1, 3}),
-               values[2], dw = NULL;
+    Tensor_ptr start = create_tensor(&(Shape){.dtype = DTYPE_FLOAT64, .rank = 2, .size = {1, 2}},
+                                     (double[]){1, 3});
+    Tensor_ptr values[2];
+    Tensor_ptr dw = NULL;
     Mean_ptr mean = create_mean();
     Computational_graph_ptr g = create_computational_graph(NULL);
-    const Node w = add_parameter(g, start),
-               outputs[] = {add_sequence_function_edge(g, w, mean, false),
+    const Node w = add_parameter(g, start);
+    const Node outputs[] = {add_sequence_function_edge(g, w, mean, false),
                             add_sequence_function_edge(g, w, &IDENTITY, false)};
     for (int java = 0; java < 2; java++) {
-        Program_ptr program =
-            compile_program(g, &(Program_options){outputs, 2, &w, 1, .java = java});
+        Program_ptr program = compile_program(
+            g, &(Program_options){
+                   .outputs = outputs, .output_count = 2, .wrt = &w, .wrt_count = 1, .java = java});
         CHECK(!run_program(program, NULL, (Tensor_ptr[]){start, NULL}, values, &dw));
         CHECK(cell(values[0], 0) == 2 && cell(values[1], 1) == 3);
         CHECK(cell(dw, 0) == (java ? 1.5 : 3) && cell(dw, 1) == (java ? 2.5 : 3));
-        free_tensor(values[0]), free_tensor(values[1]), free_tensor(dw), free_program(program);
+        free_tensor(values[0]);
+        free_tensor(values[1]);
+        free_tensor(dw);
+        free_program(program);
     }
-    free_computational_graph(g), free_mean(mean), free_tensor(start);
+    free_computational_graph(g);
+    free_mean(mean);
+    free_tensor(start);
 }
 
 TEST(mistakes_are_named) {
-    Computational_graph_ptr g = create_computational_graph(NULL),
-                            other = create_computational_graph(NULL);
-    const Node x = add_input(g, "x", &(Shape){DTYPE_FLOAT32, 2, {SIZE_UNKNOWN, 3}}),
-               y = add_input(g, "y", &(Shape){DTYPE_FLOAT32, 1, {4}});
+    Computational_graph_ptr g = create_computational_graph(NULL);
+    Computational_graph_ptr other = create_computational_graph(NULL);
+    const Node x =
+        add_input(g, "x", &(Shape){.dtype = DTYPE_FLOAT32, .rank = 2, .size = {SIZE_UNKNOWN, 3}});
+    const Node y = add_input(g, "y", &(Shape){.dtype = DTYPE_FLOAT32, .rank = 1, .size = {4}});
     CHECK(!add_bias_edge(g, add_addition_edge(g, x, y, true)) &&
           said("Add: the shapes do not broadcast; got (?, 3), (4,)"));
     CHECK(!add_bias_edge(other, x) && said("another graph"));
     Program_ptr program = compile_program(g, &(Program_options){.outputs = &x, .output_count = 1});
-    Tensor_ptr wrong = random_tensor((Shape){DTYPE_FLOAT32, 2, {4, 64}}), result = wrong;
+    Tensor_ptr wrong = random_tensor((Shape){.dtype = DTYPE_FLOAT32, .rank = 2, .size = {4, 64}}),
+               result = wrong;
     CHECK(run_program(program, &wrong, NULL, &result, NULL) == STATUS_BAD_VALUE && !result);
     CHECK(said("input 'x': expected shape (4, 3), got (4, 64)"));
-    free_tensor(wrong), free_program(program), free_computational_graph(g),
-        free_computational_graph(other);
+    free_tensor(wrong);
+    free_program(program);
+    free_computational_graph(g);
+    free_computational_graph(other);
 }

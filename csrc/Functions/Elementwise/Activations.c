@@ -136,7 +136,7 @@ Function* create_elu(double a) {
 }
 
 Function* create_delu(double a, double b, double xc) {
-    return CREATE(Tuned, &DELU.operation, a, b, xc);
+    return CREATE(Tuned, &DELU.operation, .a = a, .b = b, .c = xc);
 }
 
 Function* create_logarithm(void) {

@@ -37,11 +37,11 @@ static Status check(const double* values, int64_t pieces, double radius, double 
 Function* create_approx(const double* values, int64_t pieces, double radius, double offset) {
     if (check(values, pieces, radius, offset)) return NULL;
     const int64_t cells = (pieces + 1) * FIELDS;
-    const Approx settings = {BUILT_IN(&APPROX.operation),
-                             pieces,
-                             offset - radius,
-                             offset + radius,
-                             2 * radius / pieces,
+    const Approx settings = {.function = BUILT_IN(&APPROX.operation),
+                             .pieces = pieces,
+                             .low = offset - radius,
+                             .high = offset + radius,
+                             .step = 2 * radius / pieces,
                              .density = pieces / (2 * radius)};
     Approx* self =
         copy_function(&settings, sizeof settings, cells * (sizeof(double) + sizeof(float)));

@@ -21,8 +21,8 @@ INLINE vec KERNEL(piece_of)(const Approx* self, vec x) {
 }
 
 INLINE vec KERNEL(chord)(const Approx* self, vec x) {
-    const vec inside = vmin(splat(self->high), vmax(splat(self->low), x)),
-              piece = KERNEL(piece_of)(self, x);
+    const vec inside = vmin(splat(self->high), vmax(splat(self->low), x));
+    const vec piece = KERNEL(piece_of)(self, x);
     const vec run = inside - vfma(piece, splat(self->step), splat(self->low));
     return KERNEL(look_up)(self, piece, HEIGHT) + KERNEL(look_up)(self, piece, SLOPE) * run;
 }

@@ -83,23 +83,48 @@ static Status gradient(const void* function, const Call* call) {
                        shape_cells(&tensors[0]->shape), accumulates(target));
         else
             broadcast(call, target->tensor, accumulates(target), tensors, is_linear(self) ? 1 : 3,
-                      unchanged ? NULL : slope_formula, &(Slope){self, side});
+                      unchanged ? NULL : slope_formula, &(Slope){.self = self, .side = side});
     }
     return STATUS_OK;
 }
 
 static const Operation ARITHMETIC[] = {
-    [COMBINE_ADD] = {"Add", 2, 2, .shape = shape, forward, gradient},
-    [COMBINE_SUBTRACT] = {"Subtract", 2, 2, .shape = shape, forward, gradient},
-    [COMBINE_MULTIPLY] = {"Multiply", 2, 2, .shape = shape, forward, gradient},
-    [COMBINE_DIVIDE] = {"Divide", 2, 2, .shape = shape, forward, gradient},
-    [COMBINE_GREATER] = {"Greater", 2, 2, .shape = shape, forward, gradient},
+    [COMBINE_ADD] = {.name = "Add",
+                     .min_inputs = 2,
+                     .max_inputs = 2,
+                     .shape = shape,
+                     .forward = forward,
+                     .gradient = gradient},
+    [COMBINE_SUBTRACT] = {.name = "Subtract",
+                          .min_inputs = 2,
+                          .max_inputs = 2,
+                          .shape = shape,
+                          .forward = forward,
+                          .gradient = gradient},
+    [COMBINE_MULTIPLY] = {.name = "Multiply",
+                          .min_inputs = 2,
+                          .max_inputs = 2,
+                          .shape = shape,
+                          .forward = forward,
+                          .gradient = gradient},
+    [COMBINE_DIVIDE] = {.name = "Divide",
+                        .min_inputs = 2,
+                        .max_inputs = 2,
+                        .shape = shape,
+                        .forward = forward,
+                        .gradient = gradient},
+    [COMBINE_GREATER] = {.name = "Greater",
+                         .min_inputs = 2,
+                         .max_inputs = 2,
+                         .shape = shape,
+                         .forward = forward,
+                         .gradient = gradient},
 };
 
 Function* create_arithmetic(Combinator combinator) {
     if ((unsigned) combinator > COMBINE_DIVIDE && combinator != COMBINE_GREATER)
         return REFUSE("expected add, subtract, multiply, divide or greater");
-    return CREATE(Arithmetic, &ARITHMETIC[combinator], combinator);
+    return CREATE(Arithmetic, &ARITHMETIC[combinator], .combinator = combinator);
 }
 
 const Arithmetic* as_arithmetic(const Function* function) {
@@ -107,12 +132,14 @@ const Arithmetic* as_arithmetic(const Function* function) {
 }
 
 const Function* shared_addition(void) {
-    static const Arithmetic addition = {BUILT_IN(&ARITHMETIC[COMBINE_ADD]), COMBINE_ADD};
+    static const Arithmetic addition = {.function = BUILT_IN(&ARITHMETIC[COMBINE_ADD]),
+                                        .combinator = COMBINE_ADD};
     return &addition.function;
 }
 
 const Function* shared_hadamard(void) {
-    static const Arithmetic product = {BUILT_IN(&ARITHMETIC[COMBINE_MULTIPLY]), COMBINE_MULTIPLY};
+    static const Arithmetic product = {.function = BUILT_IN(&ARITHMETIC[COMBINE_MULTIPLY]),
+                                       .combinator = COMBINE_MULTIPLY};
     return &product.function;
 }
 
@@ -148,7 +175,14 @@ static Status where_gradient(UNUSED const void* function, const Call* call) {
 }
 
 static const Operation WHERE = {
-    "Where", 3, 3, .types = TYPES_MIXED, where_shape, where_forward, where_gradient};
+    .name = "Where",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .types = TYPES_MIXED,
+    .shape = where_shape,
+    .forward = where_forward,
+    .gradient = where_gradient,
+};
 
 Function* create_where(void) {
     return create_plain(&WHERE);

@@ -77,8 +77,9 @@ static void differentiate(const Job* job, int64_t first, int64_t count) {
     for (int i = last; i >= 0; i--) {
         const Link* link = &self->links[i];
         const Arithmetic* arithmetic = as_arithmetic(link->function);
-        const void *a = values[link->operands[0]], *b = values[link->operands[1]],
-                   *g = sums[inputs + i];
+        const void* a = values[link->operands[0]];
+        const void* b = values[link->operands[1]];
+        const void* g = sums[inputs + i];
         for (int side = 0; side < (arithmetic ? 2 : 1); side++) {
             const int operand = link->operands[side];
             if (!sums[operand]) continue;
@@ -110,14 +111,22 @@ static Status gradient(const void* function, const Call* call) {
     return each_range(function, call, 2 * ((const Chain*) function)->cycles, gradient_range);
 }
 
-static const Operation CHAIN = {"Chain", 1, MAX_CHAIN_INPUTS, .shape = shape, forward, gradient};
+static const Operation CHAIN = {
+    .name = "Chain",
+    .min_inputs = 1,
+    .max_inputs = MAX_CHAIN_INPUTS,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_chain(int input_count, const Link* links, int link_count) {
     if (!links || input_count < 1 || input_count > MAX_CHAIN_INPUTS || link_count < 1 ||
         link_count > MAX_CHAIN_LINKS)
         return REFUSE("Chain: expected 1 to %d inputs and 1 to %d links", MAX_CHAIN_INPUTS,
                       MAX_CHAIN_LINKS);
-    Chain chain = {BUILT_IN(&CHAIN), input_count, .link_count = link_count};
+    Chain chain = {
+        .function = BUILT_IN(&CHAIN), .input_count = input_count, .link_count = link_count};
     unsigned used = 0;
     for (int i = 0; i < link_count; i++) {
         Link link = links[i];

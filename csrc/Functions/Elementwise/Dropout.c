@@ -22,10 +22,18 @@ static Status run(const void* function, const Call* call) {
     return each_range(function, call, 0.8, drop_range);
 }
 
-static const Operation DROPOUT = {"Dropout",      1,   1,   TYPES_REAL,
-                                  in_place_shape, run, run, .derivative_shape = no_derivative};
+static const Operation DROPOUT = {
+    .name = "Dropout",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = in_place_shape,
+    .forward = run,
+    .gradient = run,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_dropout(double p) {
     if (!(p >= 0 && p <= 1)) return REFUSE("Dropout: expected p between 0 and 1, got %g", p);
-    return CREATE(Dropout, &DROPOUT, p);
+    return CREATE(Dropout, &DROPOUT, .p = p);
 }

@@ -17,8 +17,8 @@ static void KERNEL(PASTE(NAME, _derivative))(const void* function, const void* o
                                              bool accumulate) {
     UNUSED const SELF self = *(const SELF*) function;
     EACH_VECTOR(count, {
-        UNUSED const vec y = load((const real*) output + i, n),
-                         g = load((const real*) backward + i, n);
+        UNUSED const vec y = load((const real*) output + i, n);
+        UNUSED const vec g = load((const real*) backward + i, n);
         emit((real*) dx + i, DERIVATIVE, n, accumulate);
     });
 }

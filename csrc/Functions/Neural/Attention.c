@@ -33,12 +33,12 @@ typedef struct {
 
 static Head find_head(const Attending* job, int64_t task) {
     const int64_t heads = job->settings->heads, sequence = task / heads, head = task % heads;
-    const int64_t query = job->query_starts[sequence],
-                  queries = job->query_starts[sequence + 1] - query;
+    const int64_t query = job->query_starts[sequence];
+    const int64_t queries = job->query_starts[sequence + 1] - query;
     const int64_t key = job->key_starts[sequence], keys = job->key_starts[sequence + 1] - key;
-    return (Head){job,
-                  queries,
-                  keys,
+    return (Head){.job = job,
+                  .queries = queries,
+                  .keys = keys,
                   .q = query * job->q_step + head * job->depth,
                   .k = key * job->q_step + head * job->depth,
                   .v = key * job->v_step + head * job->breadth,
@@ -94,15 +94,16 @@ static Status shape(const void* function, Signature* signature) {
         const Shape* mask = &signature->inputs[3];
         const bool one_row = mask->rank == 2 && mask->size[0] == 1;
         TRY(expect_shape(signature, 3,
-                         (Shape){mask->dtype == DTYPE_INT64 ? DTYPE_INT64 : q->dtype,
-                                 2,
-                                 {one_row ? 1 : queries, keys}},
+                         (Shape){.dtype = mask->dtype == DTYPE_INT64 ? DTYPE_INT64 : q->dtype,
+                                 .rank = 2,
+                                 .size = {one_row ? 1 : queries, keys}},
                          "the mask"));
     }
     int64_t sequences = span_cells(q, 0, last - 1);
     if (lengths) TRY(expect_lengths(signature, 3 + s->masked, &sequences));
     if (lengths)
-        TRY(expect_shape(signature, 4 + s->masked, (Shape){DTYPE_INT64, 1, {sequences}},
+        TRY(expect_shape(signature, 4 + s->masked,
+                         (Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {sequences}},
                          "the keys' lengths"));
     signature->scratch = signature->gradient_scratch =
         multiply_sizes(add_sizes(sequences, 1), 2 * sizeof(int64_t));
@@ -117,28 +118,31 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
     const Attention_settings* s = &self->settings;
     const Shape *q = &call->inputs[0]->shape, *v = &call->inputs[2]->shape;
     Tensor* const* lengths = call->inputs + 3 + s->masked;
-    const int64_t depth = row_width(q) / s->heads, queries = q->size[q->rank - 2],
-                  keys = v->size[v->rank - 2];
+    const int64_t depth = row_width(q) / s->heads;
+    const int64_t queries = q->size[q->rank - 2];
+    const int64_t keys = v->size[v->rank - 2];
     const bool packed = call->input_count > 3 + s->masked;
     const int64_t sequences = packed ? lengths[0]->shape.size[0] : span_cells(q, 0, q->rank - 2);
-    *job = (Attending){s,
-                       call,
-                       s->masked ? call->inputs[3] : NULL,
-                       isnan(s->scale) ? 1 / sqrt(depth) : s->scale,
-                       call->training ? s->dropout : 0,
-                       0,
-                       depth,
-                       row_width(v) / s->heads,
-                       row_width(q),
-                       row_width(v),
-                       sequences,
-                       call->scratch,
-                       (int64_t*) call->scratch + sequences + 1,
-                       packed};
+    *job = (Attending){.settings = s,
+                       .call = call,
+                       .mask = s->masked ? call->inputs[3] : NULL,
+                       .scale = isnan(s->scale) ? 1 / sqrt(depth) : s->scale,
+                       .dropout = call->training ? s->dropout : 0,
+                       .cycles = 0,
+                       .depth = depth,
+                       .breadth = row_width(v) / s->heads,
+                       .q_step = row_width(q),
+                       .v_step = row_width(v),
+                       .sequences = sequences,
+                       .query_starts = call->scratch,
+                       .key_starts = (int64_t*) call->scratch + sequences + 1,
+                       .packed = packed};
     if (packed) TRY(sequence_offsets(lengths[0], queries, job->query_starts));
     if (packed) TRY(sequence_offsets(lengths[1], keys, job->key_starts));
-    for (int64_t i = 0; !packed && i <= sequences; i++)
-        job->query_starts[i] = i * queries, job->key_starts[i] = i * keys;
+    for (int64_t i = 0; !packed && i <= sequences; i++) {
+        job->query_starts[i] = i * queries;
+        job->key_starts[i] = i * keys;
+    }
     for (int64_t i = 0; i < sequences; i++)
         job->cycles += (job->query_starts[i + 1] - job->query_starts[i] + 4.) *
                        (job->key_starts[i + 1] - job->key_starts[i] + 8.) *
@@ -164,11 +168,18 @@ static Status gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation ATTENTION = {"Attention", 3,       6,       .types = TYPES_MIXED,
-                                    shape,       forward, gradient};
+static const Operation ATTENTION = {
+    .name = "Attention",
+    .min_inputs = 3,
+    .max_inputs = 6,
+    .types = TYPES_MIXED,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_attention(Attention_settings settings) {
     if (settings.heads < 1 || !(settings.dropout >= 0 && settings.dropout <= 1))
         return REFUSE("Attention: expected at least one head, and dropout between 0 and 1");
-    return CREATE(Attention, &ATTENTION, settings);
+    return CREATE(Attention, &ATTENTION, .settings = settings);
 }

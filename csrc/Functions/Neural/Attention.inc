@@ -4,10 +4,15 @@
 /* scores = scale·q·kᵀ + mask, with -inf wherever a key is hidden or absent. */
 static void KERNEL(score)(const Head* head, Block block, real* scores) {
     const Attending* job = head->job;
-    gemm(&(Gemm) {REAL_DTYPE, block.rows, block.columns, job->depth,
-                  rows_from(job->call->inputs[0], head->q, block.row),
-                  transposed(rows_from(job->call->inputs[1], head->k, block.column)), scores,
-                  KEY_BLOCK, .padded = true});
+    gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                  .m = block.rows,
+                  .n = block.columns,
+                  .k = job->depth,
+                  .a = rows_from(job->call->inputs[0], head->q, block.row),
+                  .b = transposed(rows_from(job->call->inputs[1], head->k, block.column)),
+                  .c = scores,
+                  .c_step = KEY_BLOCK,
+                  .padded = true});
     const real scale = job->scale;
     for (int64_t r = 0; r < block.rows; r++, scores += KEY_BLOCK) {
         const int visible =
@@ -47,13 +52,16 @@ static void KERNEL(attend)(const void* context, int64_t task) {
     const Head head = find_head(context, task);
     const Attending* job = head.job;
     _Alignas(ALIGNMENT) real scores[QUERY_BLOCK * KEY_BLOCK];
-    real peaks[QUERY_BLOCK], sums[QUERY_BLOCK],
-        *moments = (real*) job->call->saved + 2 * head.moments;
+    real peaks[QUERY_BLOCK];
+    real sums[QUERY_BLOCK];
+    real* moments = (real*) job->call->saved + 2 * head.moments;
     for (Block block = {0}; (block.rows = lesser(QUERY_BLOCK, head.queries - block.row)) > 0;
          block.row += block.rows) {
         real* y = (real*) job->call->outputs[0]->data + head.y + block.row * job->v_step;
-        for (int r = 0; r < block.rows; r++)
-            peaks[r] = -BY_PRECISION(FLT_MAX, DBL_MAX), sums[r] = 0;
+        for (int r = 0; r < block.rows; r++) {
+            peaks[r] = -BY_PRECISION(FLT_MAX, DBL_MAX);
+            sums[r] = 0;
+        }
         for (block.column = 0; (block.columns = keys_left(&head, block)) > 0;
              block.column += block.columns) {
             real before[QUERY_BLOCK];
@@ -69,7 +77,8 @@ static void KERNEL(attend)(const void* context, int64_t task) {
                 vec sum = {0};
                 for (int i = 0; i < block.columns; i += LANES) {
                     const vec weight = vexp(load(row + i, LANES) - peaks[r]);
-                    store(row + i, weight, LANES), sum += weight;
+                    store(row + i, weight, LANES);
+                    sum += weight;
                 }
                 if (block.column > 0 && peaks[r] > before[r]) {
                     const real decay = vexp(splat(before[r] - peaks[r]))[0];
@@ -80,14 +89,20 @@ static void KERNEL(attend)(const void* context, int64_t task) {
                 sums[r] += sum_lanes(sum);
             }
             KERNEL(drop_weights)(&head, block, scores);
-            gemm(&(Gemm) {REAL_DTYPE, block.rows, job->breadth, block.columns,
-                          row_major(scores, KEY_BLOCK),
-                          rows_from(job->call->inputs[2], head.v, block.column), y, job->v_step,
+            gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                          .m = block.rows,
+                          .n = job->breadth,
+                          .k = block.columns,
+                          .a = row_major(scores, KEY_BLOCK),
+                          .b = rows_from(job->call->inputs[2], head.v, block.column),
+                          .c = y,
+                          .c_step = job->v_step,
                           .accumulate = block.column > 0});
         }
         for (int r = 0; r < block.rows; r++, y += job->v_step, moments += 2) {
             const real share = sums[r] == 0 ? 0 : 1 / sums[r];
-            moments[0] = peaks[r], moments[1] = share;
+            moments[0] = peaks[r];
+            moments[1] = share;
             EACH_VECTOR(job->breadth,
                         store(y + i, share == 0 ? splat(0) : share * load(y + i, n), n));
         }
@@ -100,8 +115,10 @@ static void KERNEL(differentiate)(const void* context, int64_t task) {
     const Attending* job = head.job;
     const Call* call = job->call;
     _Alignas(ALIGNMENT) real weights[QUERY_BLOCK * KEY_BLOCK], slopes[QUERY_BLOCK * KEY_BLOCK];
-    real means[QUERY_BLOCK], *dq = gradient_cells(call, 0), *dk = gradient_cells(call, 1),
-                             *dv = gradient_cells(call, 2);
+    real means[QUERY_BLOCK];
+    real* dq = gradient_cells(call, 0);
+    real* dk = gradient_cells(call, 1);
+    real* dv = gradient_cells(call, 2);
     real* d_mask = job->mask ? gradient_cells(call, 3) : NULL;
     const real scale = job->scale;
     for (Block block = {0}; (block.rows = lesser(QUERY_BLOCK, head.queries - block.row)) > 0;
@@ -118,9 +135,15 @@ static void KERNEL(differentiate)(const void* context, int64_t task) {
         for (block.column = 0; (block.columns = keys_left(&head, block)) > 0;
              block.column += block.columns) {
             KERNEL(score)(&head, block, weights);
-            gemm(&(Gemm) {REAL_DTYPE, block.rows, block.columns, job->breadth, g,
-                          transposed(rows_from(call->inputs[2], head.v, block.column)), slopes,
-                          KEY_BLOCK, .padded = true});
+            gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                          .m = block.rows,
+                          .n = block.columns,
+                          .k = job->breadth,
+                          .a = g,
+                          .b = transposed(rows_from(call->inputs[2], head.v, block.column)),
+                          .c = slopes,
+                          .c_step = KEY_BLOCK,
+                          .padded = true});
             KERNEL(drop_weights)(&head, block, slopes);
             for (int r = 0; r < block.rows; r++) {
                 real *p = weights + r * KEY_BLOCK, *dp = slopes + r * KEY_BLOCK;
@@ -130,25 +153,42 @@ static void KERNEL(differentiate)(const void* context, int64_t task) {
                     const vec weight =
                         vexp(load(p + i, LANES) - moments[2 * r]) * moments[2 * r + 1];
                     const vec slope = only(weight != 0, weight * (load(dp + i, LANES) - means[r]));
-                    store(p + i, weight, LANES), store(dp + i, scale * slope, LANES);
+                    store(p + i, weight, LANES);
+                    store(dp + i, scale * slope, LANES);
                     if (mask_row) emit(mask_row + i, slope, lesser(LANES, block.columns - i), true);
                 }
             }
             KERNEL(drop_weights)(&head, block, weights);
             const Matrix p = row_major(weights, KEY_BLOCK), ds = row_major(slopes, KEY_BLOCK);
             if (dq)
-                gemm(&(Gemm) {REAL_DTYPE, block.rows, job->depth, block.columns, ds,
-                              rows_from(call->inputs[1], head.k, block.column),
-                              dq + head.q + block.row * job->q_step, job->q_step,
+                gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                              .m = block.rows,
+                              .n = job->depth,
+                              .k = block.columns,
+                              .a = ds,
+                              .b = rows_from(call->inputs[1], head.k, block.column),
+                              .c = dq + head.q + block.row * job->q_step,
+                              .c_step = job->q_step,
                               .accumulate = true});
             if (dk)
-                gemm(&(Gemm) {REAL_DTYPE, block.columns, job->depth, block.rows, transposed(ds),
-                              rows_from(call->inputs[0], head.q, block.row),
-                              dk + head.k + block.column * job->q_step, job->q_step,
+                gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                              .m = block.columns,
+                              .n = job->depth,
+                              .k = block.rows,
+                              .a = transposed(ds),
+                              .b = rows_from(call->inputs[0], head.q, block.row),
+                              .c = dk + head.k + block.column * job->q_step,
+                              .c_step = job->q_step,
                               .accumulate = true});
             if (dv)
-                gemm(&(Gemm) {REAL_DTYPE, block.columns, job->breadth, block.rows, transposed(p), g,
-                              dv + head.v + block.column * job->v_step, job->v_step,
+                gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                              .m = block.columns,
+                              .n = job->breadth,
+                              .k = block.rows,
+                              .a = transposed(p),
+                              .b = g,
+                              .c = dv + head.v + block.column * job->v_step,
+                              .c_step = job->v_step,
                               .accumulate = true});
         }
     }

@@ -22,12 +22,12 @@ typedef struct {
 
 static Plan plan_bands(const Conv_2d* self, const Call* call, const Shape* images,
                        const Shape* kernels, const Shape* result) {
-    Plan plan = {self,
-                 call,
-                 images->dtype,
-                 images->size,
-                 kernels->size,
-                 result->size,
+    Plan plan = {.self = self,
+                 .call = call,
+                 .dtype = images->dtype,
+                 .image = images->size,
+                 .kernel = kernels->size,
+                 .result = result->size,
                  .patch = span_cells(kernels, 1, 4)};
     const int64_t row_cells = multiply_sizes(plan.patch, result->size[3]);
     plan.band = greater(lesser(BAND_CELLS / greater(row_cells, 1), result->size[2]), 1);
@@ -47,8 +47,8 @@ static Status shape(const void* function, Signature* signature) {
             "the images and the kernels must have the same channels");
     result->size[1] = kernels->size[0];
     for (int axis = 0; axis < 2; axis++) {
-        const int64_t padded = add_sizes(images->size[2 + axis], 2 * self->padding[axis]),
-                      kernel = kernels->size[2 + axis];
+        const int64_t padded = add_sizes(images->size[2 + axis], 2 * self->padding[axis]);
+        const int64_t kernel = kernels->size[2 + axis];
         const bool known = padded >= 0 && kernel >= 0;
         REQUIRE(kernel != 0 && (!known || kernel <= padded),
                 "a kernel must fit inside the padded image");
@@ -70,12 +70,12 @@ static void unfold(const Plan* plan, void* image, void* unfolded, int64_t first,
     if (!folding && (padding[0] || padding[1]))
         memset(unfolded, 0, plan->patch * rows * columns * cell_size(dtype));
     for (int64_t p = 0; p < plan->patch; p++) {
-        const int64_t dx = p % plan->kernel[3] - padding[1],
-                      dy = p / plan->kernel[3] % plan->kernel[2] - padding[0];
+        const int64_t dx = p % plan->kernel[3] - padding[1];
+        const int64_t dy = p / plan->kernel[3] % plan->kernel[2] - padding[0];
         const int64_t channel = p / (plan->kernel[2] * plan->kernel[3]);
         /* The output columns whose cell of the patch is not padding. */
-        const int64_t left = greater(divide_up(-dx, stride[1]), 0),
-                      count = lesser(divide_up(width - dx, stride[1]), columns) - left;
+        const int64_t left = greater(divide_up(-dx, stride[1]), 0);
+        const int64_t count = lesser(divide_up(width - dx, stride[1]), columns) - left;
         for (int64_t row = 0; count > 0 && row < rows; row++) {
             const int64_t y = (first + row) * stride[0] + dy;
             if (y < 0 || y >= height) continue;
@@ -99,26 +99,45 @@ static void unfold(const Plan* plan, void* image, void* unfolded, int64_t first,
 
 static void run_band(const Plan* plan, void* unfolded, int64_t n, int64_t first, int64_t rows) {
     const Call* call = plan->call;
-    const int64_t outputs = plan->result[1], area = plan->result[2] * plan->result[3],
-                  places = rows * plan->result[3];
-    const int64_t image = n * span_cells(&call->inputs[0]->shape, 1, 4),
-                  start = n * outputs * area + first * plan->result[3];
-    const Matrix kernels = row_major(call->inputs[1]->data, plan->patch),
-                 patches = row_major(unfolded, places);
+    const int64_t outputs = plan->result[1];
+    const int64_t area = plan->result[2] * plan->result[3];
+    const int64_t places = rows * plan->result[3];
+    const int64_t image = n * span_cells(&call->inputs[0]->shape, 1, 4);
+    const int64_t start = n * outputs * area + first * plan->result[3];
+    const Matrix kernels = row_major(call->inputs[1]->data, plan->patch);
+    const Matrix patches = row_major(unfolded, places);
     if (!call->gradients || call->gradients[1].mode)
         unfold(plan, cells_from(call->inputs[0], image), unfolded, first, rows, false);
     if (!call->gradients) {
-        gemm(&(Gemm){plan->dtype, outputs, places, plan->patch, kernels, patches,
-                     cells_from(call->outputs[0], start), .c_step = area});
+        gemm(&(Gemm){.dtype = plan->dtype,
+                     .m = outputs,
+                     .n = places,
+                     .k = plan->patch,
+                     .a = kernels,
+                     .b = patches,
+                     .c = cells_from(call->outputs[0], start),
+                     .c_step = area});
         return;
     }
     const Matrix g = row_major(cells_from(call->backward[0], start), area);
     if (call->gradients[1].mode)
-        gemm(&(Gemm){plan->dtype, outputs, plan->patch, places, g, transposed(patches),
-                     cell_at(unfolded, plan->dtype, plan->unfolded_cells), plan->patch,
+        gemm(&(Gemm){.dtype = plan->dtype,
+                     .m = outputs,
+                     .n = plan->patch,
+                     .k = places,
+                     .a = g,
+                     .b = transposed(patches),
+                     .c = cell_at(unfolded, plan->dtype, plan->unfolded_cells),
+                     .c_step = plan->patch,
                      .accumulate = true});
     if (!call->gradients[0].mode) return;
-    gemm(&(Gemm){plan->dtype, plan->patch, places, outputs, transposed(kernels), g, unfolded,
+    gemm(&(Gemm){.dtype = plan->dtype,
+                 .m = plan->patch,
+                 .n = places,
+                 .k = outputs,
+                 .a = transposed(kernels),
+                 .b = g,
+                 .c = unfolded,
                  .c_step = places});
     unfold(plan, cells_from(call->gradients[0].tensor, image), unfolded, first, rows, true);
 }
@@ -150,12 +169,20 @@ static Status run(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation CONV_2D = {"Conv2D", 2, 2, .shape = shape, run, run};
+static const Operation CONV_2D = {
+    .name = "Conv2D",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .shape = shape,
+    .forward = run,
+    .gradient = run,
+};
 
 Function* create_conv_2d(const int64_t* stride, const int64_t* padding) {
     for (int axis = 0; axis < 2; axis++)
         if (!stride || !padding || stride[axis] < 1 || stride[axis] > INT_MAX ||
             padding[axis] < 0 || padding[axis] > INT_MAX)
             return REFUSE("Conv2D: expected a positive stride, and padding that is not negative");
-    return CREATE(Conv_2d, &CONV_2D, {stride[0], stride[1]}, {padding[0], padding[1]});
+    return CREATE(Conv_2d, &CONV_2D, .stride = {stride[0], stride[1]},
+                  .padding = {padding[0], padding[1]});
 }

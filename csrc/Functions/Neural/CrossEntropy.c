@@ -17,8 +17,8 @@ typedef struct {
 } Scores;
 
 static Scores lay_out(const Shape* logits, const Call* call) {
-    Scores scores = {call, row_count(logits), .classes = row_width(logits)};
-    Carver saved = {call ? call->saved : NULL, 0};
+    Scores scores = {.call = call, .rows = row_count(logits), .classes = row_width(logits)};
+    Carver saved = {.block = call ? call->saved : NULL, .used = 0};
     scores.labels = carve(&saved, scores.rows, sizeof(int64_t));
     scores.counted = carve(&saved, 1, sizeof(int64_t));
     scores.losses = carve(&saved, scores.rows, sizeof(double));
@@ -32,7 +32,8 @@ static Status shape(UNUSED const void* function, Signature* signature) {
     Shape labels = signature->inputs[0];
     TRY(expect_real(signature, 0, "the logits"));
     REQUIRE(labels.rank > 0, "the logits need an axis of classes");
-    labels.dtype = DTYPE_INT64, labels.rank--;
+    labels.dtype = DTYPE_INT64;
+    labels.rank--;
     TRY(expect_shape(signature, 1, labels, "the labels"));
     signature->outputs->rank = 0;
     signature->saved = lay_out(signature->inputs, NULL).bytes;
@@ -99,9 +100,16 @@ static Status gradient(UNUSED const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation CROSS_ENTROPY = {"CrossEntropy", 2,       2,       .types = TYPES_MIXED,
-                                        shape,          forward, gradient};
+static const Operation CROSS_ENTROPY = {
+    .name = "CrossEntropy",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_cross_entropy(int64_t ignore_index) {
-    return CREATE(Cross_entropy, &CROSS_ENTROPY, ignore_index);
+    return CREATE(Cross_entropy, &CROSS_ENTROPY, .ignore_index = ignore_index);
 }

@@ -33,14 +33,14 @@ KERNEL_TABLE(differentiate);
 static Rows describe(const Norm* self, const Shape* x, const Call* call) {
     const int inputs = call ? call->input_count : 0;
     const int64_t count = row_count(x), width = row_width(x);
-    return (Rows){self,
-                  call,
-                  inputs > 1 ? call->inputs[1]->data : NULL,
-                  inputs > 2 ? call->inputs[2]->data : NULL,
-                  count,
-                  width,
-                  greater(lesser(count / 32, 64), 1),
-                  align_bytes(multiply_sizes(width, 2))};
+    return (Rows){.self = self,
+                  .call = call,
+                  .gain = inputs > 1 ? call->inputs[1]->data : NULL,
+                  .shift = inputs > 2 ? call->inputs[2]->data : NULL,
+                  .count = count,
+                  .width = width,
+                  .parts = greater(lesser(count / 32, 64), 1),
+                  .part_cells = align_bytes(multiply_sizes(width, 2))};
 }
 
 static Status shape(const void* function, Signature* signature) {
@@ -73,13 +73,27 @@ static Status gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation LAYER_NORM = {"LayerNorm", 1, 3, .shape = shape, forward, gradient};
-static const Operation RMS_NORM = {"RMSNorm", 1, 3, .shape = shape, forward, gradient};
+static const Operation LAYER_NORM = {
+    .name = "LayerNorm",
+    .min_inputs = 1,
+    .max_inputs = 3,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
+static const Operation RMS_NORM = {
+    .name = "RMSNorm",
+    .min_inputs = 1,
+    .max_inputs = 3,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_layer_norm(double epsilon) {
-    return CREATE(Norm, &LAYER_NORM, epsilon, true);
+    return CREATE(Norm, &LAYER_NORM, .epsilon = epsilon, .centred = true);
 }
 
 Function* create_rms_norm(double epsilon) {
-    return CREATE(Norm, &RMS_NORM, epsilon, false);
+    return CREATE(Norm, &RMS_NORM, .epsilon = epsilon, .centred = false);
 }

@@ -8,8 +8,8 @@ INLINE void KERNEL(sum_group)(const real* const* rows, int64_t width, const real
         EACH_VECTOR(lesser(width - start, RUN * LANES), {
             UNROLLED
             for (int r = 0; r < GROUP; r++) {
-                const vec x = load(rows[r] + start + i, n),
-                          centred = means ? first_lanes(x - means[r], n) : x;
+                const vec x = load(rows[r] + start + i, n);
+                const vec centred = means ? first_lanes(x - means[r], n) : x;
                 partial[r] += means ? centred * centred : x;
                 if (r * VECTOR_BYTES % ALIGNMENT == 0)
                     prefetch(upcoming, GROUP * (start + i) + r * LANES);
@@ -59,8 +59,9 @@ static void KERNEL(normalise)(const void* context, int64_t first, int64_t count)
 /* With z the normalised row and h = g·gain:  dx = (h - mean(h) - z·mean(h·z))/deviation. */
 INLINE void KERNEL(differentiate_rows)(const Rows* rows, int64_t part, const real* gain) {
     const Call* call = rows->call;
-    const int64_t width = rows->width, first = rows->count * part / rows->parts,
-                  last = rows->count * (part + 1) / rows->parts;
+    const int64_t width = rows->width;
+    const int64_t first = rows->count * part / rows->parts;
+    const int64_t last = rows->count * (part + 1) / rows->parts;
     const real *moments = call->saved, share = 1. / width;
     const bool accumulate = accumulates(call->gradients), centred = rows->self->centred;
     real *d_gain = (real*) call->scratch + part * rows->part_cells, *d_shift = d_gain + width;
@@ -75,21 +76,26 @@ INLINE void KERNEL(differentiate_rows)(const Rows* rows, int64_t part, const rea
             vec hs = {0}, hzs = {0};
             EACH_VECTOR(lesser(width - start, RUN * LANES), {
                 const int64_t at = start + i;
-                const vec z = first_lanes((load(x + at, n) - mean) * scale, n),
-                          backward = load(g + at, n);
+                const vec z = first_lanes((load(x + at, n) - mean) * scale, n);
+                const vec backward = load(g + at, n);
                 const vec h = gain ? backward * load(gain + at, n) : backward;
-                hs += h, hzs += h * z;
+                hs += h;
+                hzs += h * z;
                 prefetch(d_input, r * width + at);
-                if (gain)
-                    emit(d_gain + at, backward * z, n, true), emit(d_shift + at, backward, n, true);
+                if (gain) {
+                    emit(d_gain + at, backward * z, n, true);
+                    emit(d_shift + at, backward, n, true);
+                }
             });
-            sum_h += sum_lanes(hs), sum_hz += sum_lanes(hzs);
+            sum_h += sum_lanes(hs);
+            sum_hz += sum_lanes(hzs);
         }
         const real offset = centred ? sum_h * share : 0, tilt = sum_hz * share * scale;
         if (d_input)
             EACH_VECTOR(width, {
                 const vec h = gain ? load(g + i, n) * load(gain + i, n) : load(g + i, n);
-                prefetch(x, width + i), prefetch(g, width + i);
+                prefetch(x, width + i);
+                prefetch(g, width + i);
                 emit(d_input + r * width + i, (h - offset - (load(x + i, n) - mean) * tilt) * scale,
                      n, accumulate);
             });

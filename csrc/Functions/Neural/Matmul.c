@@ -24,18 +24,22 @@ static Status shape(const void* function, Signature* signature) {
     REQUIRE(b.rank == 2 || !(s->bias_row || packs), "expected one matrix on the right");
     REQUIRE(!(s->drop_last && !row_width(&a)) && !(s->bias_row && !b.size[0]),
             "there is no bias cell");
-    const int64_t m = extent(&a, 0, s->transpose_a, false),
-                  n = extent(&b, 1, s->transpose_b, false);
+    const int64_t m = extent(&a, 0, s->transpose_a, false);
+    const int64_t n = extent(&b, 1, s->transpose_b, false);
     int64_t k = extent(&a, 1, s->transpose_a, s->drop_last);
     REQUIRE(match_size(signature, &k, extent(&b, 0, s->transpose_b, s->bias_row)),
             "the columns of the first must match the rows of the second");
-    c->rank -= 2, b.rank -= 2;
+    c->rank -= 2;
+    b.rank -= 2;
     TRY(broadcast_shapes(signature, c, &b));
-    c->size[c->rank++] = m, c->size[c->rank++] = n;
+    c->size[c->rank++] = m;
+    c->size[c->rank++] = n;
     if (s->bias) TRY(expect_row(signature, 2, "the bias"));
     for (int i = 0; i < packs; i++)
         TRY(expect_shape(signature, 2 + s->bias + i,
-                         (Shape){a.dtype, 1, {packed_cells(a.dtype, i ? n : k, i ? k : n)}},
+                         (Shape){.dtype = a.dtype,
+                                 .rank = 1,
+                                 .size = {packed_cells(a.dtype, i ? n : k, i ? k : n)}},
                          "a Pack"));
 
     signature->reads = s->bias ? ~input_bit(2) : UINT64_MAX;
@@ -64,13 +68,13 @@ static Batch describe(const Matmul* self, const Call* call) {
     const Shape *a = &call->inputs[0]->shape, *c = &call->outputs[0]->shape;
     const bool tall = call->inputs[1]->shape.rank == 2 && !s->transpose_a;
     const bool saves = s->activation && slope_needs_input(s->activation, call->java);
-    return (Batch){s,
-                   call,
-                   c->dtype,
-                   tall ? row_count(c) : c->size[c->rank - 2],
-                   row_width(c),
-                   extent(a, 1, s->transpose_a, s->drop_last),
-                   tall ? 1 : span_cells(c, 0, c->rank - 2),
+    return (Batch){.settings = s,
+                   .call = call,
+                   .dtype = c->dtype,
+                   .m = tall ? row_count(c) : c->size[c->rank - 2],
+                   .n = row_width(c),
+                   .k = extent(a, 1, s->transpose_a, s->drop_last),
+                   .count = tall ? 1 : span_cells(c, 0, c->rank - 2),
                    .linear = saves ? call->saved : call->outputs[0]->data};
 }
 
@@ -113,16 +117,21 @@ static void multiply(const void* context, int64_t index) {
     const Batch* batch = context;
     const Matmul_settings* s = batch->settings;
     Tensor* const* inputs = batch->call->inputs;
-    const Finish finish = {batch, index * batch->m * batch->n};
-    gemm(&(Gemm){batch->dtype, batch->m, batch->n, batch->k,
-                 operand(batch, inputs[0], s->transpose_a, index),
-                 operand(batch, inputs[1], s->transpose_b, index),
-                 cell_at(batch->linear, batch->dtype, finish.offset), batch->n,
+    const Finish finish = {.batch = batch, .offset = index * batch->m * batch->n};
+    gemm(&(Gemm){.dtype = batch->dtype,
+                 .m = batch->m,
+                 .n = batch->n,
+                 .k = batch->k,
+                 .a = operand(batch, inputs[0], s->transpose_a, index),
+                 .b = operand(batch, inputs[1], s->transpose_b, index),
+                 .c = cell_at(batch->linear, batch->dtype, finish.offset),
+                 .c_step = batch->n,
                  .packed = pack(batch, 0),
                  .bias = s->bias       ? inputs[2]->data
                          : s->bias_row ? row_at(inputs[1], batch->k)
                                        : NULL,
-                 .finish = s->activation ? activate : NULL, .context = &finish});
+                 .finish = s->activation ? activate : NULL,
+                 .context = &finish});
 }
 
 static Status forward(const void* function, const Call* call) {
@@ -134,14 +143,15 @@ static Status forward(const void* function, const Call* call) {
 /* Runs a product into a matrix that is stored transposed by transposing the whole equation. */
 static void multiply_into(Gemm job, Matrix target, bool transpose) {
     if (transpose)
-        job = (Gemm){job.dtype,
-                     job.n,
-                     job.m,
-                     job.k,
-                     transposed(job.b),
-                     transposed(job.a),
+        job = (Gemm){.dtype = job.dtype,
+                     .m = job.n,
+                     .n = job.m,
+                     .k = job.k,
+                     .a = transposed(job.b),
+                     .b = transposed(job.a),
                      .accumulate = job.accumulate};
-    job.c = (void*) target.data, job.c_step = transpose ? target.column : target.row;
+    job.c = (void*) target.data;
+    job.c_step = transpose ? target.column : target.row;
     gemm(&job);
 }
 
@@ -150,17 +160,28 @@ static void differentiate(const void* context, int64_t index) {
     const Batch* batch = context;
     const Matmul_settings* s = batch->settings;
     const Call* call = batch->call;
-    const Matrix a = operand(batch, call->inputs[0], s->transpose_a, index),
-                 b = operand(batch, call->inputs[1], s->transpose_b, index);
+    const Matrix a = operand(batch, call->inputs[0], s->transpose_a, index);
+    const Matrix b = operand(batch, call->inputs[1], s->transpose_b, index);
     const Matrix g =
         row_major(cell_at(batch->g, batch->dtype, index * batch->m * batch->n), batch->n);
     if (call->gradients[0].mode)
-        multiply_into((Gemm){batch->dtype, batch->m, batch->k, batch->n, g, transposed(b),
-                             .accumulate = batch->accumulate[0], .packed = pack(batch, 1)},
+        multiply_into((Gemm){.dtype = batch->dtype,
+                             .m = batch->m,
+                             .n = batch->k,
+                             .k = batch->n,
+                             .a = g,
+                             .b = transposed(b),
+                             .accumulate = batch->accumulate[0],
+                             .packed = pack(batch, 1)},
                       operand(batch, call->gradients[0].tensor, s->transpose_a, index),
                       s->transpose_a);
     if (call->gradients[1].mode)
-        multiply_into((Gemm){batch->dtype, batch->k, batch->n, batch->m, transposed(a), g,
+        multiply_into((Gemm){.dtype = batch->dtype,
+                             .m = batch->k,
+                             .n = batch->n,
+                             .k = batch->m,
+                             .a = transposed(a),
+                             .b = g,
                              .accumulate = batch->accumulate[1]},
                       operand(batch, call->gradients[1].tensor, s->transpose_b, index),
                       s->transpose_b);
@@ -202,7 +223,14 @@ static Status gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation MATMUL = {"Matmul", 2, 5, .shape = shape, forward, gradient};
+static const Operation MATMUL = {
+    .name = "Matmul",
+    .min_inputs = 2,
+    .max_inputs = 5,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_matmul(Matmul_settings s) {
     if (s.activation && !as_pointwise(s.activation))
@@ -210,7 +238,7 @@ Function* create_matmul(Matmul_settings s) {
     if ((s.drop_last && s.transpose_a) || (s.bias_row && (s.transpose_b || s.bias)))
         return REFUSE(
             "Matmul: drop_last excludes transpose_a, and bias_row excludes transpose_b and bias");
-    return CREATE(Matmul, &MATMUL, s);
+    return CREATE(Matmul, &MATMUL, .settings = s);
 }
 
 const Function* shared_matmul(void) {
@@ -234,7 +262,7 @@ static Status pack_shape(const void* function, Signature* signature) {
             "expected a matrix");
     const int64_t cells = packed_cells(matrix->dtype, pack_extent(function, matrix, 0),
                                        pack_extent(function, matrix, 1));
-    *signature->outputs = (Shape){matrix->dtype, 1, {cells}};
+    *signature->outputs = (Shape){.dtype = matrix->dtype, .rank = 1, .size = {cells}};
     signature->cached = signature->no_gradient = true;
     return STATUS_OK;
 }
@@ -249,8 +277,15 @@ static Status pack_forward(const void* function, const Call* call) {
 }
 
 static const Operation PACK = {
-    "Pack", 1, 1, TYPES_REAL, pack_shape, pack_forward, .derivative_shape = no_derivative};
+    .name = "Pack",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = pack_shape,
+    .forward = pack_forward,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_pack(bool transpose, bool bias_row) {
-    return CREATE(Pack, &PACK, transpose, bias_row);
+    return CREATE(Pack, &PACK, .transpose = transpose, .bias_row = bias_row);
 }

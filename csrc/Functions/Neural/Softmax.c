@@ -62,19 +62,39 @@ ROW_PASS(gradient, softmax_gradient_row, 0.5)
 ROW_PASS(log_forward, log_row, 2)
 ROW_PASS(log_gradient, log_gradient_row, 2)
 
-static const Operation SOFTMAX = {"Softmax", 1, 1, .shape = shape, forward, gradient};
-static const Operation MASKED_SOFTMAX = {"MaskedSoftmax", 1, 1, .shape = shape, forward, gradient};
-static const Operation LOG_SOFTMAX = {"LogSoftmax",   1,           1,
-                                      .shape = shape, log_forward, log_gradient};
+static const Operation SOFTMAX = {
+    .name = "Softmax",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
+static const Operation MASKED_SOFTMAX = {
+    .name = "MaskedSoftmax",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
+static const Operation LOG_SOFTMAX = {
+    .name = "LogSoftmax",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .shape = shape,
+    .forward = log_forward,
+    .gradient = log_gradient,
+};
 
 Function* create_softmax(void) {
-    return CREATE(Softmax, &SOFTMAX, 1, false);
+    return CREATE(Softmax, &SOFTMAX, .scale = 1, .causal = false);
 }
 
 Function* create_masked_softmax(double scale, bool causal) {
-    return CREATE(Softmax, &MASKED_SOFTMAX, scale, causal);
+    return CREATE(Softmax, &MASKED_SOFTMAX, .scale = scale, .causal = causal);
 }
 
 Function* create_log_softmax(void) {
-    return CREATE(Softmax, &LOG_SOFTMAX, 1, false);
+    return CREATE(Softmax, &LOG_SOFTMAX, .scale = 1, .causal = false);
 }

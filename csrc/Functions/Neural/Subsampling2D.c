@@ -20,8 +20,8 @@ static Status shape(const void* function, Signature* signature) {
 
 /* Where the regions of an output row start in the input. */
 static int64_t first_cell(const Row* row) {
-    const int64_t *input = row->call->inputs[0]->shape.size,
-                  rows = row->call->outputs[0]->shape.size[2];
+    const int64_t* input = row->call->inputs[0]->shape.size;
+    const int64_t rows = row->call->outputs[0]->shape.size[2];
     return (row->index / rows * input[2] +
             row->index % rows * ((const Subsampling*) row->function)->region[0]) *
            input[3];
@@ -30,8 +30,8 @@ static int64_t first_cell(const Row* row) {
 /* Under a maximum, the sum takes only NaNs, which it then passes on. */
 static inline __attribute__((always_inline)) void subsample(const Row* row, Dtype dtype,
                                                             bool average) {
-    const int64_t *region = ((const Subsampling*) row->function)->region,
-                  width = row->call->inputs[0]->shape.size[3];
+    const int64_t* region = ((const Subsampling*) row->function)->region;
+    const int64_t width = row->call->inputs[0]->shape.size[3];
     const void* x = cells_from(row->call->inputs[0], first_cell(row));
     void* y = row_output(row);
     for (int64_t column = 0; column < row->width; column++) {
@@ -57,8 +57,9 @@ static void forward_row(const Row* row) {
 static void gradient_row(const Row* row) {
     const Subsampling* self = row->function;
     const Dtype dtype = row->dtype;
-    const int64_t *region = self->region, width = row->call->inputs[0]->shape.size[3],
-                  first = first_cell(row);
+    const int64_t* region = self->region;
+    const int64_t width = row->call->inputs[0]->shape.size[3];
+    const int64_t first = first_cell(row);
     const void* x = row->call->inputs[0]->data;
     void* sums = row->call->gradients->tensor->data;
     for (int64_t column = 0; column < row->width; column++) {
@@ -89,10 +90,19 @@ static Status gradient(const void* function, const Call* call) {
 }
 
 static const Operation SUBSAMPLING_2D = {
-    "Subsampling2D", 1, 1, TYPES_REAL, shape, forward, gradient, .derivative_shape = no_derivative};
+    .name = "Subsampling2D",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_REAL,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_subsampling_2d(const int64_t* region, bool average) {
     if (!region || region[0] < 1 || region[1] < 1)
         return REFUSE("Subsampling2D: expected a positive region");
-    return CREATE(Subsampling, &SUBSAMPLING_2D, {region[0], region[1]}, average);
+    return CREATE(Subsampling, &SUBSAMPLING_2D, .region = {region[0], region[1]},
+                  .average = average);
 }

@@ -27,7 +27,10 @@ typedef struct {
 static Span pooled_span(const Row* row) {
     const Pool_mode mode = ((const Pooling*) row->function)->mode;
     const int64_t* starts = (const int64_t*) row->call->saved + row->index;
-    Span span = {starts[0], starts[1], 1, mode == POOL_MAX && starts[0] < starts[1]};
+    Span span = {.first = starts[0],
+                 .end = starts[1],
+                 .weight = 1,
+                 .largest = mode == POOL_MAX && starts[0] < starts[1]};
     if (mode == POOL_FIRST) span.end = lesser(span.end, span.first + 1);
     if (mode == POOL_LAST) span.first = greater(span.first, span.end - 1);
     if (mode == POOL_MEAN) span.weight /= greater(span.end - span.first, 1);
@@ -76,9 +79,17 @@ static Status gradient(const void* function, const Call* call) {
     return each_row(function, call, tokens_a_row(call), gradient_row);
 }
 
-static const Operation POOLING = {"Pooling", 2, 2, .types = TYPES_MIXED, shape, forward, gradient};
+static const Operation POOLING = {
+    .name = "Pooling",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = shape,
+    .forward = forward,
+    .gradient = gradient,
+};
 
 Function* create_pooling(Pool_mode mode) {
     if ((unsigned) mode > POOL_LAST) return REFUSE("unknown Pool_mode %d", (int) mode);
-    return CREATE(Pooling, &POOLING, mode);
+    return CREATE(Pooling, &POOLING, .mode = mode);
 }

@@ -11,7 +11,8 @@ static Status positions_shape(UNUSED const void* function, Signature* signature)
     int64_t sequences = 1;
     REQUIRE(signature->inputs->rank > 0, "expected an axis of tokens");
     if (signature->input_count > 1) TRY(expect_lengths(signature, 1, &sequences));
-    *signature->outputs = (Shape){DTYPE_INT64, 1, {signature->inputs->size[0]}};
+    *signature->outputs =
+        (Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {signature->inputs->size[0]}};
     signature->scratch = multiply_sizes(add_sizes(sequences, 1), sizeof(int64_t));
     signature->no_gradient = true;
     return STATUS_OK;
@@ -22,8 +23,10 @@ static Status positions_forward(UNUSED const void* function, const Call* call) {
     const int64_t tokens = call->outputs[0]->shape.size[0];
     if (call->input_count > 1)
         TRY(sequence_offsets(call->inputs[1], tokens, starts));
-    else
-        starts[0] = 0, starts[1] = tokens;
+    else {
+        starts[0] = 0;
+        starts[1] = tokens;
+    }
     for (int64_t token = 0; token < tokens; token++) {
         while (starts[1] <= token) starts++;
         positions[token] = token - starts[0];
@@ -31,13 +34,15 @@ static Status positions_forward(UNUSED const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation POSITIONS = {"Positions",
-                                    1,
-                                    2,
-                                    TYPES_MIXED,
-                                    positions_shape,
-                                    positions_forward,
-                                    .derivative_shape = no_derivative};
+static const Operation POSITIONS = {
+    .name = "Positions",
+    .min_inputs = 1,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = positions_shape,
+    .forward = positions_forward,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_positions(void) {
     return create_plain(&POSITIONS);
@@ -56,7 +61,8 @@ typedef struct {
 static void compute_angles(const Angles* self, int64_t position, Dtype dtype, void* row) {
     for (int64_t i = 0; i < self->width; i += 2) {
         const double angle = position * pow(self->base, (double) -i / self->width);
-        write_real(row, dtype, i, sin(angle)), write_real(row, dtype, i + 1, cos(angle));
+        write_real(row, dtype, i, sin(angle));
+        write_real(row, dtype, i + 1, cos(angle));
     }
 }
 
@@ -74,7 +80,11 @@ static Function* create_angles(const Operation* operation, int64_t width, double
     if (width < 2 || width % 2 || !(base > 0))
         return REFUSE("%s: expected an even width and a positive base", operation->name);
     const int64_t tabled = lesser(TABLE_CELLS / width, 256), cells = tabled * width;
-    Angles* self = copy_function(&(Angles){BUILT_IN(operation), width, tabled, base, NULL},
+    Angles* self = copy_function(&(Angles){.function = BUILT_IN(operation),
+                                           .width = width,
+                                           .tabled = tabled,
+                                           .base = base,
+                                           .table = NULL},
                                  sizeof *self, cells * (sizeof(double) + sizeof(float)));
     if (!self) return NULL;
     self->table = (double*) (self + 1);
@@ -88,8 +98,11 @@ static Function* create_angles(const Operation* operation, int64_t width, double
 static Status angles_shape(const Angles* self, Signature* signature, int64_t width) {
     const Shape* x = signature->inputs;
     TRY(expect_real(signature, 0, "the input"));
-    TRY(expect_shape(signature, 0, (Shape){x->dtype, 2, {SIZE_UNKNOWN, width}}, "the input"));
-    TRY(expect_shape(signature, 1, (Shape){DTYPE_INT64, 1, {x->size[0]}}, "the positions"));
+    TRY(expect_shape(signature, 0,
+                     (Shape){.dtype = x->dtype, .rank = 2, .size = {SIZE_UNKNOWN, width}},
+                     "the input"));
+    TRY(expect_shape(signature, 1, (Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {x->size[0]}},
+                     "the positions"));
     signature->scratch = signature->gradient_scratch = multiply_sizes(self->width, sizeof(double));
     signature->in_place = input_bit(0);
     return STATUS_OK;
@@ -109,7 +122,14 @@ static Status sinusoidal_forward(const void* function, const Call* call) {
 }
 
 static const Operation SINUSOIDAL = {
-    "Sinusoidal", 2, 2, .types = TYPES_MIXED, sinusoidal_shape, sinusoidal_forward, pass_gradient};
+    .name = "Sinusoidal",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = sinusoidal_shape,
+    .forward = sinusoidal_forward,
+    .gradient = pass_gradient,
+};
 
 Function* create_sinusoidal(int64_t width, double base) {
     return create_angles(&SINUSOIDAL, width, base);
@@ -126,8 +146,8 @@ static Status rotary_shape(const void* function, Signature* signature) {
 /* The gradient is the opposite rotation. */
 static Status rotate(const void* function, const Call* call) {
     const Gradient* gradient = call->gradients;
-    const Tensor *source = gradient ? call->backward[0] : call->inputs[0],
-                 *target = gradient ? gradient->tensor : call->outputs[0];
+    const Tensor* source = gradient ? call->backward[0] : call->inputs[0];
+    const Tensor* target = gradient ? gradient->tensor : call->outputs[0];
     const int64_t width = ((const Angles*) function)->width, columns = source->shape.size[1];
     const bool accumulate = gradient && accumulates(gradient);
     for (int64_t token = 0; token < source->shape.size[0]; token++) {
@@ -140,8 +160,15 @@ static Status rotate(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation ROTARY = {"Rotary",     2,      2,     .types = TYPES_MIXED,
-                                 rotary_shape, rotate, rotate};
+static const Operation ROTARY = {
+    .name = "Rotary",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = rotary_shape,
+    .forward = rotate,
+    .gradient = rotate,
+};
 
 Function* create_rotary(int64_t width, double base) {
     return create_angles(&ROTARY, width, base);

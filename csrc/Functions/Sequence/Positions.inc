@@ -5,8 +5,8 @@ static void KERNEL(rotate_head)(void* target, const void* source, const void* an
     EACH_VECTOR(width, {
         const vec x = load((const real*) source + i, n), pairs = load((const real*) angles + i, n);
         const vec swapped = swap_lanes(pairs, 1);
-        const vec cosine = choose(first, swapped, pairs),
-                  sine = (real) sign * choose(first, -pairs, swapped);
+        const vec cosine = choose(first, swapped, pairs);
+        const vec sine = (real) sign * choose(first, -pairs, swapped);
         emit((real*) target + i, x * cosine + swap_lanes(x, 1) * sine, n, accumulate);
     });
 }

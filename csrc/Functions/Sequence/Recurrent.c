@@ -28,13 +28,14 @@ static Matrix weight(const Unrolled* u, int64_t d, int which) {
 
 static Token find_token(const Unrolled* u, int64_t d, int64_t row, int64_t rank, const Tensor* y) {
     const Direction* own = &u->direction[d];
-    return (Token){row_in(u, own->gates, row, u->gate_width),
-                   row_in(u, own->hidden, u->cell == CELL_GRU ? row : rank, u->gate_width),
-                   row_in(u, own->kept, u->cell == CELL_LSTM ? row : 0, 2 * u->units),
-                   row_in(u, own->previous, row, u->units),
-                   row_in(u, own->states[0], rank, u->units),
-                   row_in(u, own->states[1], rank, u->units),
-                   row_in(u, y->data, own->tokens[row] * u->directions + d, u->units)};
+    return (Token){.gates = row_in(u, own->gates, row, u->gate_width),
+                   .hidden =
+                       row_in(u, own->hidden, u->cell == CELL_GRU ? row : rank, u->gate_width),
+                   .kept = row_in(u, own->kept, u->cell == CELL_LSTM ? row : 0, 2 * u->units),
+                   .previous = row_in(u, own->previous, row, u->units),
+                   .h = row_in(u, own->states[0], rank, u->units),
+                   .c = row_in(u, own->states[1], rank, u->units),
+                   .y = row_in(u, y->data, own->tokens[row] * u->directions + d, u->units)};
 }
 
 /* Moves one state between the caller's order and rank order. A NULL source is zeros. */
@@ -61,8 +62,14 @@ static void project_input(const Unrolled* u, int64_t d) {
     for (int64_t row = 0; row < u->tokens; row++)
         memcpy(row_in(u, own->x, row, u->features), row_at(u->call->inputs[0], own->tokens[row]),
                u->features * cell_size(u->dtype));
-    gemm(&(Gemm){u->dtype, u->tokens, u->gate_width, u->features, row_major(own->x, u->features),
-                 transposed(weight(u, d, WEIGHT_IH)), own->gates, u->gate_width,
+    gemm(&(Gemm){.dtype = u->dtype,
+                 .m = u->tokens,
+                 .n = u->gate_width,
+                 .k = u->features,
+                 .a = row_major(own->x, u->features),
+                 .b = transposed(weight(u, d, WEIGHT_IH)),
+                 .c = own->gates,
+                 .c_step = u->gate_width,
                  .packed = u->packs ? u->call->inputs[u->packs + 2 * d]->data : NULL,
                  .bias = weight(u, d, BIAS_IH).data});
 }
@@ -77,8 +84,14 @@ static void run_forward(const Unrolled* u, int64_t d) {
     for (int64_t step = 0, row = 0, count; (count = u->running[step]) > 0; step++, row += count) {
         const Token first = find_token(u, d, row, 0, call->outputs[0]);
         memcpy(first.previous, first.h, count * u->units * cell_size(u->dtype));
-        gemm(&(Gemm){u->dtype, count, u->gate_width, step > 0 || u->first_state ? u->units : 0,
-                     row_major(first.h, u->units), recurrent, first.hidden, u->gate_width,
+        gemm(&(Gemm){.dtype = u->dtype,
+                     .m = count,
+                     .n = u->gate_width,
+                     .k = step > 0 || u->first_state ? u->units : 0,
+                     .a = row_major(first.h, u->units),
+                     .b = recurrent,
+                     .c = first.hidden,
+                     .c_step = u->gate_width,
                      .packed = u->packs ? call->inputs[u->packs + 2 * d + 1]->data : own->packed,
                      .bias = weight(u, d, BIAS_HH).data});
         for (int64_t rank = 0; rank < count; rank++) {
@@ -111,9 +124,16 @@ static void run_backward(const Unrolled* u, int64_t d) {
             PICK(retreat, u->dtype)(u->cell, u->units, &token);
         }
         if (step > 0 || u->first_state)
-            gemm(&(Gemm){u->dtype, count, u->units, u->gate_width,
-                         row_major(hidden_gradient(u, d, row), u->gate_width), recurrent,
-                         own->states[0], u->units, true, .packed = own->packed});
+            gemm(&(Gemm){.dtype = u->dtype,
+                         .m = count,
+                         .n = u->units,
+                         .k = u->gate_width,
+                         .a = row_major(hidden_gradient(u, d, row), u->gate_width),
+                         .b = recurrent,
+                         .c = own->states[0],
+                         .c_step = u->units,
+                         .accumulate = true,
+                         .packed = own->packed});
     }
     for (int i = 0; u->first_state && i < u->states; i++) {
         const Gradient* target = &call->gradients[u->first_state + i];
@@ -126,9 +146,14 @@ static void weight_gradients(const Unrolled* u, int matrix, const void* g, const
                              int64_t width, int64_t skip) {
     const Gradient *weights = &u->call->gradients[matrix], *bias = weights + BIAS_IH - WEIGHT_IH;
     if (weights->mode)
-        gemm(&(Gemm){u->dtype, u->gate_width, width, u->tokens - skip,
-                     transposed(row_major(row_in(u, g, skip, u->gate_width), u->gate_width)),
-                     row_major(row_in(u, input, skip, width), width), weights->tensor->data, width,
+        gemm(&(Gemm){.dtype = u->dtype,
+                     .m = u->gate_width,
+                     .n = width,
+                     .k = u->tokens - skip,
+                     .a = transposed(row_major(row_in(u, g, skip, u->gate_width), u->gate_width)),
+                     .b = row_major(row_in(u, input, skip, width), width),
+                     .c = weights->tensor->data,
+                     .c_step = width,
                      .accumulate = accumulates(weights)});
     if (bias->mode)
         sum_rows(u->dtype, g, u->gate_width, u->tokens, u->gate_width, bias->tensor->data,
@@ -142,8 +167,13 @@ static void project_gradients(const Unrolled* u, int64_t d) {
     weight_gradients(u, weight_input(d, WEIGHT_HH), hidden_gradient(u, d, 0), own->previous,
                      u->units, u->first_state ? 0 : u->running[0]);
     if (u->call->gradients->mode)
-        gemm(&(Gemm){u->dtype, u->tokens, u->features, u->gate_width,
-                     row_major(own->gates, u->gate_width), weight(u, d, WEIGHT_IH), own->x,
+        gemm(&(Gemm){.dtype = u->dtype,
+                     .m = u->tokens,
+                     .n = u->features,
+                     .k = u->gate_width,
+                     .a = row_major(own->gates, u->gate_width),
+                     .b = weight(u, d, WEIGHT_IH),
+                     .c = own->x,
                      .c_step = u->features});
 }
 
@@ -172,20 +202,21 @@ static void run_phases(Phases phases) {
         return;
     }
     for (int d = 0; phases.before && d < u->directions; d++) phases.before(u, d);
-    parallel_for(u->directions, cycles, run_direction, &(Phases){u, .steps = phases.steps});
+    parallel_for(u->directions, cycles, run_direction, &(Phases){.u = u, .steps = phases.steps});
     for (int d = 0; phases.after && d < u->directions; d++) phases.after(u, d);
 }
 
 static Status forward(const void* function, const Call* call) {
     const Unrolled u = unroll(function, call);
     TRY(rank_sequences(&u));
-    run_phases((Phases){&u, project_input, run_forward, NULL});
+    run_phases((Phases){.u = &u, .before = project_input, .steps = run_forward, .after = NULL});
     return STATUS_OK;
 }
 
 static Status gradient(const void* function, const Call* call) {
     const Unrolled u = unroll(function, call);
-    run_phases((Phases){&u, NULL, run_backward, project_gradients});
+    run_phases(
+        (Phases){.u = &u, .before = NULL, .steps = run_backward, .after = project_gradients});
     for (int d = 0; call->gradients->mode && d < u.directions; d++)
         for (int64_t row = 0; row < u.tokens; row++)
             emit_cells(u.dtype, row_at(call->gradients->tensor, u.direction[d].tokens[row]),
@@ -199,12 +230,18 @@ static int output_count(const void* function) {
     return ((const Recurrent*) function)->settings.cell == CELL_LSTM ? 3 : 2;
 }
 
-#define LAYER(name)                                                                                \
-    {name,    1 + WEIGHTS_EACH, 16,          .types = TYPES_MIXED, recurrent_shape,                \
-     forward, gradient,         output_count}
+#define LAYER(title)                                                                               \
+    {.name = title,                                                                                \
+     .min_inputs = 1 + WEIGHTS_EACH,                                                               \
+     .max_inputs = 16,                                                                             \
+     .types = TYPES_MIXED,                                                                         \
+     .shape = recurrent_shape,                                                                     \
+     .forward = forward,                                                                           \
+     .gradient = gradient,                                                                         \
+     .output_count = output_count}
 static const Operation LAYERS[] = {LAYER("RNN"), LAYER("RNN"), LAYER("GRU"), LAYER("LSTM")};
 
 Function* create_recurrent(Recurrent_settings settings) {
     if ((unsigned) settings.cell > CELL_LSTM) return REFUSE("unknown Cell %d", (int) settings.cell);
-    return CREATE(Recurrent, &LAYERS[settings.cell], settings);
+    return CREATE(Recurrent, &LAYERS[settings.cell], .settings = settings);
 }

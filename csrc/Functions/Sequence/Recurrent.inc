@@ -10,7 +10,9 @@ static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
         EACH_VECTOR(units, {
             const vec sum = load(gates + i, n) + load(hidden + i, n);
             const vec next = cell == CELL_TANH ? vtanh(sum) : vmax(splat(0), sum);
-            store(gates + i, next, n), store(h + i, next, n), store(y + i, next, n);
+            store(gates + i, next, n);
+            store(h + i, next, n);
+            store(y + i, next, n);
         });
         break;
     case CELL_GRU:
@@ -21,7 +23,9 @@ static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
             const vec fresh =
                 vtanh(load(gates + 2 * units + i, n) + reset * load(hidden + 2 * units + i, n));
             const vec next = fresh + update * (load(h + i, n) - fresh);
-            store(gates + 2 * units + i, fresh, n), store(h + i, next, n), store(y + i, next, n);
+            store(gates + 2 * units + i, fresh, n);
+            store(h + i, next, n);
+            store(y + i, next, n);
         });
         break;
     case CELL_LSTM:
@@ -41,8 +45,11 @@ static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
             const vec memory = load(gates + units + i, n) * before +
                                load(gates + i, n) * load(gates + 2 * units + i, n);
             const vec squashed = vtanh(memory), next = load(gates + 3 * units + i, n) * squashed;
-            store(kept + i, before, n), store(kept + units + i, squashed, n);
-            store(c + i, memory, n), store(h + i, next, n), store(y + i, next, n);
+            store(kept + i, before, n);
+            store(kept + units + i, squashed, n);
+            store(c + i, memory, n);
+            store(h + i, next, n);
+            store(y + i, next, n);
         });
     }
 }
@@ -68,10 +75,12 @@ static void KERNEL(retreat)(Cell cell, int64_t units, const Token* token) {
             const vec d_fresh = g * (1 - update) * (1 - fresh * fresh);
             const vec d_reset = d_fresh * load(hidden + 2 * units + i, n) * reset * (1 - reset);
             const vec d_update = g * (load(previous + i, n) - fresh) * update * (1 - update);
-            store(gates + i, d_reset, n), store(hidden + i, d_reset, n);
-            store(gates + units + i, d_update, n), store(hidden + units + i, d_update, n);
-            store(gates + 2 * units + i, d_fresh, n),
-                store(hidden + 2 * units + i, d_fresh * reset, n);
+            store(gates + i, d_reset, n);
+            store(hidden + i, d_reset, n);
+            store(gates + units + i, d_update, n);
+            store(hidden + units + i, d_update, n);
+            store(gates + 2 * units + i, d_fresh, n);
+            store(hidden + 2 * units + i, d_fresh * reset, n);
             store(dh + i, g * update, n);
         });
         break;
@@ -79,14 +88,15 @@ static void KERNEL(retreat)(Cell cell, int64_t units, const Token* token) {
         EACH_VECTOR(units, {
             const vec g = load(dh + i, n) + load(dy + i, n), squashed = load(kept + units + i, n);
             const vec input = load(gates + i, n), forget = load(gates + units + i, n);
-            const vec fresh = load(gates + 2 * units + i, n),
-                      output = load(gates + 3 * units + i, n);
+            const vec fresh = load(gates + 2 * units + i, n);
+            const vec output = load(gates + 3 * units + i, n);
             const vec d_memory = load(dc + i, n) + g * output * (1 - squashed * squashed);
             store(gates + i, d_memory * fresh * input * (1 - input), n);
             store(gates + units + i, d_memory * load(kept + i, n) * forget * (1 - forget), n);
             store(gates + 2 * units + i, d_memory * input * (1 - fresh * fresh), n);
             store(gates + 3 * units + i, g * squashed * output * (1 - output), n);
-            store(dc + i, d_memory * forget, n), store(dh + i, splat(0), n);
+            store(dc + i, d_memory * forget, n);
+            store(dh + i, splat(0), n);
         });
     }
 }

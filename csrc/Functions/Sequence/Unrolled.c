@@ -8,22 +8,27 @@ static Unrolled number_inputs(const Recurrent_settings* s) {
         .cell = s->cell, .directions = 1 + s->bidirectional, .states = 1 + (s->cell == CELL_LSTM)};
     int next = 1 + u.directions * WEIGHTS_EACH;
     if (s->has_lengths) u.lengths = next++;
-    if (s->has_state) u.first_state = next, next += u.states;
+    if (s->has_state) {
+        u.first_state = next;
+        next += u.states;
+    }
     u.packs = next;
     return u;
 }
 
 static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequences,
                     void* saved_block, void* scratch_block) {
-    const int64_t gates = u->cell == CELL_LSTM  ? 4
-                          : u->cell == CELL_GRU ? 3
-                                                : 1,
-                  size = cell_size(x->dtype);
-    u->dtype = x->dtype, u->tokens = x->size[0], u->features = x->size[1];
-    u->units = units, u->gate_width = multiply_sizes(gates, units), u->sequences = sequences;
-    const int64_t unit_row = multiply_sizes(units, size),
-                  gate_row = multiply_sizes(u->gate_width, size);
-    Carver saved = {saved_block, 0}, scratch = {scratch_block, 0};
+    const int64_t gates = u->cell == CELL_LSTM ? 4 : u->cell == CELL_GRU ? 3 : 1;
+    const int64_t size = cell_size(x->dtype);
+    u->dtype = x->dtype;
+    u->tokens = x->size[0];
+    u->features = x->size[1];
+    u->units = units;
+    u->gate_width = multiply_sizes(gates, units);
+    u->sequences = sequences;
+    const int64_t unit_row = multiply_sizes(units, size);
+    const int64_t gate_row = multiply_sizes(u->gate_width, size);
+    Carver saved = {.block = saved_block, .used = 0}, scratch = {.block = scratch_block, .used = 0};
     u->starts = carve(&saved, add_sizes(sequences, 1), sizeof(int64_t));
     u->ranking = carve(&saved, sequences, sizeof(int64_t));
     u->running = carve(&saved, add_sizes(u->tokens, 1), sizeof(int64_t));
@@ -42,7 +47,8 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
                                   packed_cells(u->dtype, u->gate_width, units)),
                           size);
     }
-    u->saved_bytes = saved.used, u->scratch_bytes = scratch.used;
+    u->saved_bytes = saved.used;
+    u->scratch_bytes = scratch.used;
 }
 
 Status recurrent_shape(const void* function, Signature* signature) {
@@ -57,19 +63,23 @@ Status recurrent_shape(const void* function, Signature* signature) {
     if (u.lengths) TRY(expect_lengths(signature, u.lengths, &sequences));
     lay_out(&u, x, recurrent->size[1], sequences, NULL, NULL);
 
-    const Shape state = {u.dtype, 3, {u.directions, sequences, u.units}},
-                bias = {u.dtype, 1, {u.gate_width}};
+    const Shape state = {.dtype = u.dtype, .rank = 3, .size = {u.directions, sequences, u.units}};
+    const Shape bias = {.dtype = u.dtype, .rank = 1, .size = {u.gate_width}};
     for (int d = 0; d < u.directions; d++) {
         const int first = 1 + d * WEIGHTS_EACH;
         TRY(expect_shape(signature, first + WEIGHT_IH,
-                         (Shape){u.dtype, 2, {u.gate_width, u.features}}, "weight_ih"));
-        TRY(expect_shape(signature, first + WEIGHT_HH, (Shape){u.dtype, 2, {u.gate_width, u.units}},
+                         (Shape){.dtype = u.dtype, .rank = 2, .size = {u.gate_width, u.features}},
+                         "weight_ih"));
+        TRY(expect_shape(signature, first + WEIGHT_HH,
+                         (Shape){.dtype = u.dtype, .rank = 2, .size = {u.gate_width, u.units}},
                          "weight_hh"));
         TRY(expect_shape(signature, first + BIAS_IH, bias, "bias_ih"));
         TRY(expect_shape(signature, first + BIAS_HH, bias, "bias_hh"));
         for (int i = 0; packed && i < 2; i++) {
             const Shape pack = {
-                u.dtype, 1, {packed_cells(u.dtype, i ? u.units : u.features, u.gate_width)}};
+                .dtype = u.dtype,
+                .rank = 1,
+                .size = {packed_cells(u.dtype, i ? u.units : u.features, u.gate_width)}};
             TRY(expect_shape(signature, u.packs + 2 * d + i, pack, "a Pack"));
         }
     }
@@ -98,8 +108,10 @@ Status rank_sequences(const Unrolled* u) {
     int64_t *starts = u->starts, *running = u->running;
     if (u->lengths)
         TRY(sequence_offsets(u->call->inputs[u->lengths], u->tokens, starts));
-    else
-        starts[0] = 0, starts[1] = u->tokens;
+    else {
+        starts[0] = 0;
+        starts[1] = u->tokens;
+    }
 
     /* A counting sort: the sequences of length n follow the running[n] that are longer. */
     memset(running, 0, (u->tokens + 1) * sizeof *running);

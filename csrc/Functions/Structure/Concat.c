@@ -37,8 +37,8 @@ static void move_lines(const void* context, int64_t first, int64_t lines) {
         const Tensor* part = gradient ? gradient->tensor : move->parts[i];
         width = move->parts[i]->shape.size[move->axis] * move->whole->stride[move->axis];
         for (int64_t row = first; part && row < first + lines; row++) {
-            void *inside = cells_from(move->whole, row * line + start),
-                 *apart = cells_from(part, row * width);
+            void* inside = cells_from(move->whole, row * line + start);
+            void* apart = cells_from(part, row * width);
             if (move->joining)
                 emit_cells(shape->dtype, inside, apart, width, move->accumulate);
             else
@@ -74,19 +74,29 @@ static Status concat_shape(const void* function, Signature* signature) {
 }
 
 static Status concat_forward(const void* function, const Call* call) {
-    return move_parts(function, (Move){call->outputs[0], call->inputs, .count = call->input_count,
+    return move_parts(function, (Move){.whole = call->outputs[0],
+                                       .parts = call->inputs,
+                                       .count = call->input_count,
                                        .joining = true});
 }
 
 static Status concat_gradient(const void* function, const Call* call) {
-    return move_parts(function, (Move){call->backward[0], call->inputs, call->gradients,
+    return move_parts(function, (Move){.whole = call->backward[0],
+                                       .parts = call->inputs,
+                                       .gradients = call->gradients,
                                        .count = call->input_count});
 }
 
-static const Operation CONCAT = {"Concat",        1,
-                                 INT_MAX,         TYPES_SAME,
-                                 concat_shape,    concat_forward,
-                                 concat_gradient, .derivative_shape = no_derivative};
+static const Operation CONCAT = {
+    .name = "Concat",
+    .min_inputs = 1,
+    .max_inputs = INT_MAX,
+    .types = TYPES_SAME,
+    .shape = concat_shape,
+    .forward = concat_forward,
+    .gradient = concat_gradient,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_concat(int axis) {
     return CREATE(Seam, &CONCAT, .axis = axis);
@@ -95,7 +105,7 @@ Function* create_concat(int axis) {
 const Function* shared_concat(int axis) {
 #define ALONG(number)                                                                              \
     {                                                                                              \
-        BUILT_IN(&CONCAT), .axis = number                                                          \
+        .function = BUILT_IN(&CONCAT), .axis = number                                              \
     }
     static const Seam seams[MAX_RANK] = {ALONG(0), ALONG(1), ALONG(2), ALONG(3),
                                          ALONG(4), ALONG(5), ALONG(6), ALONG(7)};
@@ -119,26 +129,38 @@ static Status split_shape(const void* function, Signature* signature) {
 }
 
 static Status split_forward(const void* function, const Call* call) {
-    return move_parts(function,
-                      (Move){call->inputs[0], call->outputs, .count = split_count(function)});
+    return move_parts(
+        function,
+        (Move){.whole = call->inputs[0], .parts = call->outputs, .count = split_count(function)});
 }
 
 static Status split_gradient(const void* function, const Call* call) {
-    return move_parts(function, (Move){call->gradients->tensor, call->backward,
-                                       .count = split_count(function), .joining = true,
+    return move_parts(function, (Move){.whole = call->gradients->tensor,
+                                       .parts = call->backward,
+                                       .count = split_count(function),
+                                       .joining = true,
                                        .accumulate = accumulates(call->gradients)});
 }
 
-static const Operation SPLIT = {"Split",        1,           1,
-                                TYPES_SAME,     split_shape, split_forward,
-                                split_gradient, split_count, .derivative_shape = no_derivative};
+static const Operation SPLIT = {
+    .name = "Split",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_SAME,
+    .shape = split_shape,
+    .forward = split_forward,
+    .gradient = split_gradient,
+    .output_count = split_count,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_split(int axis, int count, const int64_t* sizes) {
     if (!sizes || count < 1) return REFUSE("Split: expected at least one size");
     for (int i = 0; i < count; i++)
         if (sizes[i] < 0) return REFUSE("Split: a size cannot be negative");
-    Seam* self = copy_function(&(Seam){BUILT_IN(&SPLIT), axis, count, NULL}, sizeof *self,
-                               count * sizeof *sizes);
+    Seam* self = copy_function(
+        &(Seam){.function = BUILT_IN(&SPLIT), .axis = axis, .count = count, .sizes = NULL},
+        sizeof *self, count * sizeof *sizes);
     if (self) self->sizes = memcpy(self + 1, sizes, count * sizeof *sizes);
     return (Function*) self;
 }

@@ -42,11 +42,13 @@ Status parse_pattern(const char* text, Join_pattern* pattern) {
     for (int length; *(text += strspn(text, SPACE)); text += length) {
         if ((length = name_length(text)))
             TRY(add_name(pattern, side, text, length));
-        else if (*text == ',' && side == 0)
-            side = length = 1, pattern->operands = 2;
-        else if (strncmp(text, "->", 2) == 0 && side != RESULT)
-            side = RESULT, length = 2;
-        else
+        else if (*text == ',' && side == 0) {
+            side = length = 1;
+            pattern->operands = 2;
+        } else if (strncmp(text, "->", 2) == 0 && side != RESULT) {
+            side = RESULT;
+            length = 2;
+        } else
             return report_error(STATUS_BAD_VALUE, "unexpected '%c'", *text);
     }
     REQUIRE(side == RESULT, "expected '->' before the result's dimensions");
@@ -79,7 +81,7 @@ Status join_sizes(const Join_pattern* pattern, Signature* signature, bool trunca
 }
 
 Walk side_walk(const Join_pattern* pattern, int side, const Shape* shape, const void* cells) {
-    Walk walk = {cells, shape->dtype, {0}};
+    Walk walk = {.data = cells, .dtype = shape->dtype, .stride = {0}};
     int64_t strides[MAX_RANK];
     dense_strides(shape, strides);
     for (int axis = 0; axis < shape->rank; axis++)

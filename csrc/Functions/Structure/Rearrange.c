@@ -27,9 +27,10 @@ static Status reshape_shape(const void* function, Signature* signature) {
     for (int axis = 0; axis < self->rank; axis++) {
         const int64_t size = output->size[axis] = self->sizes[axis], source = -2 - size;
         REQUIRE(source < rest.rank, "the input has no axis %" PRId64, source);
-        if (source >= 0)
-            output->size[axis] = rest.size[source], rest.size[source] = 1;
-        else if (size == -1)
+        if (source >= 0) {
+            output->size[axis] = rest.size[source];
+            rest.size[source] = 1;
+        } else if (size == -1)
             open = &output->size[axis];
         else
             stated = multiply_sizes(stated, size);
@@ -46,17 +47,19 @@ static Status reshape_shape(const void* function, Signature* signature) {
     return STATUS_OK;
 }
 
-static const Operation RESHAPE = {"Reshape",
-                                  1,
-                                  1,
-                                  TYPES_SAME,
-                                  reshape_shape,
-                                  NULL,
-                                  pass_gradient,
-                                  .derivative_shape = no_derivative};
+static const Operation RESHAPE = {
+    .name = "Reshape",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_SAME,
+    .shape = reshape_shape,
+    .forward = NULL,
+    .gradient = pass_gradient,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_reshape(int rank, const int64_t* sizes) {
-    Axes self = {BUILT_IN(&RESHAPE), .rank = rank};
+    Axes self = {.function = BUILT_IN(&RESHAPE), .rank = rank};
     unsigned seen = 0;
     if (check_rank(rank, sizes)) return NULL;
     for (int axis = 0; axis < rank; axis++) {
@@ -88,17 +91,19 @@ static Status permute_gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation PERMUTE = {"Permute",
-                                  1,
-                                  1,
-                                  TYPES_SAME,
-                                  permute_shape,
-                                  permute_forward,
-                                  permute_gradient,
-                                  .derivative_shape = no_derivative};
+static const Operation PERMUTE = {
+    .name = "Permute",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_SAME,
+    .shape = permute_shape,
+    .forward = permute_forward,
+    .gradient = permute_gradient,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_permute(int rank, const int* order) {
-    Axes self = {BUILT_IN(&PERMUTE), .rank = rank};
+    Axes self = {.function = BUILT_IN(&PERMUTE), .rank = rank};
     if (check_rank(rank, order) || check_permutation(order, rank)) return NULL;
     for (int axis = 0; axis < rank; axis++) self.order[axis] = order[axis];
     return copy_function(&self, sizeof self, 0);
@@ -153,17 +158,19 @@ static Status slice_gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation SLICE = {"Slice",
-                                1,
-                                1,
-                                TYPES_SAME,
-                                slice_shape,
-                                slice_forward,
-                                slice_gradient,
-                                .derivative_shape = no_derivative};
+static const Operation SLICE = {
+    .name = "Slice",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .types = TYPES_SAME,
+    .shape = slice_shape,
+    .forward = slice_forward,
+    .gradient = slice_gradient,
+    .derivative_shape = no_derivative,
+};
 
 Function* create_slice(int count, const Range* ranges) {
-    Axes self = {BUILT_IN(&SLICE), .rank = count};
+    Axes self = {.function = BUILT_IN(&SLICE), .rank = count};
     if (check_rank(count, ranges)) return NULL;
     for (int axis = 0; axis < count; axis++) {
         self.ranges[axis] = ranges[axis];

@@ -62,18 +62,20 @@ typedef struct {
 
 static void describe(Join* join, const Reduce_join* self, const Call* call) {
     const Join_pattern* pattern = &self->pattern;
-    const Tensor *a = call->inputs[0], *b = call->inputs[pattern->operands - 1],
-                 *result = call->outputs[0];
-    *join = (Join){self,
-                   call,
-                   {pattern->dimensions, 2,
-                    .output = side_walk(pattern, RESULT, &result->shape, result->data)},
+    const Tensor* a = call->inputs[0];
+    const Tensor* b = call->inputs[pattern->operands - 1];
+    const Tensor* result = call->outputs[0];
+    *join = (Join){.self = self,
+                   .call = call,
+                   .nest = {.rank = pattern->dimensions,
+                            .input_count = 2,
+                            .output = side_walk(pattern, RESULT, &result->shape, result->data)},
                    .terms = 1};
     join->nest.inputs[A] = side_walk(pattern, 0, &a->shape, a->data);
     join->nest.inputs[B] = side_walk(pattern, pattern->operands - 1, &b->shape, b->data);
     const Shape shapes[] = {a->shape, b->shape};
-    join_sizes(pattern, &(Signature){pattern->operands, .inputs = shapes}, self->truncate,
-               join->nest.size);
+    join_sizes(pattern, &(Signature){.input_count = pattern->operands, .inputs = shapes},
+               self->truncate, join->nest.size);
     for (int d = 0; d < pattern->dimensions; d++)
         if (!side_has(pattern, RESULT, d)) join->terms *= join->nest.size[d];
 }
@@ -90,7 +92,8 @@ static void add_walk(const Join* join, Nest* nest, int index, const void* cells)
 static void fold_join(const Join* join, Formula formula, Combinator fold, const void* level,
                       void* target, double (*finish)(double before, double total)) {
     Nest nest = join->nest;
-    nest.output.data = target, nest.finish = finish;
+    nest.output.data = target;
+    nest.finish = finish;
     if (level) add_walk(join, &nest, LEVEL, level);
     fold_nest(&nest, formula, join, fold, false);
 }
@@ -256,7 +259,8 @@ static Status gradient(const void* function, const Call* call) {
     Join join;
     describe(&join, function, call);
     const Tensor *result = call->outputs[0], *backward = call->backward[0];
-    Carver scratch = {join.self->aggregator == AGGREGATE_SUM ? NULL : call->scratch, 0};
+    Carver scratch = {.block = join.self->aggregator == AGGREGATE_SUM ? NULL : call->scratch,
+                      .used = 0};
     void* spare[3];
     for (int i = 0; i < 3; i++) spare[i] = carve(&scratch, shape_bytes(&result->shape), 1);
     for (int i = 0; i < call->input_count; i++) summable_gradient(call, i);
@@ -285,10 +289,18 @@ static Status gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-#define JOINING(name)                                                                              \
-    {name, 1, 2, TYPES_REAL, shape, forward, gradient, .derivative_shape = no_derivative}
-static const Operation REDUCE = JOINING("Reduce"), JOIN = JOINING("Join"),
-                       REDUCE_JOIN = JOINING("ReduceJoin");
+#define JOINING(title)                                                                             \
+    {.name = title,                                                                                \
+     .min_inputs = 1,                                                                              \
+     .max_inputs = 2,                                                                              \
+     .types = TYPES_REAL,                                                                          \
+     .shape = shape,                                                                               \
+     .forward = forward,                                                                           \
+     .gradient = gradient,                                                                         \
+     .derivative_shape = no_derivative}
+static const Operation REDUCE = JOINING("Reduce");
+static const Operation JOIN = JOINING("Join");
+static const Operation REDUCE_JOIN = JOINING("ReduceJoin");
 
 Function* create_reduce_join(const char* text, Combinator combinator, Aggregator aggregator,
                              bool truncate) {
@@ -302,5 +314,6 @@ Function* create_reduce_join(const char* text, Combinator combinator, Aggregator
                   pattern.operands == 1 ? &REDUCE
                   : reduces             ? &REDUCE_JOIN
                                         : &JOIN,
-                  pattern, combinator, aggregator, truncate);
+                  .pattern = pattern, .combinator = combinator, .aggregator = aggregator,
+                  .truncate = truncate);
 }

@@ -20,8 +20,8 @@ static Status shape(UNUSED const void* function, Signature* signature) {
  * as it is used, since the caller's array could change under a run. */
 static Status run(UNUSED const void* function, const Call* call) {
     const Shape* table = &call->inputs[0]->shape;
-    const int64_t width = span_cells(table, 1, table->rank),
-                  count = shape_cells(&call->inputs[1]->shape);
+    const int64_t width = span_cells(table, 1, table->rank);
+    const int64_t count = shape_cells(&call->inputs[1]->shape);
     void* sums = call->gradients ? summable_gradient(call, 0) : NULL;
     for (int64_t i = 0; i < count; i++) {
         const int64_t row = ((const int64_t*) call->inputs[1]->data)[i];
@@ -40,7 +40,15 @@ static Status run(UNUSED const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation TAKE = {"Take", 2, 2, .types = TYPES_MIXED, shape, run, run};
+static const Operation TAKE = {
+    .name = "Take",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .types = TYPES_MIXED,
+    .shape = shape,
+    .forward = run,
+    .gradient = run,
+};
 
 Function* create_take(void) {
     return create_plain(&TAKE);
