@@ -1,5 +1,7 @@
 #include "Mean.h"
 
+#include "Creation.h"
+#include "ShapeRules.h"
 #include "Traversal.h"
 
 static Status forward(UNUSED const void* function, const Call* call) {

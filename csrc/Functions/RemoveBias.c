@@ -1,6 +1,8 @@
 #include "RemoveBias.h"
 
 #include "StaticFunctions.h"
+#include "Creation.h"
+#include "ShapeRules.h"
 #include "Traversal.h"
 
 /* Plain RemoveBias sees its whole input as one row. */

@@ -1,5 +1,7 @@
 #include "Switch.h"
 
+#include "Creation.h"
+#include "ShapeRules.h"
 #include "Traversal.h"
 
 static int64_t latch(const void* function) {

@@ -1,5 +1,6 @@
 #include "Transpose.h"
 
+#include "Creation.h"
 #include "Traversal.h"
 
 enum { BAND = 64 /* rows of the source that one task turns */ };

@@ -1,4 +1,4 @@
-/* What the built-in functions share. */
+/* Walks the rows and the ranges of a call's cells. */
 #pragma once
 
 #include "Graph/Operations.h"
@@ -8,46 +8,12 @@
 #include <limits.h>
 #include <math.h>
 
-/* The three calls that each of Java's ten functions offers under its own name. */
-#define NAMED_CALLS(name, Type)                                                                    \
-    void free_##name(Type* function) {                                                             \
-        free_function(function);                                                                   \
-    }                                                                                              \
-    Tensor_ptr calculate_##name(const void* function, const Tensor* tensor) {                      \
-        return calculate_function(function, tensor);                                               \
-    }                                                                                              \
-    Tensor_ptr derivative_##name(const void* function, const Tensor* value,                        \
-                                 const Tensor* backward) {                                         \
-        return derivative_function(function, value, backward);                                     \
-    }
-
-/* A function that has no settings. */
-static inline Function* create_plain(const Operation* operation) {
-    return copy_function(&(Function) BUILT_IN(operation), sizeof(Function), 0);
-}
-
-/* A function's settings follow its Function, so this is the address of both. */
-#define CREATE(Type, operation, ...) ((Function*) NEW_FUNCTION(Type, operation, __VA_ARGS__))
-
 static inline Dtype call_dtype(const Call* call) {
     return call->outputs[0]->shape.dtype;
 }
 
 static inline void* row_at(const Tensor* tensor, int64_t row) {
     return cell_at(tensor->data, tensor->shape.dtype, row * row_width(&tensor->shape));
-}
-
-/* Hands out the next `bytes` of a scratch or saved block. With no block it only measures, so one
- * function can lay a block out for both the shape rule and the run. */
-typedef struct {
-    char* block;
-    int64_t used;
-} Carver;
-
-static inline void* carve(Carver* carver, int64_t count, int64_t size) {
-    void* piece = carver->block ? carver->block + carver->used : NULL;
-    carver->used = add_sizes(carver->used, align_bytes(multiply_sizes(count, size)));
-    return piece;
 }
 
 /* The cells of a tensor from number `first` on; NULL if the call has not given it any. */
@@ -117,22 +83,5 @@ Status fill_with_row_means(const Call* call, bool squared);
 void emit_prefix(Dtype dtype, void* target, const void* source, int64_t count, int64_t total,
                  bool accumulate);
 
-/* The shape rule of a function that keeps its shape, may work in place, and whose gradient reads
- * nothing. */
-Status in_place_shape(const void* function, Signature* signature);
-
 /* The gradient of a function that only renames or copies its first input's cells. */
 Status pass_gradient(const void* function, const Call* call);
-
-/* The derivative_shape of a function whose output does not determine its input's shape. */
-Status no_derivative(const void* function, Shape* shape);
-
-/* For shape rules: an input is one row of the first output, with no more axes than that has. */
-Status expect_row(Signature* signature, int input, const char* what);
-
-/* For shape rules: `lengths` is a vector of int64. */
-Status expect_lengths(Signature* signature, int input, int64_t* sequences);
-
-/* Fills offsets[0..sequences] with where each packed sequence starts, or refuses lengths that are
- * negative or do not add up to `tokens`. */
-Status sequence_offsets(const Tensor* lengths, int64_t tokens, int64_t* offsets);

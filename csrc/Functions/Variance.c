@@ -1,5 +1,6 @@
 #include "Variance.h"
 
+#include "Creation.h"
 #include "Traversal.h"
 
 static Status shape(UNUSED const void* function, Signature* signature) {

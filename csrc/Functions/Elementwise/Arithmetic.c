@@ -2,6 +2,7 @@
 
 #include "Kernels/Nest.h"
 #include "Functions/StaticFunctions.h"
+#include "Functions/Creation.h"
 #include "Functions/Traversal.h"
 
 static Status broadcast_inputs(Signature* signature) {

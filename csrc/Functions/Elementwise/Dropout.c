@@ -1,5 +1,7 @@
 #include "Functions/Dropout.h"
 
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Functions of one cell. Each is a formula or two, which Pointwise.def turns into an Operation. */
 #pragma once
 
+#include "Functions/Creation.h"
 #include "Functions/Traversal.h"
 
 typedef void (*Value_loop)(const void* function, const void* x, void* y, int64_t count);

@@ -2,6 +2,8 @@
 
 #include "Gemm/Gemm.h"
 #include "Kernels/Vector.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 enum { QUERY_BLOCK = 48, KEY_BLOCK = 96 /* whole panels */ };

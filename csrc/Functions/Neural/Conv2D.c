@@ -2,6 +2,7 @@
  * fits in L2, and multiplied by the kernels. */
 #include "Gemm/Gemm.h"
 #include "Functions/Convolution.h"
+#include "Functions/Creation.h"
 #include "Functions/Traversal.h"
 
 enum { BAND_CELLS = 48 << 10, LANES = 8 /* groups of images, each with its own scratch */ };

@@ -1,4 +1,6 @@
 /* Softmax and its loss in one pass. The gradient reuses the exponentials. */
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 #include "Functions/Softmax.h"
 

@@ -1,5 +1,6 @@
 #include "Functions/Matmul.h"
 
+#include "Functions/ShapeRules.h"
 #include "Gemm/Gemm.h"
 #include "Functions/StaticFunctions.h"
 #include "Functions/Elementwise/Pointwise.h"

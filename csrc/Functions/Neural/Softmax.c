@@ -1,6 +1,7 @@
 #include "Functions/Softmax.h"
 
 #include "Kernels/Vector.h"
+#include "Functions/Creation.h"
 #include "Functions/Traversal.h"
 
 #define KERNEL_TEXT "Functions/Neural/Softmax.inc"

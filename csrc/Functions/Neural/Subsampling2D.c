@@ -1,4 +1,6 @@
 #include "Functions/Convolution.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "Gemm/Gemm.h"
 #include "Functions/Sequences.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

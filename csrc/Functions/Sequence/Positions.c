@@ -1,5 +1,7 @@
 #include "Functions/Sequences.h"
 #include "Kernels/Vector.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 #define KERNEL_TEXT "Functions/Sequence/Positions.inc"

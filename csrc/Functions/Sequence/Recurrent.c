@@ -1,5 +1,6 @@
 #include "Gemm/Gemm.h"
 #include "Kernels/Vector.h"
+#include "Functions/Creation.h"
 #include "Unrolled.h"
 
 /* One token's row of each matrix. */

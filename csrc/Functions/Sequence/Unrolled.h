@@ -6,6 +6,7 @@
 #pragma once
 
 #include "Functions/Recurrent.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

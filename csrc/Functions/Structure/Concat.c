@@ -1,6 +1,8 @@
 /* Concat and Split, each the other's gradient. */
 #include "Functions/StaticFunctions.h"
 #include "Functions/Rearrange.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include "Functions/Rearrange.h"
 
 #include "Kernels/Strided.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 
 typedef struct {

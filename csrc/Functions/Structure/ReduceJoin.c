@@ -2,6 +2,8 @@
 
 #include "Gemm/Contraction.h"
 #include "Kernels/Median.h"
+#include "Functions/Creation.h"
+#include "Functions/ShapeRules.h"
 #include "JoinPattern.h"
 
 typedef struct {

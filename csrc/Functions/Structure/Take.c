@@ -1,4 +1,5 @@
 #include "Functions/Rearrange.h"
+#include "Functions/Creation.h"
 #include "Functions/Traversal.h"
 
 static Status shape(UNUSED const void* function, Signature* signature) {
