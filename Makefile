@@ -9,7 +9,16 @@ RUN ?=
 
 REQUIRED := -std=c11 -Icsrc -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread
 LIBS := -lm -pthread
-SHARED := libsequenceprocessing.$(if $(filter Darwin,$(shell uname)),dylib,so)
+# The number in the library's name changes only if a program that was linked before would break.
+ifeq ($(shell uname),Darwin)
+SHARED := libsequenceprocessing.dylib
+SONAME := libsequenceprocessing.1.dylib
+SHARING := -Wl,-install_name,@rpath/$(SONAME)
+else
+SHARED := libsequenceprocessing.so
+SONAME := $(SHARED).1
+SHARING := -Wl,-soname,$(SONAME) -Wl,-Bsymbolic
+endif
 JOBS := -j$(shell getconf _NPROCESSORS_ONLN)
 BIN := $(VENV)/bin
 # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
@@ -18,7 +27,7 @@ FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 NATIVE := $(sort $(shell find csrc -type f))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(NATIVE)))
 TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
-C_TEXT := $(NATIVE) $(wildcard tests/c/* examples/*.c benchmarks/*.c)
+C_TEXT := $(NATIVE) $(wildcard tests/c/* tests/namesakes/* examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
 # Released include paths, each with the header that it leads to.
 FORWARDED := Graph/Program.h:Runtime/Program.h Graph/Optimizer.h:Runtime/Optimizer.h Kernels/Method.h:Kernels/OptimizerSettings.h
@@ -35,15 +44,21 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(REQUIRED) $(CFLAGS) -MMD -c $< -o $@
 
-$(BUILD)/$(SHARED): $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@ $(LIBS)
+$(BUILD)/$(SONAME): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(SHARING) $^ -o $@ $(LIBS)
 
-$(BUILD)/libsequenceprocessing.a: $(OBJECTS)
-	$(RM) $@ && $(AR) rcs $@ $^
+$(BUILD)/$(SHARED): $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/libsequenceprocessing.a: $(OBJECTS) seal_object.sh
+	CC='$(CC)' sh seal_object.sh $(@:.a=.o) $(OBJECTS)
+	$(RM) $@ && $(AR) rcs $@ $(@:.a=.o)
 
 install: library ## the library and its headers, under DESTDIR and PREFIX
 	mkdir -p $(DESTDIR)$(PREFIX)/lib $(addprefix $(DESTDIR)$(PREFIX)/include/sequenceprocessing/,$(sort $(dir $(HEADERS))))
-	cp $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
+	install -m 755 $(BUILD)/$(SONAME) $(DESTDIR)$(PREFIX)/lib
+	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/$(SHARED)
+	install -m 644 $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
 	for header in $(HEADERS); do cp csrc/$$header $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$$header || exit; done
 	for pair in $(FORWARDED); do echo "#include \"../$${pair#*:}\"" > $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$${pair%:*} || exit; done
 
@@ -83,7 +98,7 @@ test-emulated: ## the C tests on aarch64 and on an x86-64 without AVX (needs qem
 	$(MAKE) $(JOBS) test-c RUN='qemu-x86_64 -cpu Nehalem'
 	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar LDFLAGS=-static RUN=qemu-aarch64
 
-test-install: ## `make install`, its exported names, and its headers as C++ (Linux)
+test-install: ## `make install`, its names, its include paths, and its headers as C++ (Linux)
 	$(MAKE) $(JOBS) install PREFIX=$(abspath $(BUILD))/installed
 	CC='$(CC)' tests/installed.sh $(abspath $(BUILD))/installed
 
@@ -94,7 +109,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.built: $(NATIVE) build_ffi.py setup.py pyproject.toml | $(BIN)/python
+$(VENV)/.built: $(NATIVE) build_ffi.py exports.map setup.py pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 

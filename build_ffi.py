@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from cffi import FFI
@@ -18,6 +19,11 @@ extern "Python" Status python_gradient(const void* function, const Call* call);
 
 FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden", "-pthread"]
 FLAGS += ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
+
+if sys.platform == "darwin":
+    EXPORTS = "-Wl,-exported_symbol,_PyInit__native"
+else:
+    EXPORTS = "-Wl,--version-script=exports.map"
 
 
 def declarations() -> str:
@@ -43,6 +49,6 @@ ffi.set_source(
     include_dirs=["csrc"],
     libraries=["m"],
     extra_compile_args=FLAGS + os.environ.get("SEQUENCEPROCESSING_CFLAGS", "").split(),
-    extra_link_args=["-pthread"],
+    extra_link_args=["-pthread", EXPORTS],
     py_limited_api=True,
 )

@@ -1,20 +1,40 @@
 #!/bin/sh
-# Checks a `make install` under the prefix $1: the library exports what its headers declare and
-# nothing else, the headers compile as C++, and the example builds against them alone.
+# Checks a `make install` under the prefix $1, using nothing of the source tree but its examples.
 set -eu
-prefix=$1 include=$1/include/sequenceprocessing
+prefix=$1
+include=$prefix/include/sequenceprocessing
+shared="-L$prefix/lib -lsequenceprocessing -lm"
+static="$prefix/lib/libsequenceprocessing.a -lm -pthread"
+export LD_LIBRARY_PATH="$prefix/lib"
 
-nm -D --defined-only "$prefix/lib/libsequenceprocessing.so" | awk '{print $3}' | LC_ALL=C sort | diff tests/public_c.txt -
+names() {
+    nm --defined-only "$@" | awk 'NF == 3 {print $3}' | LC_ALL=C sort
+}
 
+# Each library shows what the headers declare, and nothing else.
+names --dynamic "$prefix/lib/libsequenceprocessing.so" | diff tests/public_c.txt -
+names --extern-only "$prefix/lib/libsequenceprocessing.a" | diff tests/public_c.txt -
+objdump -p "$prefix/lib/libsequenceprocessing.so" | grep -q 'SONAME *libsequenceprocessing\.so\.1$'
+
+# Every include path that was ever released compiles alone.
+while read -r header; do
+    printf '#include <%s>\nint unused;\n' "$header" |
+        ${CC:-cc} -std=c11 -Wall -Wextra -Werror -I"$include" -fsyntax-only -x c -
+done < tests/public_headers.txt
+
+# Every function can be reached from C++.
 {
     echo '#include <sequenceprocessing.h>'
     sed 's/.*/auto use_& = \&&;/' tests/public_c.txt
     echo 'int main() { return get_num_threads() < 1; }'
 } > "$prefix/use.cpp"
-${CXX:-c++} -Wall -Wextra -Werror -I"$include" "$prefix/use.cpp" -L"$prefix/lib" -lsequenceprocessing -o "$prefix/use"
-${CC:-cc} -I"$include" examples/own_function.c -L"$prefix/lib" -lsequenceprocessing -lm -o "$prefix/example"
-
-export LD_LIBRARY_PATH="$prefix/lib"
+${CXX:-c++} -Wall -Wextra -Werror -I"$include" "$prefix/use.cpp" $shared -o "$prefix/use"
 "$prefix/use"
-test "$("$prefix/example")" = 'y = 8, dy/dw = (3, 6)'
-echo "the installed library exports only its public API, and serves C and C++"
+
+for library in "$shared" "$static"; do
+    ${CC:-cc} -I"$include" examples/own_function.c $library -o "$prefix/example"
+    test "$("$prefix/example")" = 'y = 8, dy/dw = (3, 6)'
+    ${CC:-cc} -I"$include" tests/namesakes/*.c $library -o "$prefix/namesakes"
+    "$prefix/namesakes"
+done
+echo "the installed libraries show only their public API, keep to their own functions, and serve C and C++"

@@ -7,9 +7,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SMOKE = """
-import pathlib, sys, sequenceprocessing as sp
+import ctypes, pathlib, sys, sequenceprocessing as sp
 package = pathlib.Path(sp.__file__).resolve().parent
 assert pathlib.Path(sys.prefix).resolve() in package.parents and (package / "py.typed").exists()
+native = ctypes.CDLL(str(next(package.glob("_native*.so"))))
+assert hasattr(native, "PyInit__native")
+assert not any(hasattr(native, name) for name in open(sys.argv[1]).read().split())
 sp.Tagger().fit([["to", "oslo"]] * 99, [["O", "B-to"]] * 99).save("model")
 """
 
@@ -52,7 +55,7 @@ with tempfile.TemporaryDirectory() as name:
         (wheel,) = (folder / kind).glob("*abi3*.whl")
         assert wheel.stat().st_size < 2_000_000
         run(scripts / "pip", "install", "--quiet", wheel)
-        run(scripts / "python", "-I", "-c", SMOKE)
+        run(scripts / "python", "-I", "-c", SMOKE, ROOT / "tests" / "public_c.txt")
         tagged = run(
             scripts / "sequenceprocessing",
             "tag",
