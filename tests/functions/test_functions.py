@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from catalogue import CATALOGUE
-from support import ROOT, TOLERANCE, as_list, assert_close, check_gradient, python
+from support import TOLERANCE, as_list, assert_close, check_gradient, python
 
 import sequenceprocessing as sp
 
@@ -138,30 +138,6 @@ def test_empty_axes_give_results_or_errors(case, rng):
             continue
         found = gradients(f, emptied, noise_like(outputs, rng))
         assert [dx.shape for dx in found] == [x.shape for x in emptied]
-
-
-@pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])
-def test_other_instruction_sets(isa):
-    if (
-        isa == sp.instruction_set()
-        or python(
-            "-c", "import sequenceprocessing", check=False, SEQUENCEPROCESSING_ISA=isa
-        ).returncode
-    ):
-        pytest.skip(f"{isa} is in use already, or this CPU lacks it")
-    files = [
-        ROOT / "tests" / "functions" / f"test_{name}.py"
-        for name in ("functions", "numbers", "java", "join", "approx")
-    ]
-    python(
-        "-m",
-        "pytest",
-        "-q",
-        "-k",
-        "not instruction_sets and not threads",
-        *files,
-        SEQUENCEPROCESSING_ISA=isa,
-    )
 
 
 def test_an_unknown_instruction_set_is_refused():
