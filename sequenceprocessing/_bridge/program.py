@@ -12,6 +12,14 @@ from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointe
 from .function import Handle
 
 
+def _by_index(arrays: Mapping[int, Array]) -> tuple[int, Any]:
+    """A count and a C list with each array at its index, and NULL elsewhere."""
+    buffers = ffi.new("void*[]", max(arrays, default=-1) + 1)
+    for index, array in arrays.items():
+        buffers[index] = ffi.from_buffer(array)
+    return len(buffers), buffers
+
+
 class Parameters:
     """The block of trainable values. Lists of arrays follow the order of `append`."""
 
@@ -30,15 +38,12 @@ class Parameters:
         return index
 
     def read(self, wanted: Sequence[int]) -> list[Array]:
-        arrays: list[Array | None] = [None] * len(self.specs)
         found = [np.empty(self.specs[i][1], self.specs[i][0]) for i in wanted]
-        for i, array in zip(wanted, found):
-            arrays[i] = array
-        check(lib.read_parameters(self.pointer, len(arrays), pointers(arrays)))
+        check(lib.read_parameters(self.pointer, *_by_index(dict(zip(wanted, found)))))
         return found
 
-    def write(self, arrays: Sequence[Array | None]) -> None:
-        check(lib.write_parameters(self.pointer, len(arrays), pointers(arrays)))
+    def write(self, arrays: Mapping[int, Array]) -> None:
+        check(lib.write_parameters(self.pointer, *_by_index(arrays)))
 
     def dropout_step(self) -> int:
         return int(lib.get_dropout_step(self.pointer))

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._bridge.arguments import as_instance, as_integer
 from .._runtime.graph import Graph
+from .._runtime.program import weights_of
 from .._training.optimizers import Optimizer
 from . import container
 
@@ -22,7 +23,7 @@ def save_checkpoint(path: container.Path, graph: Graph, optimizer: Optimizer | N
     tensors = {f"parameter/{name}": array for name, array in graph.state_dict().items()}
     fields: dict[str, Any] = {
         "dropout": graph.dropout_state,
-        "frozen": sorted(graph._frozen),
+        "frozen": sorted(weights_of(graph).frozen),
         "optimizer": None,
     }
     if optimizer is not None:
@@ -47,10 +48,11 @@ def load_checkpoint(path: container.Path, graph: Graph, optimizer: Optimizer | N
                 state["state"][name][kind] = array
         if optimizer is not None and state is None:
             raise ValueError("it was saved without an optimizer")
-        arrays = graph._by_parameter(parameters, "state", strict=True, complete=True)
-        frozen = graph._parameter_names(fields["frozen"])
+        arrays = weights_of(graph).checked(parameters, "state", strict=True, complete=True)
+        frozen = weights_of(graph).names(fields["frozen"])
         seed, step = (as_integer(number, "dropout", 0, 2**64 - 1) for number in fields["dropout"])
         if optimizer is not None:  # the last thing that can be refused
             optimizer.load_state_dict(state)
-    graph._parameters.write(arrays)
-    graph._frozen, graph.dropout_state = frozen, (seed, step)
+    weights_of(graph).load(arrays)
+    weights_of(graph).frozen = frozen
+    graph.dropout_state = seed, step

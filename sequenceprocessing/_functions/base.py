@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, NamedTuple, overload
 
 import numpy as np
 
 from .._bridge import UNKNOWN, Dims, Handle, PythonHandle, constant
 from .._bridge.arguments import as_flag, as_integer
 from .._bridge.arrays import CLEAN, FLOAT32, FLOAT64, INT64, Array, as_array, as_numbers, as_shaped
-from .._ir.node import CONSTANT, Node
+from .._ir.node import CONSTANT, Node, kind_of, new_constant, new_edge, owned
 
 # What an input may hold.
 REAL, INTEGER, ANY = "real", "integer", "any"
@@ -24,6 +24,14 @@ _STAND_INS = [
     [5040 * prime for prime in (101, 211, 307, 401, 503, 601, 701, 809)],
     [5040 * prime for prime in (997, 887, 773, 661, 557, 443, 331, 229)],
 ]
+
+
+class Packing(NamedTuple):
+    """How a function wants one of its inputs packed."""
+
+    input: int
+    transpose: bool
+    bias_row: bool = False
 
 
 class Function:
@@ -97,12 +105,12 @@ class Function:
         for position, operand in enumerate(operands):
             dtype = {REAL: graph.dtype, INTEGER: INT64, ANY: None}[self._accepts(position)]
             if not isinstance(operand, Node):
-                operand = graph._constant(operand, f"{name}'s input {position}", dtype)
-            elif operand._kind == CONSTANT and dtype is graph.dtype and operand.dtype == INT64:
-                operand = graph._constant(graph._own(operand, name).value, name, dtype)
-            nodes.append(graph._own(operand, name))
+                operand = new_constant(graph, operand, f"{name}'s input {position}", dtype)
+            elif kind_of(operand) == CONSTANT and dtype is graph.dtype and operand.dtype == INT64:
+                operand = new_constant(graph, owned(graph, operand, name).value, name, dtype)
+            nodes.append(owned(graph, operand, name))
         try:
-            return graph._edge(self, nodes)
+            return new_edge(graph, self, self._native(), nodes)
         except ValueError as error:
             if any(map(is_flattened, nodes)):
                 raise ValueError(f"{error}. {PER_ROW_HINT}") from None
@@ -142,7 +150,9 @@ class NoDerivativeError(ValueError, NotImplementedError):
 class Native(Function):
     """A built-in function. Its settings are attributes, fixed once it is made."""
 
-    _kind: ClassVar[str]  # C's create_<kind> makes it, by default from the settings in order
+    _constructor: ClassVar[
+        str
+    ]  # C's create_<constructor> makes it, by default from the settings in order
     _pointwise: ClassVar[bool] = False
     _stateful: ClassVar[bool] = False
     _handle: Handle
@@ -153,7 +163,7 @@ class Native(Function):
         self.__dict__["_handle"] = self._create()
 
     def _create(self) -> Handle:
-        return Handle(self._kind, *(getattr(self, name) for name in self._settings))
+        return Handle(self._constructor, *(getattr(self, name) for name in self._settings))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__.get("_settings", ()) and not isinstance(
@@ -173,10 +183,6 @@ class Native(Function):
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._settings)
         return f"{type(self).__name__}({settings})"
 
-    def _with(self, **changes: Any) -> Any:
-        """A copy with some settings changed."""
-        return type(self)(**{**{name: getattr(self, name) for name in self._settings}, **changes})
-
     def _overridden(self) -> bool:
         """Whether a subclass has replaced the mathematics, making this a Python function."""
         kind = type(self)
@@ -192,8 +198,7 @@ class Native(Function):
     def _flattens(self, node: Node) -> bool:
         return False
 
-    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[tuple[int, bool, bool]]:
-        """The Packs that may follow the inputs: which input, transpose and bias_row for each."""
+    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[Packing]:
         return []
 
 
@@ -321,17 +326,49 @@ class Plain(Unary):
         return super().__new__(cls)
 
     def __init__(self) -> None:
-
         super().__init__()
 
 
 class AppendBias(Plain):
     """Appends a 1 to each row: what `is_biased` does."""
 
-    _kind = "append_bias"
+    _constructor = "append_bias"
     _has_derivative = False
 
 
 def is_pointwise(function: object) -> bool:
     """Whether it is a built-in function of one cell, which can run inside another."""
     return isinstance(function, Native) and function._pointwise and function._key() is not None
+
+
+def handle_of(function: Function) -> Handle:
+    """What runs it."""
+    return function._native()
+
+
+def identity_of(function: object) -> object:
+    """Equal for functions that give equal results, or None: never merge or fold it."""
+    return function._key() if isinstance(function, Native) else None
+
+
+def settings_of(function: Function) -> dict[str, Any]:
+    """The arguments of its constructor, if it is built in."""
+    return {name: getattr(function, name) for name in getattr(function, "_settings", ())}
+
+
+def with_settings(function: Function, **changes: Any) -> Any:
+    """A built-in function like this one, with some settings changed."""
+    return type(function)(**{**settings_of(function), **changes})
+
+
+def packs_of(function: object, inputs: Sequence[Node], gradient: bool) -> list[Packing]:
+    """The packed weights that may follow its inputs."""
+    return function._packs(inputs, gradient) if isinstance(function, Native) else []
+
+
+def pointwise_classes() -> tuple[type, ...]:
+    """Every built-in function of one cell."""
+    found: list[type[Native]] = [Native]
+    for kind in found:
+        found += kind.__subclasses__()
+    return tuple(kind for kind in found if kind._pointwise)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._bridge.arguments import as_flag, as_integer
 from .._bridge.arrays import INT64, LARGEST
-from .._ir.node import Node, Topology
+from .._ir.node import Node, Topology, new_constant
 from .elementwise.activations import Negation, Power
 from .elementwise.arithmetic import Add, Divide, Greater, Multiply, Subtract
 from .neural.matmul import Matmul
@@ -139,7 +139,7 @@ class Builder(Topology):
             result: Node = _ARITHMETIC[symbol](a, b)
             return result
         left, right = (
-            x if isinstance(x, Node) else self._constant(x, "@", self.dtype) for x in (a, b)
+            x if isinstance(x, Node) else new_constant(self, x, "@", self.dtype) for x in (a, b)
         )
         return _matmul(left, right)
 

@@ -11,7 +11,8 @@ from .base import Plain, Unary
 class AdditionByConstant(Unary):
     """x + constant"""
 
-    _kind, _pointwise = "addition_by_constant", True
+    _constructor = "addition_by_constant"
+    _pointwise = True
     constant: float
 
     def __init__(self, constant: float) -> None:
@@ -21,7 +22,8 @@ class AdditionByConstant(Unary):
 class MultiplyByConstant(Unary):
     """constant·x"""
 
-    _kind, _pointwise = "multiply_by_constant", True
+    _constructor = "multiply_by_constant"
+    _pointwise = True
     constant: float
 
     def __init__(self, constant: float) -> None:
@@ -31,13 +33,15 @@ class MultiplyByConstant(Unary):
 class Inverse(Plain):
     """1/x"""
 
-    _kind, _pointwise = "inverse", True
+    _constructor = "inverse"
+    _pointwise = True
 
 
 class SquareRoot(Unary):
     """√(epsilon + x)"""
 
-    _kind, _pointwise = "square_root", True
+    _constructor = "square_root"
+    _pointwise = True
     epsilon: float
 
     def __init__(self, epsilon: float) -> None:
@@ -47,13 +51,14 @@ class SquareRoot(Unary):
 class Transpose(Plain):
     """Swaps the last two axes."""
 
-    _kind = "transpose"
+    _constructor = "transpose"
 
 
 class Switch(Unary):
     """x while `turn` is true, and otherwise zeros. The turn may change between a program's runs."""
 
-    _kind, _stateful = "switch", True
+    _constructor = "switch"
+    _stateful = True
 
     def __init__(self, turn: bool = True) -> None:
         super().__init__(turn=as_flag(turn, "turn"))
@@ -89,16 +94,16 @@ class RemoveBias(Unary):
 class Mask(Plain):
     """-inf where the column is past the row. Java's derivative does not mask the backward."""
 
-    _kind = "mask"
+    _constructor = "mask"
 
 
 class Mean(Plain):
     """The mean of each row, repeated across it. Java's derivative is g/n."""
 
-    _kind = "mean"
+    _constructor = "mean"
 
 
 class Variance(Plain):
     """The mean of x² in each row, not centred, repeated. Java's derivative is g·2√(n·y)/n."""
 
-    _kind = "variance"
+    _constructor = "variance"

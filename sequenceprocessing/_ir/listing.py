@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .node import BUNDLE, PORT, Node
+from .node import BUNDLE, PORT, Node, kind_of, number_of
 
 
 def _what(node: Node) -> str:
     if node.function is not None:
         return repr(node.function)
-    if node._kind == PORT:
-        return f"output {node._number}"
+    if kind_of(node) == PORT:
+        return f"output {number_of(node)}"
     if node.value is not None and node.value.size == 1:
         return f"constant {node.value.item():g}"
-    return node._kind if node.name is None else f"{node._kind} {node.name!r}"
+    return kind_of(node) if node.name is None else f"{kind_of(node)} {node.name!r}"
 
 
 def _shape(node: Node) -> str:
-    return "" if node._kind == BUNDLE else str(node.shape)
+    return "" if kind_of(node) == BUNDLE else str(node.shape)
 
 
 def listing(nodes: Sequence[Node]) -> list[str]:

@@ -1,11 +1,15 @@
-"""Nodes, and what they need of the graph that owns them."""
+"""Nodes, and what they need of the graph that owns them.
+
+Users hold nodes and graphs, so their insides have underscores. The rest of the package reaches
+those through the functions at the end of this file, and in no other way.
+"""
 
 from __future__ import annotations
 
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,20 +18,12 @@ from .._bridge.arrays import INT64, Array, DType, as_array, as_numbers
 from .sizes import Size, Sizes
 
 # The kinds of node. An edge with several outputs is a BUNDLE, and each output a PORT of it.
-INPUT, PARAMETER, CONSTANT, RESULT, BUNDLE, PORT = [
-    "input",
-    "parameter",
-    "constant",
-    "result",
-    "bundle",
-    "port",
-]
-
-
-class Operation(Protocol):
-    """What a graph needs of a function."""
-
-    def _native(self) -> Handle: ...
+INPUT = "input"
+PARAMETER = "parameter"
+CONSTANT = "constant"
+RESULT = "result"
+BUNDLE = "bundle"
+PORT = "port"
 
 
 class Node:
@@ -41,7 +37,6 @@ class Node:
         "_index",
         "_kind",
         "_number",
-        "_users",
         "dtype",
         "function",
         "graph",
@@ -62,11 +57,14 @@ class Node:
         value: Array | None = None,
         number: int = 0,
     ) -> None:
-        self.graph, self._kind, (self.dtype, self._dims) = graph, kind, spec
-        self.function, self.inputs = function, list(inputs)
-        self.name, self.value = name, value
-        self._number = number  # of a parameter or a port; for an edge, its key for dropout
-        self._users: dict[tuple[Node, int], None]  # only while rewriting
+        self.graph = graph
+        self.dtype, self._dims = spec
+        self.function = function
+        self.inputs = list(inputs)
+        self.name = name
+        self.value = value
+        self._kind = kind
+        self._number = number
         self._index = len(graph._nodes)
         graph._adopt(self)
 
@@ -78,10 +76,6 @@ class Node:
     @property
     def ndim(self) -> int:
         return len(self._dims)
-
-    @property
-    def _spec(self) -> Spec:
-        return self.dtype, self.graph._sizes.resolve(self._dims)
 
     def __repr__(self) -> str:
         what = f"{self._kind} {self.name!r}" if self.name else self.function or self._kind
@@ -198,35 +192,75 @@ class Topology(ABC):
     def _assume(self, sizes: Sequence[int]) -> None:
         self._sizes.unify(sizes)
 
-    def _own(self, node: object, name: str) -> Node:
-        if not isinstance(node, Node):
-            raise TypeError(f"{name}: expected a Node, got {type(node).__name__}")
-        if node.graph is not self:
-            raise ValueError(f"{name}: {node!r} belongs to another graph")
-        return node
-
-    def _constant(self, value: object, name: str, dtype: DType | None = None) -> Node:
-        """With no `dtype`, integers and booleans become int64, and the rest the graph's."""
-        given = as_numbers(value, name)
-        dtype = dtype or (self.dtype if given.dtype.kind == "f" else INT64)
-        array = as_array(given, name, dtype).copy()
-        array.flags.writeable = False
-        return Node(self, CONSTANT, (dtype, array.shape), value=array)
-
     def _symbolic(self, dims: Dims) -> Dims:
         return tuple([self._sizes.symbol() if size == UNKNOWN else size for size in dims])
 
-    def _edge(self, function: Operation, inputs: Sequence[Node]) -> list[Node]:
-        """Checks shapes, and returns a node for each of the function's outputs."""
-        specs, assumed = function._native().infer([node._spec for node in inputs])
-        if assumed:
-            self._assume(assumed)
-        specs = [(dtype, self._symbolic(dims)) for dtype, dims in specs]
-        kind = RESULT if len(specs) == 1 else BUNDLE
-        node = Node(self, kind, specs[0], function, inputs, number=len(self._nodes))
-        if kind == RESULT:
-            return [node]
-        return [Node(self, PORT, spec, inputs=[node], number=i) for i, spec in enumerate(specs)]
+
+def kind_of(node: Node) -> str:
+    return node._kind
+
+
+def dims_of(node: Node) -> Dims:
+    """Its sizes. A symbol is negative, and equal symbols are the same number."""
+    return node.graph._sizes.resolve(node._dims)
+
+
+def spec_of(node: Node) -> Spec:
+    return node.dtype, node.graph._sizes.resolve(node._dims)
+
+
+def number_of(node: Node) -> int:
+    """Which parameter or port it is; or, for an edge, its key for dropout."""
+    return node._number
+
+
+def index_of(node: Node) -> int:
+    """How many nodes its graph made before it."""
+    return node._index
+
+
+def sizes_of(graph: Topology) -> Sizes:
+    return graph._sizes
+
+
+def owned(graph: Topology, node: object, name: str) -> Node:
+    """`node`, if it is one of this graph's."""
+    if not isinstance(node, Node):
+        raise TypeError(f"{name}: expected a Node, got {type(node).__name__}")
+    if node.graph is not graph:
+        raise ValueError(f"{name}: {node!r} belongs to another graph")
+    return node
+
+
+def new_constant(graph: Topology, value: object, name: str, dtype: DType | None = None) -> Node:
+    """With no `dtype`, integers and booleans become int64, and the rest the graph's."""
+    given = as_numbers(value, name)
+    dtype = dtype or (graph.dtype if given.dtype.kind == "f" else INT64)
+    array = as_array(given, name, dtype).copy()
+    array.flags.writeable = False
+    return Node(graph, CONSTANT, (dtype, array.shape), value=array)
+
+
+def new_edge(
+    graph: Topology, function: object, handle: Handle, inputs: Sequence[Node]
+) -> list[Node]:
+    """Checks shapes by the handle's rule, and returns a node for each of the function's outputs."""
+    specs, assumed = handle.infer([spec_of(node) for node in inputs])
+    if assumed:
+        graph._assume(assumed)
+    specs = [(dtype, graph._symbolic(dims)) for dtype, dims in specs]
+    kind = RESULT if len(specs) == 1 else BUNDLE
+    node = Node(graph, kind, specs[0], function, inputs, number=len(graph._nodes))
+    if kind == RESULT:
+        return [node]
+    return [Node(graph, PORT, spec, inputs=[node], number=i) for i, spec in enumerate(specs)]
+
+
+def copy_node(graph: Topology, node: Node, inputs: Sequence[Node]) -> Node:
+    """The same node in another graph, over that graph's `inputs`."""
+    return Node(
+        graph, node._kind, spec_of(node), node.function, inputs, node.name, node.value, node._number
+    )
 
 
 def in_order(roots: Iterable[Node]) -> list[Node]:

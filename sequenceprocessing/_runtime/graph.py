@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._bridge import Parameters
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer
-from .._bridge.arrays import FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype, as_shaped
-from .._functions.base import AppendBias, Function
+from .._bridge.arrays import FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype
+from .._functions.base import AppendBias, Function, handle_of
 from .._functions.structure.rearrange import Concat, Reshape
 from .._ir.listing import dot
-from .._ir.node import INPUT, PARAMETER, Node
+from .._ir.node import (
+    INPUT,
+    PARAMETER,
+    Node,
+    dims_of,
+    index_of,
+    kind_of,
+    new_constant,
+    number_of,
+    owned,
+)
 from .._ir.sizes import Size, Sizes
 from ..rewrite import Rule
 from .program import Owner, Program, Request
+from .weights import Deferred, Weights
 
 
 class Graph(Owner):
@@ -33,16 +44,23 @@ class Graph(Owner):
 
     def __init__(self, dtype: Any = "float32", seed: int = 0) -> None:
         super().__init__(as_dtype(dtype, (FLOAT32, FLOAT64)), Sizes())
-        self._seed = as_integer(seed, "seed", 0, 2**64 - 1)
-        self.rng = np.random.default_rng(self._seed)
-        self._parameters = Parameters(self._seed)
+        self._weights = Weights(self.dtype, as_integer(seed, "seed", 0, 2**64 - 1))
         self._named = {}
-        self._frozen: frozenset[str] = frozenset()
-        self._undecayed: set[str] = set()
 
     def __repr__(self) -> str:
-        cells = sum(int(np.prod(dims)) for _, dims in self._parameters.specs)
+        cells = sum(math.prod(dims_of(node)) for node in self._weights.nodes.values())
         return f"<Graph {self.dtype}: {len(self._nodes)} nodes, {cells} trainable cells>"
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """The generator of first values. Layers that have yet to draw theirs do so first."""
+        self._weights.settle()
+        return self._weights.rng
+
+    @rng.setter
+    def rng(self, rng: np.random.Generator) -> None:
+        self._weights.settle()
+        self._weights.rng = rng
 
     def _new_name(self, name: str) -> str:
         if as_instance(name, "name", str) in self._named:
@@ -67,7 +85,7 @@ class Graph(Owner):
         )
         spec = (self.dtype if dtype is None else as_dtype(dtype, (self.dtype, INT64)), dims)
         # A shape rule refuses a bad shape now, before the name is taken.
-        (AppendBias() if as_flag(is_biased, "is_biased") else Reshape([-1]))._native().infer([spec])
+        handle_of(AppendBias() if as_flag(is_biased, "is_biased") else Reshape([-1])).infer([spec])
         node = self._named[name] = Node(self, INPUT, spec, name=name)
         if is_biased:
             node = AppendBias()(node)
@@ -78,31 +96,30 @@ class Graph(Owner):
         self, name: str, array: Any, *, trainable: bool = True, weight_decay: bool = True
     ) -> Node:
         """A trained value, from a copy of `array`. It may be frozen, or exempt from decay."""
-        name, trainable = self._new_name(name), as_flag(trainable, "trainable")
-        values = as_array(array, f"parameter {name!r}", self.dtype)
-        index = self._parameters.append(values, as_flag(weight_decay, "weight_decay"))
-        self._named[name] = Node(
-            self, PARAMETER, (self.dtype, values.shape), name=name, number=index
-        )
-        if not weight_decay:
-            self._undecayed.add(name)
+        name = self._new_name(name)
+        trainable = as_flag(trainable, "trainable")
+        if not isinstance(array, Deferred):
+            array = as_array(array, f"parameter {name!r}", self.dtype)
+        index = self._weights.add(name, array, as_flag(weight_decay, "weight_decay"))
+        node = Node(self, PARAMETER, (self.dtype, tuple(array.shape)), name=name, number=index)
+        self._named[name] = self._weights.nodes[name] = node
         if not trainable:
             self.freeze(name)
-        return self._named[name]
+        return node
 
     def constant(self, array: Any) -> Node:
         """A copy of `array`, which is not trained. Integers serve as indices or as reals."""
-        return self._constant(array, "constant")
+        return new_constant(self, array, "constant")
 
     def add_edge(self, node: Node, function: Function, is_biased: bool = False) -> Node:
         """function(node)"""
         result: Node = as_instance(function, "function", Function).add_edge(
-            [self._own(node, "node")], is_biased
+            [owned(self, node, "node")], is_biased
         )
         return result
 
     def _pair(self, symbol: str, a: Node, b: Node, is_biased: bool) -> Node:
-        node = self._binary(symbol, self._own(a, "a"), self._own(b, "b"))
+        node = self._binary(symbol, owned(self, a, "a"), owned(self, b, "b"))
         return AppendBias()(node) if as_flag(is_biased, "is_biased") else node
 
     def add_multiplication_edge(self, a: Node, b: Node, is_biased: bool = False) -> Node:
@@ -120,13 +137,13 @@ class Graph(Owner):
     def concat_edges(self, nodes: Sequence[Node], dimension: int) -> Node:
         """Joins nodes along an axis, in which they may differ in size."""
         if isinstance(nodes, (list, tuple)):
-            nodes = [n if isinstance(n, Node) else self._constant(n, "nodes") for n in nodes]
+            nodes = [n if isinstance(n, Node) else new_constant(self, n, "nodes") for n in nodes]
         parts = self._list(nodes, "nodes")
         if not parts:
             raise ValueError("nodes: expected at least one node")
         if any(part.dtype != INT64 for part in parts):
             parts = [
-                p if p.value is None else self._constant(p.value, "nodes", self.dtype)
+                p if p.value is None else new_constant(self, p.value, "nodes", self.dtype)
                 for p in parts
             ]
         return Concat(dimension)(*parts)
@@ -134,7 +151,7 @@ class Graph(Owner):
     def _list(self, nodes: Any, name: str) -> list[Node]:
         if isinstance(nodes, Node) or not isinstance(nodes, Iterable):
             raise TypeError(f"{name}: expected a list of nodes, got {type(nodes).__name__}")
-        return [self._own(node, name) for node in nodes]
+        return [owned(self, node, name) for node in nodes]
 
     def compile(
         self,
@@ -189,74 +206,33 @@ class Graph(Owner):
     @property
     def parameters(self) -> dict[str, Node]:
         """The node of each parameter, by name."""
-        return {name: node for name, node in self._named.items() if node._kind == PARAMETER}
-
-    def _parameter_names(self, names: Iterable[object]) -> frozenset[str]:
-        given = [
-            name.name if isinstance(name, Node) and name.graph is self else name for name in names
-        ]
-        for name in given:
-            if (
-                not isinstance(name, str)
-                or name not in self._named
-                or self._named[name]._kind != PARAMETER
-            ):
-                raise ValueError(f"the graph has no parameter {name!r}")
-        return frozenset(map(str, given))
+        return dict(self._weights.nodes)
 
     def freeze(self, *names: str | Node) -> None:
         """Makes optimizers leave these parameters alone, from their next step."""
-        self._frozen |= self._parameter_names(names)
+        self._weights.frozen |= self._weights.names(names)
 
     def unfreeze(self, *names: str | Node) -> None:
-        self._frozen -= self._parameter_names(names)
+        self._weights.frozen -= self._weights.names(names)
 
     def state_dict(self) -> dict[str, Array]:
         """A copy of each parameter, by name."""
-        return self._read(self.parameters)
-
-    def _read(self, parameters: Mapping[str, Node]) -> dict[str, Array]:
-        return dict(
-            zip(parameters, self._parameters.read([node._number for node in parameters.values()]))
-        )
+        return self._weights.read(self._weights.nodes)
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         """Sets parameters, all or none. Unless `strict`, missing and unknown names are let pass."""
-        self._parameters.write(self._by_parameter(state, "state", strict=strict, complete=strict))
-
-    def _by_parameter(
-        self, arrays: Mapping[str, Any], what: str, *, strict: bool, complete: bool
-    ) -> list[Array | None]:
-        """Checked arrays in the parameters' order, with None for those not given."""
-        parameters = self.parameters
-        if not isinstance(arrays, Mapping):
-            raise TypeError(
-                f"{what}: expected a dict of arrays by name, got {type(arrays).__name__}"
-            )
-        missing = [name for name in parameters if name not in arrays] if complete else []
-        unknown = [name for name in arrays if name not in parameters] if strict else []
-        if missing or unknown:
-            kinds = (("missing", missing), ("unknown", unknown))
-            raise ValueError(
-                f"{what}: "
-                + "; ".join(f"{kind} parameters {names}" for kind, names in kinds if names)
-            )
-        return [
-            as_shaped(arrays[name], f"{what} of {name!r}", self.dtype, node._dims)
-            if name in arrays
-            else None
-            for name, node in parameters.items()
-        ]
+        self._weights.load(self._weights.checked(state, "state", strict=strict, complete=strict))
 
     @property
     def dropout_state(self) -> tuple[int, int]:
         """The seed and the step that fix dropout's masks. Each training run advances the step."""
-        return self._seed, self._parameters.dropout_step()
+        return self._weights.seed, self._weights.native.dropout_step()
 
     @dropout_state.setter
     def dropout_state(self, state: tuple[int, int]) -> None:
-        self._seed, step = (as_integer(number, "dropout_state", 0, 2**64 - 1) for number in state)
-        self._parameters.set_dropout_state(self._seed, step)
+        seed, step = (as_integer(number, "dropout_state", 0, 2**64 - 1) for number in state)
+        self._weights.seed = seed
+        self._weights.native.set_dropout_state(seed, step)
 
     def to_dot(self) -> str:
         """Every node, for Graphviz."""
@@ -264,16 +240,16 @@ class Graph(Owner):
 
     def __getstate__(self) -> dict[str, Any]:
         """Nodes are flat records, so that a long chain needs no deep recursion."""
-        state = dict(vars(self), _named=None, _parameters=(self.state_dict(), self.dropout_state))
+        state = dict(vars(self), _named=None)
         state["_nodes"] = [
             (
-                n._kind,
-                (n.dtype.name, n._dims),
+                kind_of(n),
+                (n.dtype.name, dims_of(n)),
                 n.function,
-                [i._index for i in n.inputs],
+                [index_of(i) for i in n.inputs],
                 n.name,
                 n.value,
-                n._number,
+                number_of(n),
             )
             for n in self._nodes
         ]
@@ -288,8 +264,5 @@ class Graph(Owner):
             )
             if kind in (INPUT, PARAMETER):
                 self._named[name] = node
-        values, dropout_state = state["_parameters"]
-        self._parameters = Parameters(0)
-        self.dropout_state = dropout_state
-        for name, array in values.items():
-            self._parameters.append(as_array(array, name, self.dtype), name not in self._undecayed)
+            if kind == PARAMETER:
+                self._weights.nodes[name] = node

@@ -7,9 +7,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._bridge import UNKNOWN, Executable, NativeGraph, Parameters, Spec
-from .._functions.base import Native
+from .._functions.base import handle_of, packs_of
 from .._functions.neural.matmul import Pack
-from .._ir.node import BUNDLE, INPUT, PARAMETER, PORT, Node, in_order
+from .._ir.node import (
+    BUNDLE,
+    INPUT,
+    PARAMETER,
+    PORT,
+    Node,
+    dims_of,
+    in_order,
+    kind_of,
+    number_of,
+    spec_of,
+)
 from ..rewrite._draft import is_weight
 
 
@@ -30,7 +41,7 @@ class Lowered:
         **options: int,
     ) -> None:
         order = in_order([*outputs, *wrt])
-        self.inputs = [node for node in order if node._kind == INPUT]
+        self.inputs = [node for node in order if kind_of(node) == INPUT]
         self.intake = [(node.name, f"input {node.name!r}", node.dtype) for node in self.inputs]
         self.edges: list[Node | None] = []  # None for a Pack
         builder = _Builder(parameters, order, self.edges, settled, bool(wrt))
@@ -57,36 +68,34 @@ class _Builder:
         self._symbols: dict[int, int] = {}
 
     def add(self, node: Node) -> None:
-        if node._kind == INPUT:
-            made = self.graph.input(node.name or "", self._spec(node))
-        elif node._kind == PARAMETER:
-            made = self.graph.parameter(node._number)
+        if kind_of(node) == INPUT:
+            made = self.graph.input(node.name or "", self._renumbered(node))
+        elif kind_of(node) == PARAMETER:
+            made = self.graph.parameter(number_of(node))
         elif node.value is not None:
             made = self.graph.constant(node.value)
-        elif node._kind == PORT:
-            made = self.graph.sibling(self.made[node.inputs[0]], node._number)
+        elif kind_of(node) == PORT:
+            made = self.graph.sibling(self.made[node.inputs[0]], number_of(node))
         else:
             inputs = [self.made[operand] for operand in node.inputs] + self._packs_for(node)
-            made = self.graph.edge(node.function._native(), inputs, node._number)
+            made = self.graph.edge(handle_of(node.function), inputs, number_of(node))
             self._edges.append(node)
-        if node.inputs and node._kind != BUNDLE and min(node._dims, default=0) < 0:
-            self.graph.declare(made, self._spec(node))
+        if node.inputs and kind_of(node) != BUNDLE and min(dims_of(node), default=0) < 0:
+            self.graph.declare(made, self._renumbered(node))
         self.made[node] = made
 
-    def _spec(self, node: Node) -> Spec:
+    def _renumbered(self, node: Node) -> Spec:
         """Symbols are numbered afresh, so that a run's table of them is as short as it can be."""
-        dtype, dims = node._spec
+        dtype, dims = spec_of(node)
         symbols = self._symbols
         return dtype, tuple(
             [n if n >= 0 else symbols.setdefault(n, UNKNOWN - 1 - len(symbols)) for n in dims]
         )
 
     def _packs_for(self, node: Node) -> list[Any]:
-        if not isinstance(node.function, Native):
-            return []
         wanted = [
             (node.inputs[i], transpose, bias_row)
-            for i, transpose, bias_row in node.function._packs(node.inputs, self._gradient)
+            for i, transpose, bias_row in packs_of(node.function, node.inputs, self._gradient)
         ]
         if not all(
             is_weight(weight) and (self._settled or self._uses[weight] > 1) for weight, *_ in wanted
@@ -97,7 +106,7 @@ class _Builder:
             key = (weight, transpose, bias_row)
             if key not in self._packs:
                 self._packs[key] = self.graph.edge(
-                    Pack(transpose, bias_row)._native(), [self.made[weight]], 0
+                    handle_of(Pack(transpose, bias_row)), [self.made[weight]], 0
                 )
                 self._edges.append(None)
             packs.append(self._packs[key])

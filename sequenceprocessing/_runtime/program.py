@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from .._bridge import Parameters, Spec
+from .._bridge import Executable, Spec
 from .._bridge.arguments import as_integer
 from .._bridge.arrays import Array, as_array
 from .._functions.base import PER_ROW_HINT, is_flattened
 from .._functions.operators import Builder
 from .._ir.listing import Profile, Timing, dot, listing
-from .._ir.node import INPUT, PARAMETER, Node, in_order
+from .._ir.node import INPUT, PARAMETER, Node, dims_of, in_order, kind_of
 from ..rewrite import Rule
 from ..rewrite._draft import Draft
 from ..rewrite._passes import optimize
 from .lowering import Lowered
+from .weights import Weights
 
 Inputs = Mapping[str, Any]
 
@@ -25,8 +26,12 @@ Inputs = Mapping[str, Any]
 class Owner(Builder):
     """What a program needs of its graph, beside the topology."""
 
-    _parameters: Parameters
+    _weights: Weights
     _named: dict[str, Node]  # inputs and parameters
+
+
+def weights_of(graph: Owner) -> Weights:
+    return graph._weights
 
 
 class Request(NamedTuple):
@@ -59,12 +64,12 @@ class Program:
     def __init__(self, graph: Owner, request: Request) -> None:
         self.graph, self._request = graph, request
         self._keys = [
-            node.name if node._kind in (INPUT, PARAMETER) else node for node in request.wrt
+            node.name if kind_of(node) in (INPUT, PARAMETER) else node for node in request.wrt
         ]
         self._draft = Draft(graph, request.outputs + (request.aux or []), request.wrt)
         if request.optimize:
             optimize(self._draft, request.rules, java=request.java, training=request.training)
-        self._draft._nodes.clear()  # lets go of what the rules replaced
+        self._draft.finish()
         self._lowered: dict[object, Lowered] = {}  # each is made when it is first needed
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -115,7 +120,7 @@ class Program:
         if inputs is None:
             size = as_integer(size, "size", 0)
             specs = [
-                (n.dtype, tuple(size if s < 0 else s for s in n._spec[1])) for n in lowered.inputs
+                (n.dtype, tuple(size if s < 0 else s for s in dims_of(n))) for n in lowered.inputs
             ]
         else:
             specs = [(array.dtype, array.shape) for array in self._arrays(lowered, inputs)]
@@ -175,14 +180,14 @@ class Program:
                 wrt = [
                     n
                     for n in in_order(outputs[: len(request.outputs)])
-                    if n._kind == PARAMETER and n.name not in key
+                    if kind_of(n) == PARAMETER and n.name not in key
                 ]
                 if request.chosen:
                     wrt = [node for node in wrt if node.name in self._keys]
-                    if not any(node._kind == PARAMETER for node in request.wrt):
+                    if not any(kind_of(node) == PARAMETER for node in request.wrt):
                         raise ValueError("program: its `wrt` has no parameter for a step to change")
             self._lowered[key] = Lowered(
-                self.graph._parameters,
+                self.graph._weights.native,
                 outputs,
                 wrt,
                 settled=isinstance(key, bool) and not request.training,
@@ -212,7 +217,7 @@ class Program:
     def _check_names(self, lowered: Lowered, inputs: Inputs) -> None:
         missing = [name for name, _, _ in lowered.intake if name not in inputs]
         named = self.graph._named
-        unknown = [name for name in inputs if name not in named or named[name]._kind != INPUT]
+        unknown = [name for name in inputs if name not in named or kind_of(named[name]) != INPUT]
         complaints = [f"input {name!r} is missing" for name in missing]
         complaints += [f"the graph has no input named {name!r}" for name in unknown]
         if complaints:
@@ -226,6 +231,7 @@ class Program:
         seconds: Array | None = None,
     ) -> tuple[list[Array], list[Array]]:
         arrays = self._arrays(lowered, inputs)
+        self.graph._weights.settle()
         try:
             return lowered.executable.run(arrays, backward, seconds)
         except ValueError as error:
@@ -236,11 +242,26 @@ class Program:
         return outputs if self._request.listed or self._request.aux is not None else outputs[0]
 
 
+def run_step(
+    program: Program, inputs: Inputs | None, step: Callable[[Executable, list[Array]], list[Array]]
+) -> Any:
+    """What `run` would give, from an optimizer's `step` over the parameters that are not frozen."""
+    weights = program.graph._weights
+    lowered = program._lower(weights.frozen)
+    arrays = program._arrays(lowered, inputs)
+    weights.settle()
+    try:
+        return program._results(step(lowered.executable, arrays))
+    except ValueError as error:
+        explain_failure(error, lowered, arrays)
+        raise
+
+
 def explain_failure(error: ValueError, lowered: Lowered, arrays: Sequence[Array]) -> None:
     """Raises a better error where there is one: C knows neither the names of sizes nor hints."""
     seen: dict[int, tuple[int, str | None]] = {}
     for node, array in zip(lowered.inputs, arrays):
-        dims = node._spec[1]
+        dims = dims_of(node)
         complaint = f"input {node.name!r}: expected shape {node.shape}, got {array.shape}"
         if len(dims) != array.ndim or any(
             0 <= size != found for size, found in zip(dims, array.shape)

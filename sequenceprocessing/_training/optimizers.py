@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Callable, ClassVar
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from .._bridge import OptimizerState, constant
 from .._bridge.arguments import as_flag, as_instance, as_integer, as_real
 from .._bridge.arrays import Array, as_shaped
+from .._ir.node import dims_of
 from .._runtime.graph import Graph
-from .._runtime.program import Inputs, Program, explain_failure
+from .._runtime.program import Inputs, Program, run_step, weights_of
 
 
 def _size(value: object, name: str) -> float:
@@ -54,7 +56,7 @@ class Optimizer:
     def __init__(self, graph: Graph, **settings: Any) -> None:
         self.graph = as_instance(graph, "graph", Graph)
         self._names = tuple(settings)
-        self._state = OptimizerState(graph._parameters)
+        self._state = OptimizerState(weights_of(graph).native)
         for name, value in settings.items():
             setattr(self, name, value)
 
@@ -94,23 +96,18 @@ class Optimizer:
         """
         if as_instance(program, "program", Program).graph is not self.graph:
             raise ValueError("program: it belongs to another graph than the optimizer's")
-        lowered = program._lower(self.graph._frozen)
-        arrays = program._arrays(lowered, inputs)
-        try:
-            outputs = self._state.step(self._native_settings(), lowered.executable, arrays)
-        except ValueError as error:
-            explain_failure(error, lowered, arrays)
-            raise
+        results = run_step(program, inputs, partial(self._state.step, self._native_settings()))
         self._decay()
-        return program._results(outputs)
+        return results
 
     def apply_gradients(self, grads: Mapping[str, Any]) -> None:
         """Updates from gradients by name, such as a sum over workers. Others are left alone."""
-        arrays = self.graph._by_parameter(grads, "gradient", strict=True, complete=False)
-        frozen = self.graph._frozen
+        weights = weights_of(self.graph)
+        arrays = weights.checked(grads, "gradient", strict=True, complete=False)
+        weights.settle()
         self._state.apply(
             self._native_settings(),
-            [None if name in frozen else a for name, a in zip(self.graph.parameters, arrays)],
+            [None if name in weights.frozen else arrays.get(name) for name in weights.nodes],
         )
         self._decay()
 
@@ -122,7 +119,7 @@ class Optimizer:
         """Copies of the settings and, for each parameter, of its step count and moments."""
         names = self._moments(self._settings())
         state = {
-            name: {moment: np.empty(node._dims, node.dtype) for moment in names}
+            name: {moment: np.empty(dims_of(node), node.dtype) for moment in names}
             for name, node in self.graph.parameters.items()
         }
         steps = self._state.read(
@@ -154,7 +151,7 @@ class Optimizer:
                 steps.append(as_integer(own["step"], f"step of {name!r}", 0, 2**61))
                 moments += _padded(
                     [
-                        as_shaped(own[m], f"{m} of {name!r}", node.dtype, node._dims)
+                        as_shaped(own[m], f"{m} of {name!r}", node.dtype, dims_of(node))
                         for m in self._moments(settings)
                     ]
                 )
@@ -167,7 +164,7 @@ class Optimizer:
         return dict(vars(self), _state=self.state_dict())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _state=OptimizerState(state["graph"]._parameters))
+        vars(self).update(state, _state=OptimizerState(weights_of(state["graph"]).native))
         self.load_state_dict(state["_state"])
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from functools import partial
+from typing import Any, Callable, ClassVar, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .._functions.sequence import pooling
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
 from .._runtime.graph import Graph
+from .._runtime.program import weights_of
+from .._runtime.weights import Deferred
 
 Child = TypeVar("Child", bound="Layer")
 
@@ -29,12 +32,19 @@ class Layer:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
 
-    def _parameter(self, name: str, array: Array) -> Node:
+    def _parameter(self, name: str, array: Array | Deferred) -> Node:
         self.parameters[name] = self.graph.parameter(f"{self.name}.{name}", array)
         return self.parameters[name]
 
     def _uniform(self, name: str, shape: tuple[int, ...], bound: float) -> Node:
-        return self._parameter(name, self.graph.rng.uniform(-bound, bound, shape))
+        return self._drawn(name, shape, lambda rng: rng.uniform(-bound, bound, shape))
+
+    def _drawn(
+        self, name: str, shape: tuple[int, ...], draw: Callable[[np.random.Generator], Array]
+    ) -> Node:
+        """A parameter whose first value is drawn only if none is loaded before it is needed."""
+        fetch = partial(draw, weights_of(self.graph).rng)
+        return self._parameter(name, Deferred(shape, self.graph.dtype, fetch))
 
     def _child(self, kind: type[Child], name: str, *arguments: Any, **options: Any) -> Child:
         child = kind(self.graph, f"{self.name}.{name}", *arguments, **options)
@@ -43,7 +53,7 @@ class Layer:
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the layer's parameters, under PyTorch's names."""
-        state = self.graph.state_dict()
+        state = weights_of(self.graph).read(f"{self.name}.{name}" for name in self.parameters)
         return {name: state[f"{self.name}.{name}"] for name in self.parameters}
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
@@ -91,7 +101,9 @@ class Embedding(Layer):
             as_integer(num_embeddings, "num_embeddings", 1),
             as_integer(embedding_dim, "embedding_dim", 1),
         )
-        self.weight = self._parameter("weight", graph.rng.standard_normal(shape, np.float32))
+        self.weight = self._drawn(
+            "weight", shape, lambda rng: rng.standard_normal(shape, np.float32)
+        )
 
     def __call__(self, indices: Node) -> Node:
         rows: Node = take(self.weight, indices)

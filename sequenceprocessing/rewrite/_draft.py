@@ -8,10 +8,28 @@ from typing import Callable
 
 from .._bridge import constant
 from .._bridge.arrays import INT64
-from .._functions.base import Native
+from .._functions.base import handle_of, identity_of
 from .._functions.operators import Builder
 from .._functions.structure.rearrange import Concat, Reshape, copied
-from .._ir.node import CONSTANT, INPUT, PARAMETER, PORT, RESULT, Node, Topology, in_order
+from .._ir.node import (
+    CONSTANT,
+    INPUT,
+    PARAMETER,
+    PORT,
+    RESULT,
+    Node,
+    Topology,
+    copy_node,
+    dims_of,
+    in_order,
+    index_of,
+    kind_of,
+    new_constant,
+    number_of,
+    owned,
+    sizes_of,
+    spec_of,
+)
 from ._patterns import Rule
 
 MAX_OPERANDS = constant("MAX_OPERANDS")
@@ -27,7 +45,7 @@ class Tap(Reshape):
 def is_weight(node: Node) -> bool:
     """Whether its value changes only with the parameters, and is kept between runs."""
     parts = node.inputs if type(node.function) is Concat else [node]
-    return all(part._kind in (PARAMETER, CONSTANT) for part in parts)
+    return all(kind_of(part) in (PARAMETER, CONSTANT) for part in parts)
 
 
 def merge_key(node: Node) -> object:
@@ -35,9 +53,9 @@ def merge_key(node: Node) -> object:
     if node.value is not None:
         small = node.value.size <= 64
         return (node.dtype, node.value.shape, node.value.tobytes() if small else id(node.value))
-    if node._kind == PORT:
-        return PORT, node._number
-    return node.function._key() if isinstance(node.function, Native) else None
+    if kind_of(node) == PORT:
+        return PORT, number_of(node)
+    return identity_of(node.function)
 
 
 class _UnprovenError(ValueError):
@@ -48,22 +66,16 @@ class Draft(Builder):
     """Copies what `outputs` and `wrt` depend on. Here each node knows its users."""
 
     def __init__(self, graph: Topology, outputs: Sequence[Node], wrt: Sequence[Node]) -> None:
-        super().__init__(graph.dtype, graph._sizes.copy())
+        super().__init__(graph.dtype, sizes_of(graph).copy())
+        self.users: dict[
+            Node, dict[tuple[Node, int], None]
+        ] = {}  # each use: who, and as which input
         self.fired: Counter[str] = Counter()
-        tapped = {node for node in wrt if node._kind not in (INPUT, PARAMETER)}
+        tapped = {node for node in wrt if kind_of(node) not in (INPUT, PARAMETER)}
         copies: dict[Node, Node] = {}
         for node in in_order([*outputs, *wrt]):
             inputs = [copies[operand] for operand in node.inputs]
-            copy = Node(
-                self,
-                node._kind,
-                node._spec,
-                node.function,
-                inputs,
-                node.name,
-                node.value,
-                node._number,
-            )
+            copy = copy_node(self, node, inputs)
             copies[node] = (
                 Tap([copied(axis) for axis in range(node.ndim)])(copy) if node in tapped else copy
             )
@@ -82,11 +94,16 @@ class Draft(Builder):
     def order(self) -> list[Node]:
         return in_order(self._sink.inputs)
 
+    def finish(self) -> None:
+        """Lets go of what the rules replaced."""
+        self._nodes.clear()
+        self.users.clear()
+
     def _adopt(self, node: Node) -> None:
         super()._adopt(node)
-        node._users = {}
+        self.users[node] = {}
         for position, operand in enumerate(node.inputs):
-            operand._users[node, position] = None
+            self.users[operand][node, position] = None
 
     def _assume(self, sizes: Sequence[int]) -> None:
         raise _UnprovenError
@@ -96,9 +113,9 @@ class Draft(Builder):
         unused = [node]
         while unused:
             node = unused.pop()
-            if not node._users:
+            if not self.users[node]:
                 for position, operand in enumerate(node.inputs):
-                    if operand._users.pop((node, position), True) is None:
+                    if self.users[operand].pop((node, position), True) is None:
                         unused.append(operand)
 
     def attempt(
@@ -113,7 +130,9 @@ class Draft(Builder):
         except TypeError as error:
             raise TypeError(f"rule {name!r}: {error}") from error
         found = [
-            self._own(new, f"the result of rule {name!r}") for new in built or () if new is not None
+            owned(self, new, f"the result of rule {name!r}")
+            for new in built or ()
+            if new is not None
         ]
         done = len(found) == len(nodes) and all(
             self._fits(*pair, newest) for pair in zip(nodes, found)
@@ -121,17 +140,19 @@ class Draft(Builder):
         if done:
             self._spend(name)
             for old, new in zip(nodes, found):
-                self._sizes.unify([size for pair in zip(old._dims, new._dims) for size in pair])
-                for user, position in [use for use in old._users if use[0]._index < first]:
-                    del old._users[user, position]
-                    user.inputs[position], new._users[user, position] = new, None
+                self._sizes.unify(
+                    [size for pair in zip(dims_of(old), dims_of(new)) for size in pair]
+                )
+                for user, position in [use for use in self.users[old] if index_of(use[0]) < first]:
+                    del self.users[old][user, position]
+                    user.inputs[position], self.users[new][user, position] = new, None
         for node in (*self._nodes[first:], *nodes):
             self._drop(node)
         return done
 
     def _fits(self, old: Node, new: Node, newest: int) -> bool:
         """A symbol that was made for the replacement stands for whatever it replaces."""
-        (old_type, old_dims), (new_type, new_dims) = old._spec, new._spec
+        (old_type, old_dims), (new_type, new_dims) = spec_of(old), spec_of(new)
         same = all(a == b or b < newest for a, b in zip(old_dims, new_dims))
         return new is not old and old_type == new_type and old.ndim == new.ndim and same
 
@@ -157,23 +178,27 @@ class Draft(Builder):
             unvisited = self.order()[::-1]
             while unvisited:
                 node, first = unvisited.pop(), len(self._nodes)
-                if node._users and self._improve(node, by_root.get(type(node.function), ()), seen):
+                if self.users[node] and self._improve(
+                    node, by_root.get(type(node.function), ()), seen
+                ):
                     unvisited += self._nodes[first:][::-1]
 
     def _improve(self, node: Node, rules: Sequence[Rule], seen: dict[object, Node]) -> bool:
         key = merge_key(node)
         if key is not None:
             twin = seen.setdefault((key, *node.inputs), node)
-            if twin is not node and twin._users and twin.inputs == node.inputs:
+            if twin is not node and self.users[twin] and twin.inputs == node.inputs:
                 return self.attempt("merge equal nodes", [node], lambda: [twin])
             seen[(key, *node.inputs)] = node
             values = [
                 operand.value for operand in node.inputs[:MAX_OPERANDS] if operand.value is not None
             ]
-            if node._kind == RESULT and len(values) == len(node.inputs):
-                fold = node.function._handle.calculate
+            if kind_of(node) == RESULT and len(values) == len(node.inputs):
+                fold = handle_of(node.function).calculate
                 if self.attempt(
-                    "fold constants", [node], lambda: [self._constant(fold(values)[0], "constant")]
+                    "fold constants",
+                    [node],
+                    lambda: [new_constant(self, fold(values)[0], "constant")],
                 ):
                     return True
         for rule in rules:

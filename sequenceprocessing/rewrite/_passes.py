@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from .._functions.base import is_pointwise
+from .._functions.base import identity_of, is_pointwise
 from .._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
 from .._functions.elementwise.chain import Chain
 from .._functions.neural.matmul import Matmul
 from .._functions.structure.rearrange import Concat, Split
-from .._ir.node import INPUT, Node
+from .._ir.node import INPUT, Node, dims_of, index_of, kind_of, spec_of
 from . import _rules
 from ._draft import Draft
-from ._patterns import Rule
+from ._patterns import Rule, uses_of
 
 
 def optimize(draft: Draft, own: Sequence[Rule], *, java: bool, training: bool) -> None:
@@ -42,7 +42,7 @@ def _run_as_one(
     groups = defaultdict(list)
     for node in draft.order():
         if type(node.function) is Matmul and _rules.has_weights(node) and (shared := shares(node)):
-            groups[node.function._key(), shared].append(node)
+            groups[identity_of(node.function), shared].append(node)
     for products in groups.values():
         if len(products) > 1:
             draft.attempt(name, products, functools.partial(build, products))
@@ -54,11 +54,11 @@ def _shared_input(product: Node) -> object:
 
 def _widen(products: list[Node]) -> Any:
     # One order of the weights for every group that has them, so that their Concats merge.
-    ordered = sorted(products, key=lambda product: product.inputs[1]._index)
+    ordered = sorted(products, key=lambda product: index_of(product.inputs[1]))
     parts = dict(
         zip(
             ordered,
-            Split([p._spec[1][-1] for p in ordered]).add_edge([_rules.side_by_side(ordered)]),
+            Split([dims_of(p)[-1] for p in ordered]).add_edge([_rules.side_by_side(ordered)]),
         )
     )
     return [parts[product] for product in products]
@@ -67,19 +67,19 @@ def _widen(products: list[Node]) -> Any:
 def _shared_weight(product: Node) -> object:
     """Only for a graph's inputs, as in an unrolled cell: none can depend on another."""
     a = product.inputs[0]
-    known = a.ndim == 2 and min(a._spec[1]) >= 0 and not product.function.transpose_a
-    return tuple(product.inputs[1:]) if a._kind == INPUT and known else None
+    known = a.ndim == 2 and min(dims_of(a)) >= 0 and not product.function.transpose_a
+    return tuple(product.inputs[1:]) if kind_of(a) == INPUT and known else None
 
 
 def _stack(products: list[Node]) -> Any:
     rows = Concat(0)(*(product.inputs[0] for product in products))
-    sizes = [product._spec[1][0] for product in products]
+    sizes = [dims_of(product)[0] for product in products]
     return Split(sizes, axis=0)(products[0].function(rows, *products[0].inputs[1:]))
 
 
 def _is_link(node: Node) -> bool:
     if type(node.function) in (Add, Subtract, Multiply, Divide):
-        return node.inputs[0]._spec == node.inputs[1]._spec
+        return spec_of(node.inputs[0]) == spec_of(node.inputs[1])
     return is_pointwise(node.function)
 
 
@@ -88,7 +88,7 @@ def _fuse_chains(draft: Draft) -> None:
     order = draft.order()
     place = {node: i for i, node in enumerate(order)}
     for root in reversed(order):
-        if not root._users or not _is_link(root):
+        if not uses_of(root) or not _is_link(root):
             continue
         links, inputs = {root}, set(root.inputs)
         while len(links) < Chain.MAX_LINKS:
@@ -96,7 +96,7 @@ def _fuse_chains(draft: Draft) -> None:
                 node
                 for node in inputs
                 if _is_link(node)
-                and all(user in links for user, _ in node._users)
+                and all(user in links for user, _ in uses_of(node))
                 and len(inputs | set(node.inputs)) <= Chain.MAX_INPUTS + 1
             )
             latest = max(ready, key=place.__getitem__, default=None)

@@ -6,15 +6,15 @@ import functools
 import itertools
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Callable, Union
 
 from .._bridge.arguments import as_instance
-from .._functions.base import Function
+from .._functions.base import Function, settings_of
 from .._functions.elementwise.activations import Negation
 from .._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
 from .._functions.neural.matmul import Matmul
-from .._ir.node import RESULT, Node
+from .._ir.node import RESULT, Node, kind_of
 
 Condition = Callable[[Node], object]
 Operand = Union["Pattern", float]
@@ -66,6 +66,13 @@ class Pattern(ABC):
 
     def __neg__(self) -> Op:
         return Op(Negation, self)
+
+
+def uses_of(node: Node) -> Collection[tuple[Node, int]]:
+    """Of a node that is being rewritten: each node that takes it, and as which input."""
+    draft: Any = node.graph
+    uses: Collection[tuple[Node, int]] = draft.users[node]
+    return uses
 
 
 def scalar_of(node: Node) -> float | None:
@@ -126,8 +133,7 @@ class Op(Pattern):
         **attributes: object,
     ) -> None:
         if isinstance(function, Function):
-            settings = getattr(function, "_settings", ())
-            attributes = {**{key: getattr(function, key) for key in settings}, **attributes}
+            attributes = {**settings_of(function), **attributes}
             function = type(function)
         self._classes = function if isinstance(function, tuple) else (function,)
         if not all(isinstance(kind, type) and issubclass(kind, Function) for kind in self._classes):
@@ -142,7 +148,7 @@ class Op(Pattern):
     def _enter(self, node: Node, bound: Bindings) -> Bindings | None:
         """Checks and binds the node itself."""
         function = node.function
-        if type(function) not in self._classes or node._kind != RESULT:
+        if type(function) not in self._classes or kind_of(node) != RESULT:
             return None
         if any(getattr(function, key) != value for key, value in self._attributes.items()):
             return None
@@ -181,7 +187,7 @@ class Group(Op):
         unseen = node.inputs[::-1]
         while unseen:
             term = unseen.pop()
-            inner = type(term.function) in self._classes and len(term._users) == 1
+            inner = type(term.function) in self._classes and len(uses_of(term)) == 1
             if inner and len(terms) + len(unseen) + 2 <= LONGEST_RUN:
                 found[term] = False
                 unseen += term.inputs[::-1]
@@ -243,6 +249,6 @@ class Rule:
         """A call that builds the replacement, for each match that nothing outside it needs."""
         for bound in self.pattern._match(root, {}):
             inner = (n for n, shared in bound.items() if shared is False and n is not root)
-            if all(user in bound for node in inner for user, _ in node._users):
+            if all(user in bound for node in inner for user, _ in uses_of(node)):
                 captures = {key: value for key, value in bound.items() if isinstance(key, str)}
                 yield functools.partial(self.replace, **captures)

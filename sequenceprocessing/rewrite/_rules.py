@@ -10,10 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .._functions.base import AppendBias, is_pointwise
-from .._functions.elementwise import activations
+from .._functions.base import (
+    AppendBias,
+    identity_of,
+    is_pointwise,
+    pointwise_classes,
+    with_settings,
+)
 from .._functions.elementwise.activations import Dropout, Logarithm, Negation, Power
-from .._functions.elementwise.approx import Approx
 from .._functions.elementwise.arithmetic import Multiply
 from .._functions.neural.attention import Attention
 from .._functions.neural.matmul import Matmul
@@ -30,11 +34,11 @@ from .._functions.starlang import (
     Transpose,
     Variance,
 )
-from .._functions.structure.join import Join, Reduce, ReduceJoin
+from .._functions.structure.join import Join, Reduce, ReduceJoin, dimensions_of
 from .._functions.structure.rearrange import Concat, Reshape
-from .._ir.node import Node
+from .._ir.node import Node, dims_of, spec_of
 from ._draft import is_weight
-from ._patterns import Either, Group, Op, Pattern, Rule, Wild, scalar_of
+from ._patterns import Either, Group, Op, Pattern, Rule, Wild, scalar_of, uses_of
 
 x, y, q, k, v, gain, shift = map(Wild, ["x", "y", "q", "k", "v", "gain", "shift"])
 c = Wild("c", where=lambda node: scalar_of(node) is not None)
@@ -74,7 +78,7 @@ SIMPLIFY = [
     Rule("transpose twice", Op(Transpose, Op(Transpose, x, shared=True)), _same),
     Rule(
         "reshape to the same",
-        Op(Reshape, x, where=lambda node: node._spec == node.inputs[0]._spec),
+        Op(Reshape, x, where=lambda node: spec_of(node) == spec_of(node.inputs[0])),
         _same,
     ),
     Rule(
@@ -90,7 +94,7 @@ INFERENCE = [Rule("dropout outside training", Op(Dropout, x), _same)]
 def _refit(product: Node, a: Node | None = None, b: Node | None = None, **changes: Any) -> Node:
     """The same Matmul, with other operands or settings."""
     left, right, *bias = product.inputs
-    result: Node = product.function._with(**changes)(
+    result: Node = with_settings(product.function, **changes)(
         left if a is None else a, right if b is None else b, *bias
     )
     return result
@@ -101,10 +105,6 @@ def _matmul(a: Pattern, b: Pattern, **settings: Any) -> Op:
 
 
 _any = Wild()
-_POINTWISE = (
-    *(kind for kind in vars(activations).values() if getattr(kind, "_pointwise", False)),
-    *(AdditionByConstant, MultiplyByConstant, Inverse, SquareRoot, Approx),
-)
 
 MATMUL = [
     Rule(
@@ -132,7 +132,7 @@ MATMUL = [
     Rule(
         "bias into matmul",
         _matmul(x, y, bias=False, activation=None) + Wild("bias", where=is_weight),
-        lambda product, x, y, bias: product.function._with(bias=True)(x, y, bias),
+        lambda product, x, y, bias: with_settings(product.function, bias=True)(x, y, bias),
     ),
 ]
 
@@ -140,7 +140,7 @@ ACTIVATION = [
     Rule(
         "activation into matmul",
         Op(
-            _POINTWISE,
+            pointwise_classes(),
             _matmul(_any, _any, activation=None),
             name="result",
             where=lambda node: is_pointwise(node.function),
@@ -153,8 +153,8 @@ ACTIVATION = [
 def _is_row_mean(node: Node) -> bool:
     """Whether a Reshape is the end of `.mean(-1, keepdims=True)`."""
     reduction = node.inputs[0]
-    (operand,), result = reduction.function._names()
-    return bool(operand) and operand[:-1] == result and node._spec[1] == (*reduction._spec[1], 1)
+    (operand,), result = dimensions_of(reduction.function)
+    return bool(operand) and operand[:-1] == result and dims_of(node) == (*dims_of(reduction), 1)
 
 
 def _row_mean(of: Pattern) -> Op:
@@ -246,27 +246,46 @@ def _masked_attention(
     )(q, k, v, mask)
 
 
-def _alike(joined: Node, kind: type[Attention | Matmul]) -> bool:
-    """Whether a Concat joins, along its last axis, unshared results of one function."""
-    parts = joined.inputs
-    return joined.function.axis % joined.ndim == joined.ndim - 1 and all(
+def _alike(parts: Sequence[Node], kind: type[Attention | Matmul]) -> bool:
+    """Whether they are results of one function, each with one use."""
+    return all(
         type(part.function) is kind
-        and len(part._users) == 1
-        and part.function._key()
-        and part.function._key() == parts[0].function._key()
+        and len(uses_of(part)) == 1
+        and identity_of(part.function)
+        and identity_of(part.function) == identity_of(parts[0].function)
         for part in parts
     )
 
 
+def _columns_of(kind: type[Attention | Matmul]) -> Op:
+    """A Concat, along the last axis, of results that are alike."""
+
+    def fits(joined: Node) -> bool:
+        return joined.function.axis % joined.ndim == joined.ndim - 1 and _alike(joined.inputs, kind)
+
+    return Op(Concat, _any, _any, ..., name="joined", where=fits)
+
+
+def _one_product(parts: Sequence[Node]) -> bool:
+    """Whether one Matmul can give them side by side, so that joining them copies nothing."""
+    return _alike(parts, Matmul) and all(
+        part.inputs[0] is parts[0].inputs[0] and has_weights(part) for part in parts
+    )
+
+
 def _join_heads(joined: Node) -> Node | None:
+    """Only where keys and values come joined for nothing: a copy can cost more than attending."""
     heads = joined.inputs
-    if len({tuple(operand._spec for operand in head.inputs) for head in heads}) > 1:
+    if len({tuple(spec_of(operand) for operand in head.inputs) for head in heads}) > 1:
         return None
     if any(head.inputs[3:] != heads[0].inputs[3:] for head in heads):
         return None
-    q, k, v = (Concat(-1)(*(head.inputs[i] for head in heads)) for i in range(3))
-    attention: Attention = heads[0].function._with(heads=heads[0].function.heads * len(heads))
-    return attention(q, k, v, *heads[0].inputs[3:])
+    qs, ks, vs = ([head.inputs[i] for head in heads] for i in range(3))
+    if not (_one_product(ks) and _one_product(vs)):
+        return None
+    function = heads[0].function
+    attention: Attention = with_settings(function, heads=function.heads * len(heads))
+    return attention(*(Concat(-1)(*parts) for parts in (qs, ks, vs)), *heads[0].inputs[3:])
 
 
 def side_by_side(products: Sequence[Node]) -> Node:
@@ -294,9 +313,7 @@ def has_weights(product: Node) -> bool:
 
 
 def _join_products(joined: Node) -> Node | None:
-    products = joined.inputs
-    shared = all(part.inputs[0] is products[0].inputs[0] and has_weights(part) for part in products)
-    return side_by_side(products) if shared else None
+    return side_by_side(joined.inputs) if _one_product(joined.inputs) else None
 
 
 _SOFTMAXES = (Softmax, MaskedSoftmax)
@@ -316,23 +333,15 @@ ATTENTION = [
         Op(_SOFTMAXES, _scaled_scores + Wild("mask"), name="softmax") @ v,
         _masked_attention,
     ),
-    Rule(
-        "join heads",
-        Op(Concat, _any, _any, ..., name="joined", where=lambda node: _alike(node, Attention)),
-        _join_heads,
-    ),
-    Rule(
-        "join matmuls",
-        Op(Concat, _any, _any, ..., name="joined", where=lambda node: _alike(node, Matmul)),
-        _join_products,
-    ),
+    Rule("join heads", _columns_of(Attention), _join_heads),
+    Rule("join matmuls", _columns_of(Matmul), _join_products),
 ]
 
 
 def _reduce_join(reduction: Node, join: Node) -> Node:
     """The two patterns name the joined axes apart, so they are paired by position."""
-    (a, b), joined = join.function._names()
-    (reduced,), kept = reduction.function._names()
+    (a, b), joined = dimensions_of(join.function)
+    (reduced,), kept = dimensions_of(reduction.function)
     result = [joined[reduced.index(name)] for name in kept]
     pattern = f"{' '.join(a)}, {' '.join(b)} -> {' '.join(result)}"
     return ReduceJoin(

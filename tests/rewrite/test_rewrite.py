@@ -287,3 +287,17 @@ def test_work_is_linear_in_the_graph():
         return len(tried)
 
     assert attempts(200) == 10 * attempts(20)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_heads_are_not_joined_by_copying_their_keys(shared):
+    g = sp.Graph()
+    x = g.input("x", (1, 8))
+    memories = [g.input(f"memory{i}", ("n", 8)) for i in range(1 if shared else 4)] * 4
+    heads = [
+        sp.Attention()(x @ g.parameter(f"q{i}", np.eye(8)), memories[i], memories[i])
+        for i in range(4)
+    ]
+    program = g.compile(g.concat_edges(heads, 1))
+    assert "join heads" not in program.rules_fired
+    assert program.memory(size=100_000).arena < 10_000

@@ -10,43 +10,50 @@ from ..base import Plain, Unary
 class Negation(Plain):
     """-x"""
 
-    _kind, _pointwise = "negation", True
+    _constructor = "negation"
+    _pointwise = True
 
 
 class Sigmoid(Plain):
     """1/(1 + exp(-x))"""
 
-    _kind, _pointwise = "sigmoid", True
+    _constructor = "sigmoid"
+    _pointwise = True
 
 
 class Tanh(Plain):
     """tanh(x)"""
 
-    _kind, _pointwise = "tanh", True
+    _constructor = "tanh"
+    _pointwise = True
 
 
 class ReLU(Plain):
     """max(x, 0)"""
 
-    _kind, _pointwise = "relu", True
+    _constructor = "relu"
+    _pointwise = True
 
 
 class Logarithm(Plain):
     """The natural logarithm."""
 
-    _kind, _pointwise = "logarithm", True
+    _constructor = "logarithm"
+    _pointwise = True
 
 
 class Softplus(Plain):
     """log(1 + exp(x))"""
 
-    _kind, _pointwise = "softplus", True
+    _constructor = "softplus"
+    _pointwise = True
 
 
 class ELU(Unary):
     """x above 0, and otherwise a·(exp(x) - 1)."""
 
-    _kind, _pointwise = "elu", True
+    _constructor = "elu"
+    _pointwise = True
     a: float
 
     def __init__(self, a: float = 1.0) -> None:
@@ -56,7 +63,8 @@ class ELU(Unary):
 class DELU(Unary):
     """x above xc, and otherwise (exp(a·x) - 1)/b."""
 
-    _kind, _pointwise = "delu", True
+    _constructor = "delu"
+    _pointwise = True
     a: float
     b: float
     xc: float
@@ -68,7 +76,8 @@ class DELU(Unary):
 class Power(Unary):
     """x to the power n."""
 
-    _kind, _pointwise = "power", True
+    _constructor = "power"
+    _pointwise = True
     _has_derivative = False
     n: float
 
@@ -93,28 +102,32 @@ class GELU(Unary):
 class SiLU(Plain):
     """x·sigmoid(x)"""
 
-    _kind, _pointwise = "silu", True
+    _constructor = "silu"
+    _pointwise = True
     _has_derivative = False
 
 
 class Mish(Plain):
     """x·tanh(softplus(x))"""
 
-    _kind, _pointwise = "mish", True
+    _constructor = "mish"
+    _pointwise = True
     _has_derivative = False
 
 
 class TanhShrink(Plain):
     """x - tanh(x)"""
 
-    _kind, _pointwise = "tanh_shrink", True
+    _constructor = "tanh_shrink"
+    _pointwise = True
     _has_derivative = False
 
 
 class Dropout(Unary):
     """Zeroes each cell with probability p and scales the rest, in training programs only."""
 
-    _kind, _stateful = "dropout", True
+    _constructor = "dropout"
+    _stateful = True
     _has_derivative = False
     p: float
 

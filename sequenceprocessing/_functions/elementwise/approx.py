@@ -25,7 +25,8 @@ class Approx(Unary):
     not kept. `max_error` is the largest error found between the knots.
     """
 
-    _pointwise, _has_derivative = True, False
+    _pointwise = True
+    _has_derivative = False
     radius: float
     offset: float
     pieces: int

@@ -14,41 +14,41 @@ class Arithmetic(Nary):
         super().__init__()
 
     def _create(self) -> Handle:
-        return Handle("arithmetic", constant(f"COMBINE_{self._kind.upper()}"))
+        return Handle("arithmetic", constant(f"COMBINE_{self._constructor.upper()}"))
 
 
 class Add(Arithmetic):
     """a + b, broadcasting."""
 
-    _kind = "add"
+    _constructor = "add"
 
 
 class Subtract(Arithmetic):
     """a - b, broadcasting."""
 
-    _kind = "subtract"
+    _constructor = "subtract"
 
 
 class Multiply(Arithmetic):
     """a·b, broadcasting."""
 
-    _kind = "multiply"
+    _constructor = "multiply"
 
 
 class Divide(Arithmetic):
     """a/b, broadcasting."""
 
-    _kind = "divide"
+    _constructor = "divide"
 
 
 class Greater(Arithmetic):
     """1 where a > b and otherwise 0, broadcasting."""
 
-    _kind = "greater"
+    _constructor = "greater"
 
 
 class Where(Nary):
-    _kind = "where"
+    _constructor = "where"
 
     def _accepts(self, position: int) -> str:
         return REAL if position else ANY

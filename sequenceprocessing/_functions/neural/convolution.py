@@ -10,7 +10,7 @@ from ..base import Nary, Unary
 class Conv2D(Nary):
     """Of images and OIHW kernels. An axis becomes (input + 2·padding - kernel) // stride + 1."""
 
-    _kind = "conv_2d"
+    _constructor = "conv_2d"
     stride: tuple[int, int]
     padding: tuple[int, int]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..._bridge import Handle
 from ..._bridge.arguments import as_flag
 from ..._ir.node import Node
-from ..base import Function, Nary, Native, is_pointwise
+from ..base import Function, Nary, Native, Packing, is_pointwise
 
 
 class Matmul(Nary):
@@ -63,17 +63,18 @@ class Matmul(Nary):
         key = super()._key()
         return key and (key, self.activation and self.activation._key())
 
-    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[tuple[int, bool, bool]]:
+    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[Packing]:
         if inputs[1].ndim != 2 or len(inputs) != 2 + self.bias:
             return []
         backward = gradient and not self.transpose_a
         return [
-            (1, self.transpose_b ^ flip, self.bias_row) for flip in (False, True)[: 1 + backward]
+            Packing(1, self.transpose_b ^ flip, self.bias_row)
+            for flip in (False, True)[: 1 + backward]
         ]
 
 
 class Pack(Nary):
-    _kind = "pack"
+    _constructor = "pack"
 
     def __init__(self, transpose: bool, bias_row: bool) -> None:
         super().__init__(transpose=transpose, bias_row=bias_row)

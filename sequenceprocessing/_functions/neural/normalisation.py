@@ -16,10 +16,10 @@ class Normalisation(Nary):
 class LayerNorm(Normalisation):
     """(x - mean)/√(variance + epsilon) in each row; optionally times a gain, plus a shift."""
 
-    _kind = "layer_norm"
+    _constructor = "layer_norm"
 
 
 class RMSNorm(Normalisation):
     """x/√(mean(x²) + epsilon) over each row; optionally times a gain, then plus a shift."""
 
-    _kind = "rms_norm"
+    _constructor = "rms_norm"

@@ -9,13 +9,13 @@ from ..base import INTEGER, REAL, Nary, Plain, Unary
 class Softmax(Plain):
     """Over each row, stably. A row of only -inf gives zeros."""
 
-    _kind = "softmax"
+    _constructor = "softmax"
 
 
 class MaskedSoftmax(Unary):
     """Softmax(Mask(scale·x)). Without `causal` there is no Mask."""
 
-    _kind = "masked_softmax"
+    _constructor = "masked_softmax"
     scale: float
     causal: bool
 
@@ -26,13 +26,13 @@ class MaskedSoftmax(Unary):
 class LogSoftmax(Plain):
     """Logarithm(Softmax(x)), finite even where the softmax underflows."""
 
-    _kind = "log_softmax"
+    _constructor = "log_softmax"
 
 
 class CrossEntropy(Nary):
     """Of logits (..., classes) and integer labels (...): see `cross_entropy`."""
 
-    _kind = "cross_entropy"
+    _constructor = "cross_entropy"
     ignore_index: int
 
     def __init__(self, ignore_index: int = -100) -> None:

@@ -9,7 +9,7 @@ from ..base import ANY, INTEGER, REAL, Nary
 class Positions(Nary):
     """Of x and, unless it is one sequence, its lengths: each token's place in its sequence."""
 
-    _kind = "positions"
+    _constructor = "positions"
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,10 +36,10 @@ class Angles(OfTokens):
 class Sinusoidal(Angles):
     """Of x and positions p: adds sin and cos of p·base^(-2i/width) to columns 2i and 2i + 1."""
 
-    _kind = "sinusoidal"
+    _constructor = "sinusoidal"
 
 
 class Rotary(Angles):
     """Of x and positions p: turns columns 2i and 2i + 1 of each head by p·base^(-2i/width)."""
 
-    _kind = "rotary"
+    _constructor = "rotary"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..._bridge import Handle, constant
 from ..._bridge.arguments import as_choice, as_flag
 from ..._ir.node import Node
-from ..base import INTEGER, REAL, Nary
+from ..base import INTEGER, REAL, Nary, Packing
 
 
 class Recurrent(Nary):
@@ -45,5 +45,7 @@ class Recurrent(Nary):
     def _accepts(self, position: int) -> str:
         return INTEGER if self.has_lengths and position == 5 + 4 * self.bidirectional else REAL
 
-    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[tuple[int, bool, bool]]:
-        return [(i, True, False) for i in ((1, 2, 5, 6) if self.bidirectional else (1, 2))]
+    def _packs(self, inputs: Sequence[Node], gradient: bool) -> list[Packing]:
+        return [
+            Packing(i, transpose=True) for i in ((1, 2, 5, 6) if self.bidirectional else (1, 2))
+        ]

@@ -24,7 +24,7 @@ class Joining(Nary):
     def __init__(self, operands: int, **settings: Any) -> None:
         as_instance(settings["pattern"], "pattern", str)
         super().__init__(**settings)
-        if len(self._names()[0]) != operands:
+        if len(dimensions_of(self)[0]) != operands:
             raise ValueError(
                 f"pattern {self.pattern!r}: expected {operands} operand(s) before '->'"
             )
@@ -38,13 +38,12 @@ class Joining(Nary):
             as_flag(self.truncate, "truncate"),
         )
 
-    def _names(self) -> tuple[list[list[str]], list[str]]:
-        """The dimensions of each operand, and of the result, from a pattern that C has accepted."""
-        operands, result = self.pattern.encode(errors="replace").split(b"->")
-        sides = [
-            [name.decode() for name in side.split()] for side in (*operands.split(b","), result)
-        ]
-        return sides[:-1], sides[-1]
+
+def dimensions_of(function: Joining) -> tuple[list[list[str]], list[str]]:
+    """The names of each operand's axes and of the result's, from a pattern that C has accepted."""
+    operands, result = function.pattern.encode(errors="replace").split(b"->")
+    sides = [[name.decode() for name in side.split()] for side in (*operands.split(b","), result)]
+    return sides[:-1], sides[-1]
 
 
 class ReduceJoin(Joining):
@@ -67,7 +66,7 @@ class Join(Joining):
 
     def __init__(self, pattern: str, combinator: str = "multiply", truncate: bool = False) -> None:
         super().__init__(2, pattern=pattern, combinator=combinator, truncate=truncate)
-        (a, b), result = self._names()
+        (a, b), result = dimensions_of(self)
         for name in a + b:
             if name not in result:
                 raise ValueError(

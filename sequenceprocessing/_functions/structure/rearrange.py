@@ -11,7 +11,7 @@ from ..base import ANY, INTEGER, MAX_RANK, Nary
 
 
 class Take(Nary):
-    _kind = "take"
+    _constructor = "take"
 
     def _accepts(self, position: int) -> str:
         return INTEGER if position else ANY
@@ -62,7 +62,7 @@ class Slice(Rearranging):
 class Concat(Rearranging):
     """Joins any number of inputs along an axis."""
 
-    _kind = "concat"
+    _constructor = "concat"
     axis: int
 
     def __init__(self, axis: int) -> None:

@@ -1,0 +1,172 @@
+"""A graph's parameters by name, and values that are fetched only when they are needed."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+
+from .._bridge import Parameters
+from .._bridge.arrays import Array, DType, as_shaped
+from .._ir.node import Node, dims_of, number_of
+
+BLOCK_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A tensor that is read or drawn when `fetch` is called, so that many need not be held.
+
+    `rows(start, stop)`, if there is one, gives a part of its first axis.
+    """
+
+    shape: tuple[int, ...]
+    dtype: DType
+    fetch: Callable[[], Array]
+    rows: Callable[[int, int], Array] | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> Array:
+        return np.asarray(self.fetch(), dtype)
+
+    def blocks(self) -> Iterator[Array]:
+        """Its rows in order, about a megabyte at a time if they can be had apart."""
+        if self.rows is None or self.size <= BLOCK_CELLS:
+            yield self.fetch()
+            return
+        count = self.shape[0]
+        step = max(BLOCK_CELLS * count // self.size, 1)
+        for start in range(0, count, step):
+            yield self.rows(start, min(start + step, count))
+
+
+class Weights:
+    """The inside of a graph's parameters. `weights_of(graph)` gives it to the rest of the package.
+
+    A parameter whose first value is Deferred stays pending until `settle`, which fetches in the
+    order of declaration. Loading a value first spares the fetch.
+    """
+
+    def __init__(self, dtype: DType, seed: int) -> None:
+        self.dtype = dtype
+        self.seed = seed
+        self.rng = np.random.default_rng(seed)
+        self.native = Parameters(seed)
+        self.nodes: dict[str, Node] = {}
+        self.frozen: frozenset[str] = frozenset()
+        self.undecayed: set[str] = set()
+        self.pending: dict[str, Deferred] = {}
+        self._settling = threading.RLock()
+
+    def add(self, name: str, value: Array | Deferred, decays: bool) -> int:
+        """Makes room for a parameter, and returns its index."""
+        if isinstance(value, Deferred):
+            index = self.native.append(np.zeros(value.shape, self.dtype), decays)
+            self.pending[name] = value
+        else:
+            index = self.native.append(value, decays)
+        if not decays:
+            self.undecayed.add(name)
+        return index
+
+    def settle(self, after: Callable[[int], None] | None = None) -> None:
+        """Fetches what is pending, a tensor at a time. `after` hears of each one's index."""
+        if not self.pending:
+            return
+        with self._settling:
+            for name, value in list(self.pending.items()):
+                self._fetch(name, value, "the value")
+                if after:
+                    after(number_of(self.nodes[name]))
+
+    def _fetch(self, name: str, value: Deferred, what: str) -> None:
+        node = self.nodes[name]
+        array = as_shaped(value.fetch(), f"{what} of {name!r}", self.dtype, dims_of(node))
+        self.native.write({number_of(node): array})
+        self.pending.pop(name, None)
+
+    def names(self, given: Iterable[object]) -> frozenset[str]:
+        """The names of parameters, from names or nodes."""
+        names = [
+            item.name if isinstance(item, Node) and item in self.nodes.values() else item
+            for item in given
+        ]
+        for name in names:
+            if not isinstance(name, str) or name not in self.nodes:
+                raise ValueError(f"the graph has no parameter {name!r}")
+        return frozenset(map(str, names))
+
+    def read(self, names: Iterable[str]) -> dict[str, Array]:
+        """Copies of some parameters, all from one moment."""
+        self.settle()
+        indices = {name: number_of(self.nodes[name]) for name in names}
+        return dict(zip(indices, self.native.read(list(indices.values()))))
+
+    def deferred(self) -> dict[str, Deferred]:
+        """Every parameter, to be copied out one at a time."""
+
+        def copy(name: str) -> Array:
+            return self.read([name])[name]
+
+        return {
+            name: Deferred(dims_of(node), self.dtype, partial(copy, name))
+            for name, node in self.nodes.items()
+        }
+
+    def checked(
+        self, values: Mapping[str, Any], what: str, *, strict: bool, complete: bool
+    ) -> dict[str, Any]:
+        """Clean arrays, or Deferreds, of the parameters' shapes."""
+        if not isinstance(values, Mapping):
+            found = type(values).__name__
+            raise TypeError(f"{what}: expected a dict of arrays by name, got {found}")
+        faults = {
+            "missing": [name for name in self.nodes if name not in values] if complete else [],
+            "unknown": [name for name in values if name not in self.nodes] if strict else [],
+        }
+        if complaints := [f"{kind} parameters {names}" for kind, names in faults.items() if names]:
+            raise ValueError(f"{what}: {'; '.join(complaints)}")
+        return {
+            name: self._shaped(values[name], f"{what} of {name!r}", dims_of(node))
+            for name, node in self.nodes.items()
+            if name in values
+        }
+
+    def _shaped(self, value: object, label: str, shape: tuple[int, ...]) -> Array | Deferred:
+        if not isinstance(value, Deferred):
+            return as_shaped(value, label, self.dtype, shape)
+        if tuple(value.shape) != shape:
+            raise ValueError(f"{label}: expected shape {shape}, got {tuple(value.shape)}")
+        return value
+
+    def load(self, values: Mapping[str, Array | Deferred]) -> None:
+        """Sets what `checked` gave, as one change."""
+        arrays = {name: v for name, v in values.items() if not isinstance(v, Deferred)}
+        with self._settling:
+            self.native.write({number_of(self.nodes[name]): a for name, a in arrays.items()})
+            for name, value in values.items():
+                if isinstance(value, Deferred):
+                    self._fetch(name, value, "state")
+                self.pending.pop(name, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The graph puts the nodes back."""
+        state = dict(vars(self), native=(self.read(self.nodes), self.native.dropout_step()))
+        return dict(state, nodes={}, _settling=None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, dtype=np.dtype(state["dtype"].name), _settling=threading.RLock())
+        values, step = state["native"]
+        self.native = Parameters(self.seed)
+        self.native.set_dropout_state(self.seed, step)
+        for name, array in values.items():
+            clean = as_shaped(array, name, self.dtype, array.shape)
+            self.native.append(clean, name not in self.undecayed)
