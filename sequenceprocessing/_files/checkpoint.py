@@ -20,7 +20,7 @@ def _check(graph: Graph, optimizer: Optimizer | None) -> None:
 def save_checkpoint(path: container.Path, graph: Graph, optimizer: Optimizer | None = None) -> None:
     """Writes all that training needs to go on bit for bit, dropout too, but not the topology."""
     _check(graph, optimizer)
-    tensors = {f"parameter/{name}": array for name, array in graph.state_dict().items()}
+    tensors = {f"parameter/{name}": array for name, array in weights_of(graph).deferred().items()}
     fields: dict[str, Any] = {
         "dropout": graph.dropout_state,
         "frozen": sorted(weights_of(graph).frozen),
@@ -53,6 +53,6 @@ def load_checkpoint(path: container.Path, graph: Graph, optimizer: Optimizer | N
         seed, step = (as_integer(number, "dropout", 0, 2**64 - 1) for number in fields["dropout"])
         if optimizer is not None:  # the last thing that can be refused
             optimizer.load_state_dict(state)
-    weights_of(graph).load(arrays)
+        weights_of(graph).load(arrays)
     weights_of(graph).frozen = frozen
     graph.dropout_state = seed, step

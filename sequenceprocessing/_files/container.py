@@ -3,120 +3,168 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import json
-import os
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO, Union
+from collections.abc import Collection, Iterator, Mapping
+from os import fspath
+from typing import Any, BinaryIO
 
-from .._bridge.arrays import Array
+import numpy as np
 
-FORMAT, VERSION = "sequenceprocessing", 1
-Path = Union[str, "os.PathLike[str]"]
+from .._bridge.arguments import as_choice
+from .._bridge.arrays import FLOAT32, Array
+from .._runtime.weights import Deferred
+from .replacing import Path, check_writable, replacing
+from .tensors import BLOCK_BYTES, Form, TensorFile, Tensors, Writer, blocks, read_into, to_bfloat16
+
+__all__ = ["PRECISIONS", "VERSION", "Path", "check_writable", "read", "write"]
+
+FORMAT = "sequenceprocessing"
+VERSION = 2  # the newest
+PRECISIONS = ("float32", "bfloat16", "int8")
+
+# From version 2, these begin the names of the container's own tensors.
+SCALES = "@scales/"  # a float32 for each row of an int8 matrix
+FIELD = "@field/"  # the JSON of a field that would crowd the header, which safetensors limits
+LONG_FIELD = 1 << 16
 
 
-def _checksum(metadata: Mapping[str, str], tensors: Mapping[str, Array]) -> str:
+def _checksum(
+    file: BinaryIO,
+    metadata: Mapping[str, str],
+    forms: Mapping[str, Form],
+    starts: Mapping[str, int],
+) -> str:
     import hashlib
 
-    layout = {name: [array.dtype.name, array.shape] for name, array in tensors.items()}
-    digest = hashlib.sha256(json.dumps([metadata, layout], sort_keys=True).encode())
-    for name in sorted(tensors):
-        digest.update(tensors[name].tobytes())
+    digest = hashlib.sha256(json.dumps([metadata, forms], sort_keys=True).encode())
+    buffer = np.empty(BLOCK_BYTES, np.uint8)
+    for name in sorted(forms):
+        end = starts[name] + forms[name].nbytes
+        for offset in range(starts[name], end, BLOCK_BYTES):
+            block = buffer[: end - offset]
+            read_into(file, offset, block)
+            digest.update(block.data)
     return digest.hexdigest()
 
 
-@contextlib.contextmanager
-def _beside(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    """A new file beside the one that `path` leads to, and that one's name. Errors name `path`."""
-    target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
-    try:
-        if os.fspath(path).endswith(os.sep) or (
-            os.path.exists(target) and not os.path.isfile(target)
-        ):
-            raise OSError(errno.EINVAL, "Not a regular file")
-        if os.path.exists(target) and not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        with contextlib.suppress(FileNotFoundError):
-            os.stat(target)  # refuses a name that is too long
-        with open(temporary, "xb") as file:
-            yield file, target
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+def _quantised(rows: Array, name: str) -> tuple[Array, Array]:
+    """Cells from -127 to 127, and the scale of each row."""
+    scales = np.abs(rows).max(axis=1) / np.float32(127)
+    if not np.isfinite(scales).all():
+        raise ValueError(f"precision: int8 holds only finite numbers, and {name!r} has others")
+    cells = np.rint(rows / np.where(scales > 0, scales, 1)[:, None])
+    return cells.clip(-127, 127).astype(np.int8), scales
 
 
-def check_writable(path: Path) -> None:
-    with _beside(path) as (file, _):
-        file.write(b"\0")
+def _write_cells(writer: Writer, name: str, tensor: Array | Deferred, precision: str) -> None:
+    for block in blocks(tensor):
+        if precision == "int8":
+            block, scales = _quantised(block, name)
+            writer.append(SCALES + name, scales)
+        elif precision == "bfloat16":
+            block = to_bfloat16(block)
+        writer.append(name, block)
 
 
-def write(path: Path, kind: str, fields: Mapping[str, Any], tensors: Mapping[str, Array]) -> None:
-    """Replaces the file in one step, so that a failure or a kill leaves the earlier one whole."""
-    from safetensors.numpy import save
+def write(
+    path: Path,
+    kind: str,
+    fields: Mapping[str, Any],
+    tensors: Tensors,
+    *,
+    precision: str = "float32",
+    exact: Collection[str] = (),
+    version: int = 1,
+) -> None:
+    """Replaces the file in one step, so that a failure or a kill leaves the earlier one whole.
 
+    Each float32 matrix that `exact` does not name is stored at `precision`. `version` is the oldest
+    whose readers understand the fields; a reduced precision raises it to 2.
+    """
+    if as_choice(precision, "precision", PRECISIONS) != "float32":
+        version = max(version, 2)
     metadata = {name: json.dumps(value, sort_keys=True) for name, value in fields.items()}
-    metadata.update(format=FORMAT, format_version=str(VERSION), kind=kind)
-    data = memoryview(save(dict(tensors), {**metadata, "checksum": _checksum(metadata, tensors)}))
-    # safetensors orders the metadata at random; sorted, one model gives one file.
-    end = 8 + int.from_bytes(data[:8], "little")
-    header = json.dumps(
-        json.loads(bytes(data[8:end])), sort_keys=True, separators=(",", ":")
-    ).encode()
-    header += b" " * (-len(header) % 8)
-    with _beside(path) as (file, target):
-        file.write(len(header).to_bytes(8, "little") + header)
-        file.write(data[end:])
+    tensors = dict(tensors)
+    if version >= 2:
+        for name in [name for name, text in metadata.items() if len(text) > LONG_FIELD]:
+            tensors[FIELD + name] = np.frombuffer(metadata.pop(name).encode(), np.uint8)
+    metadata.update(format=FORMAT, format_version=str(version), kind=kind)
+
+    forms = {name: Form(tensor.dtype.name, tensor.shape) for name, tensor in tensors.items()}
+    precisions = {
+        name: precision
+        for name, form in forms.items()
+        if form.dtype == "float32" and len(form.shape) == 2 and form.nbytes and name not in exact
+    }
+    for name in precisions:
+        forms[name] = Form(precision, forms[name].shape)
+        if precision == "int8":
+            forms[SCALES + name] = Form("float32", forms[name].shape[:1])
+
+    with replacing(path) as file:
+        writer = Writer(file, forms, {**metadata, "checksum": "0" * 64})
+        for name, tensor in tensors.items():
+            _write_cells(writer, name, tensor, precisions.get(name, "float32"))
         file.flush()
-        os.fsync(file.fileno())
-        if os.path.exists(target):
-            os.chmod(file.name, os.stat(target).st_mode)
-        os.replace(file.name, target)
+        checksum = _checksum(file, metadata, forms, writer.starts)
+        writer.write_header({**metadata, "checksum": checksum})
 
 
-def _open(path: Path) -> tuple[dict[str, str], dict[str, Array]]:
-    """safetensors checks every size against the file's own before it allocates."""
-    from safetensors import SafetensorError, safe_open
+def _verify(source: TensorFile) -> None:
+    metadata = dict(source.metadata)
+    if metadata.get("format") != FORMAT:
+        raise ValueError("a safetensors file, but not one that sequenceprocessing wrote")
+    version = metadata.get("format_version", "")
+    if version not in map(str, range(1, VERSION + 1)):
+        if version.isdecimal() and int(version[:9]) > VERSION:
+            advice = "is newer than this release reads; upgrade sequenceprocessing"
+        else:
+            advice = "is unknown"
+        raise ValueError(f"format version {version[:20]!r} {advice}")
+    checksum = metadata.pop("checksum", None)
+    if checksum != _checksum(source.file, metadata, source.forms, source.starts):
+        raise ValueError("the checksum does not match, so the file has been altered or damaged")
 
-    if not os.path.isfile(path):
-        os.stat(path)
-        raise ValueError("not a regular file")
-    with open(path, "rb"):  # for Python's own error, if it cannot be read
-        pass
-    try:
-        with safe_open(os.fspath(path), framework="numpy") as file:
-            metadata = dict(file.metadata() or {})
-            if metadata.get("format") != FORMAT:
-                raise ValueError("a safetensors file, but not one that sequenceprocessing wrote")
-            version = metadata.get("format_version", "")
-            if version != str(VERSION):
-                newer = version.isdecimal() and int(version[:9]) > VERSION
-                advice = (
-                    "is newer than this release reads; upgrade sequenceprocessing"
-                    if newer
-                    else "is unknown"
-                )
-                raise ValueError(f"format version {version[:20]!r} {advice}")
-            return metadata, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, OSError) as error:
-        raise ValueError(f"not a model file, or cut short or damaged ({error})") from None
+
+def _scales_of(source: TensorFile, name: str) -> str | None:
+    if SCALES + name not in source.forms:
+        return None
+    shape = source.forms[name].shape
+    if len(shape) != 2 or source.forms[SCALES + name] != Form(FLOAT32.name, shape[:1]):
+        raise ValueError(f"{name!r}: expected a matrix, and a float32 scale for each of its rows")
+    return SCALES + name
+
+
+def _contents(source: TensorFile) -> tuple[dict[str, Any], dict[str, Deferred]]:
+    fields = {
+        name: json.loads(text)
+        for name, text in source.metadata.items()
+        if name not in ("format", "format_version", "kind", "checksum")
+    }
+    tensors = {}
+    for name in sorted(source.forms):
+        if name.startswith(FIELD):
+            fields[name[len(FIELD) :]] = json.loads(source.tensor(name).fetch().tobytes())
+        elif not name.startswith(SCALES):
+            tensors[name] = source.tensor(name, _scales_of(source, name))
+    return fields, tensors
 
 
 @contextlib.contextmanager
-def read(path: Path, *kinds: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Array]]]:
-    """Gives a file's kind, fields and tensors. Whatever the block finds wrong names the file."""
-    name = os.fspath(path)
+def read(path: Path, *kinds: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Deferred]]]:
+    """Gives a file's kind, fields and tensors. Whatever the block finds wrong names the file.
+
+    The whole file has been checked by then. The tensors can be fetched only inside the block, and
+    those that were stored at a reduced precision come as float32.
+    """
+    name = fspath(path)
     try:
-        metadata, tensors = _open(path)
-        if metadata.pop("checksum", None) != _checksum(metadata, tensors):
-            raise ValueError("the checksum does not match, so the file has been altered or damaged")
-        del metadata["format"], metadata["format_version"]
-        kind = metadata.pop("kind")
-        if kind not in kinds:
-            raise ValueError(f"expected a {' or a '.join(kinds)}, got a {kind}")
-        yield kind, {field: json.loads(text) for field, text in metadata.items()}, tensors
+        with TensorFile(path) as source:
+            _verify(source)
+            kind = source.metadata["kind"]
+            if kind not in kinds:
+                raise ValueError(f"expected a {' or a '.join(kinds)}, got a {kind}")
+            yield (kind, *_contents(source))
     except KeyError as error:
         raise ValueError(f"{name}: the entry {error} is missing") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -255,7 +255,7 @@ class Model(ABC):
             model._restore(fields, tensors)
         return model
 
-    def _restore(self, fields: Mapping[str, Any], tensors: Mapping[str, Array]) -> None:
+    def _restore(self, fields: Mapping[str, Any], tensors: Mapping[str, Any]) -> None:
         words, classes = (
             as_strings(fields["vocabulary"]["words"], "words"),
             as_strings(fields["classes"], "classes"),
