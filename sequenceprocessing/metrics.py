@@ -1,56 +1,53 @@
-"""Accuracy, spans and a report by label."""
+"""Accuracy, spans, a report by label, and which labels are taken for which."""
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ._text.sentences import as_strings
+from ._bridge.arguments import as_choice
+from ._text.labels import Label, as_label, as_label_set, as_labels, composed, in_order
+from ._text.schemes import SCHEMES, Scheme, Span, is_tag
 
 __all__ = ["LabelScore", "Scores", "Span", "is_bio", "score", "spans"]
 
-_TAG = re.compile(r"O|[BIES](-.+)?|[LU]-.+")
+_Sentences = list[list[Label]]
+_Found = set[tuple[Label, Hashable]]  # labels or types of span, each with its place
 
 
-class Span(NamedTuple):
-    """The words from `start` up to, but not including, `end`."""
-
-    label: str
-    start: int
-    end: int
-
-
-def is_bio(labels: Iterable[str]) -> bool:
-    """Whether every label is O or a tag such as B-LOC. IOBES and BILOU count too."""
+def is_bio(labels: Iterable[Label]) -> bool:
+    """Whether every label is O or a tag such as B-LOC, in any scheme."""
     distinct = set(labels)
-    return all(map(_TAG.fullmatch, distinct)) and (
-        any(label[1:] for label in distinct) or {"B", "I"} <= distinct
-    )
+    return Scheme.of_classes(distinct) is not None and all(map(is_tag, distinct - {"O"}))
 
 
-def _split(label: str) -> tuple[str, str]:
-    """A tag's role, one of O, B, I, E and S, and its type."""
-    return {"L": "E", "U": "S"}.get(label[0], label[0]), label[2:] or "_"
+def spans(
+    labels: Sequence[Label],
+    strict: bool = False,
+    *,
+    scheme: str | None = None,
+    outside: Label = None,
+) -> list[Span]:
+    """By conlleval's rules an I that continues nothing opens a span; by strict ones it is none.
 
-
-def spans(labels: Sequence[str], strict: bool = False) -> list[Span]:
-    """By conlleval's rules an I that continues nothing opens a span; by strict ones it is none."""
-    found: list[Span] = []
-    is_open = False
-    for i, label in enumerate(as_strings(labels, "labels")):
-        if not _TAG.fullmatch(label):
-            raise ValueError(f"labels: expected O or a tag such as B-LOC, got {label!r}")
-        role, kind = _split(label)
-        continues = role in "IE" and is_open and found[-1].label == kind
-        opens = not continues and role in ("BS" if strict else "BSIE")
-        if continues:
-            found[-1] = found[-1]._replace(end=i + 1)
-        elif opens:
-            found.append(Span(kind, i, i + 1))
-        is_open = (continues or opens) and role in "BI"
-    return found
+    `scheme` and `outside` are as for `score`. One sentence cannot show that it is in IOB1.
+    """
+    labels = as_labels(labels, "labels")
+    outside = _as_outside(outside)
+    found = _named(scheme, outside, Scheme.of_classes(labels, outside)) or Scheme()
+    if outside is None:
+        found = found._replace(outside="O")
+    for label in labels:
+        if found.is_stray(label) and not found.means_outside(label):
+            raise ValueError(
+                f"labels: expected {found.outside} or a tag such as B-LOC, got {label!r}; "
+                "for plain types, give outside="
+            )
+    if found.name == "IOE1" and scheme is None:
+        found = Scheme.of_sentences([labels], outside) or found
+    return found.spans(labels, strict)
 
 
 class LabelScore(NamedTuple):
@@ -66,34 +63,50 @@ def _label_score(right: int, predicted: int, gold: int) -> LabelScore:
     )
 
 
-class Scores(NamedTuple):
-    """Fractions from 0 to 1. The span fields are None unless the labels are BIO-like.
-
-    `by_label` is by type of span if they are, and otherwise by whole label. Print it for a report.
-    """
-
+class _Fields(NamedTuple):
     accuracy: float
     total: int  # labels compared
     span_precision: float | None
     span_recall: float | None
     span_f1: float | None
     span_rules: str | None  # "conlleval" or "strict"
-    by_label: dict[str, LabelScore]
+    by_label: dict[Label, LabelScore]
+
+
+class Scores(_Fields):
+    """Fractions from 0 to 1. The span fields are None unless the labels mark spans.
+
+    `by_label` is by type of span if they do, and otherwise by whole label; `macro_f1` is the mean
+    of its F1s, and `micro_f1` pools its counts. `confusion[gold][predicted]` counts whole labels,
+    unless a text may have several. These three are not among the tuple's items.
+    Print it for a report.
+    """
+
+    confusion: dict[Label, Counter[Label]] | None = None
+    micro_f1: float | None = None
+
+    @property
+    def macro_f1(self) -> float:
+        return sum(row.f1 for row in self.by_label.values()) / max(len(self.by_label), 1)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             **self._asdict(),
             "by_label": {label: row._asdict() for label, row in self.by_label.items()},
+            "macro_f1": self.macro_f1,
+            "micro_f1": self.micro_f1,
+            "confusion": self.confusion and {gold: dict(n) for gold, n in self.confusion.items()},
         }
 
     def report(self) -> str:
-        width = max(map(len, ["label", *self.by_label]))
+        width = max(len(str(label)) for label in ["label", *self.by_label])
         lines = [f"{'label':<{width}}  precision  recall      F1  support"]
         lines += [
-            f"{label:<{width}}  {p:9.2%} {r:7.2%} {f1:7.2%}  {n:7}"
+            f"{label!s:<{width}}  {p:9.2%} {r:7.2%} {f1:7.2%}  {n:7}"
             for label, (p, r, f1, n) in self.by_label.items()
         ]
-        lines += ["", f"accuracy {self.accuracy:.2%} of {self.total}"]
+        lines += ["", f"macro F1 {self.macro_f1:.2%}"]
+        lines.append(f"accuracy {self.accuracy:.2%} of {self.total}")
         if self.span_rules:
             lines.append(
                 f"span F1 {self.span_f1:.2%} (precision {self.span_precision:.2%}, "
@@ -106,45 +119,121 @@ class Scores(NamedTuple):
 
 
 def score(
-    gold: Iterable[Sequence[str]],
-    predicted: Iterable[Sequence[str]],
+    gold: Iterable[Sequence[Label]],
+    predicted: Iterable[Sequence[Label]],
     *,
     strict: bool = False,
     bio: bool | None = None,
+    scheme: str | None = None,
+    outside: Label = None,
+    multilabel: bool = False,
 ) -> Scores:
-    """Compares lists of labels, one list for each sentence. `bio` overrides `is_bio` on them."""
-    sides = [
-        [as_strings(labels, name) for labels in side]
-        for name, side in (("gold", gold), ("predicted", predicted))
-    ]
-    if list(map(len, sides[0])) != list(map(len, sides[1])):
+    """Compares lists of labels, one list for each sentence.
+
+    The gold labels show whether spans are scored, and in which scheme. `bio` overrides the first,
+    and `scheme` the second: "BIO", "IOB1", "IOE1", "IOE2", "IOBES", "BMES", "BILOU" or "plain".
+    `outside` is the label of words in no span; given it, a run of a plain type such as ORG is one.
+    With `multilabel`, each list is the set of a text's labels, and accuracy is of whole sets.
+    """
+    checked = as_label_set if multilabel else as_labels
+    truth = [list(map(composed, checked(labels, "gold"))) for labels in gold]
+    answers = [list(map(composed, checked(labels, "predicted"))) for labels in predicted]
+    if multilabel:
+        return _score_sets(truth, answers)
+    if list(map(len, truth)) != list(map(len, answers)):
         raise ValueError("gold and predicted: expected the same sentences, of the same lengths")
-    if bio is None:
-        bio = is_bio(label for side in sides for labels in side for label in labels)
-    found: list[set[tuple[str, Hashable]]] = [
-        {(label, (s, i)) for s, labels in enumerate(side) for i, label in enumerate(labels)}
-        for side in sides
-    ]
-    total = len(found[0])
-    accuracy = len(found[0] & found[1]) / max(total, 1)
-    if bio:
-        found = [
-            {
-                (span.label, (s, span))
-                for s, labels in enumerate(side)
-                for span in spans(labels, strict)
-            }
-            for side in sides
-        ]
-    groups = (found[0] & found[1], found[1], found[0])
+
+    pairs = Counter(zip(itertools.chain(*truth), itertools.chain(*answers)))
+    total = sum(pairs.values())
+    accuracy = sum(count for (a, b), count in pairs.items() if a == b) / max(total, 1)
+    outside = _as_outside(outside)
+    seen = _scheme_of(truth, answers, outside) if bio is None or bio else None
+    found = _named(scheme, outside, seen)
+    if bio is not None:
+        found = (found or Scheme()) if bio else None
+    if found is None:
+        by_label, pooled = _compare(_placed(truth), _placed(answers))
+        scores = Scores(accuracy, total, None, None, None, None, by_label)
+    else:
+        expected = _spans_of(truth, found, strict) | _missed_strays(truth, answers, found)
+        by_label, pooled = _compare(expected, _spans_of(answers, found, strict))
+        rules = "strict" if strict else "conlleval"
+        scores = Scores(accuracy, total, *pooled[:3], rules, by_label)
+    scores.micro_f1 = pooled.f1
+    scores.confusion = {label: Counter() for label in in_order(set(itertools.chain(*pairs)))}
+    for (a, b), count in pairs.most_common():
+        scores.confusion[a][b] = count
+    return scores
+
+
+def _score_sets(truth: _Sentences, answers: _Sentences) -> Scores:
+    if len(truth) != len(answers):
+        raise ValueError(f"predicted: expected {len(truth)} sets of labels, got {len(answers)}")
+    by_label, pooled = _compare(
+        {(label, text) for text, labels in enumerate(truth) for label in labels},
+        {(label, text) for text, labels in enumerate(answers) for label in labels},
+    )
+    right = sum(set(a) == set(b) for a, b in zip(truth, answers))
+    scores = Scores(right / max(len(truth), 1), len(truth), None, None, None, None, by_label)
+    scores.micro_f1 = pooled.f1
+    return scores
+
+
+def _as_outside(outside: Any) -> Label:
+    return None if outside is None else composed(as_label(outside, "outside"))
+
+
+def _named(name: str | None, outside: Label, seen: Scheme | None) -> Scheme | None:
+    """The scheme that the caller names, or else the one that was seen."""
+    if name is None:
+        return seen
+    if outside is None:
+        outside = seen.outside if seen else "O"
+    return Scheme(as_choice(name, "scheme", SCHEMES), outside)
+
+
+def _scheme_of(truth: _Sentences, answers: _Sentences, outside: Label) -> Scheme | None:
+    """Both sides say whether there are spans. The gold side says how they are marked, if it can."""
+    joint = Scheme.of_sentences(truth + answers, outside)
+    own = Scheme.of_sentences(truth, outside)
+    if joint is None or own is None or "plain" in (joint.name, own.name):
+        return joint
+    return joint._replace(name=own.name)
+
+
+def _placed(sentences: _Sentences) -> _Found:
+    return {(label, place) for place, label in enumerate(itertools.chain(*sentences))}
+
+
+def _spans_of(sentences: _Sentences, scheme: Scheme, strict: bool) -> _Found:
+    return {
+        (span.label, (number, span))
+        for number, labels in enumerate(sentences)
+        for span in scheme.spans(labels, strict)
+    }
+
+
+def _missed_strays(truth: _Sentences, answers: _Sentences, scheme: Scheme) -> _Found:
+    """A gold label that is no tag, and no slip for O, may be a span: it counts if it is missed."""
+    pairs = zip(itertools.chain(*truth), itertools.chain(*answers))
+    return {
+        (f"({label})", place)
+        for place, (label, answer) in enumerate(pairs)
+        if label != answer and scheme.is_stray(label) and not scheme.means_outside(label)
+    }
+
+
+def _compare(gold: _Found, predicted: _Found) -> tuple[dict[Label, LabelScore], LabelScore]:
+    """The score of each label, and of all together."""
+    groups = (gold & predicted, predicted, gold)
     counts = [Counter(label for label, _ in group) for group in groups]
     by_label = {
         label: _label_score(*(count[label] for count in counts))
-        for label in sorted(counts[1] + counts[2])
+        for label in in_order(counts[1] + counts[2])
     }
-    if not bio:
-        return Scores(accuracy, total, None, None, None, None, by_label)
-    precision, recall, f1, _ = _label_score(*map(len, groups))
-    return Scores(
-        accuracy, total, precision, recall, f1, "strict" if strict else "conlleval", by_label
-    )
+    return by_label, _label_score(*map(len, groups))
+
+
+def _split(label: str) -> tuple[str, str]:
+    role, kind = Scheme().tag(label)
+    return role, kind or "_"

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable, NamedTuple, overload
 
+from .._bridge.arguments import as_instance
+from .labels import Label, as_label, as_label_set, as_labels, is_label_set
+
 MAX_WORDS = 100_000  # in a sentence
 MAX_LINE = 1_000_000  # characters
 MAX_FILE = 2**30  # bytes of a corpus that is read whole
@@ -31,22 +34,29 @@ def as_strings(items: Any, name: str) -> list[str]:
 
 
 class Sentence:
-    """`words`; a label for each in `labels`, or None; and one for the whole in `label`, or None."""
+    """`words`; a label for each in `labels`, or None; and one for the whole in `label`, or None.
 
-    __slots__ = ("label", "labels", "line", "words")
+    `label` is a list if a text may have several. `text` is the raw text, where the file has it.
+    """
+
+    __slots__ = ("label", "labels", "line", "text", "words")
 
     def __init__(
         self,
         words: Sequence[str],
-        labels: Sequence[str] | None = None,
-        label: str | None = None,
+        labels: Sequence[Label] | None = None,
+        label: Label | None = None,
         *,
         line: int | None = None,
+        text: str | None = None,
     ) -> None:
         self.words = as_strings(words, "words")
-        self.labels = None if labels is None else as_strings(labels, "labels")
-        self.label = None if label is None else as_strings([label], "label")[0]
+        self.labels = None if labels is None else as_labels(labels, "labels")
+        if label is not None:
+            label = (as_label_set if is_label_set(label) else as_label)(label, "label")
+        self.label: Label | None = label
         self.line = line  # where it starts in its file
+        self.text = None if text is None else as_instance(text, "text", str)
         if self.labels is not None and len(self.labels) != len(self.words):
             raise ValueError(
                 f"expected a label for each of {len(self.words)} words, got {len(self.labels)}"
@@ -71,12 +81,23 @@ class Sentence:
 
 
 class Corpus(Sequence[Sentence]):
-    """The sentences of a file, with its `path` and `format`. Slices and sums are corpora too."""
+    """The sentences of a file, with its `path` and `format`. Slices and sums are corpora too.
+
+    `column` is the name or number of the labels' column, which a model remembers.
+    """
 
     def __init__(
-        self, sentences: Iterable[Sentence], path: str | None = None, format: str | None = None
+        self,
+        sentences: Iterable[Sentence],
+        path: str | None = None,
+        format: str | None = None,
+        *,
+        column: int | str | None = None,
     ) -> None:
-        self._sentences, self.path, self.format = list(sentences), path, format
+        self._sentences = list(sentences)
+        self.path = path
+        self.format = format
+        self.column = column
 
     def __len__(self) -> int:
         return len(self._sentences)
@@ -90,11 +111,12 @@ class Corpus(Sequence[Sentence]):
     def __getitem__(self, index: slice) -> Corpus: ...
     def __getitem__(self, index: int | slice) -> Sentence | Corpus:
         if isinstance(index, slice):
-            return Corpus(self._sentences[index], self.path, self.format)
+            return Corpus(self._sentences[index], self.path, self.format, column=self.column)
         return self._sentences[index]
 
     def __add__(self, other: Iterable[Sentence]) -> Corpus:
-        return Corpus([*self, *other])
+        agreed = getattr(other, "column", self.column) == self.column
+        return Corpus([*self, *other], column=self.column if agreed else None)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, (Corpus, list)) and self._sentences == list(other)
