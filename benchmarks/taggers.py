@@ -72,7 +72,7 @@ class Peer(nn.Module):
 def ported(encoder: str) -> tuple[Any, Peer, Any]:
     """A tagger, the peer with its weights, and the peer's way from words to ids."""
     tagger = sp.Tagger(encoder, **SETTINGS).fit(corpus("train"), epochs=1, progress=False)
-    numbers = {word: i for i, word in enumerate(tagger._fitted().vocabulary.words, 1)}
+    numbers = {word: i for i, word in enumerate(tagger._fitted().featurizer.words, 1)}
     return (
         tagger,
         Peer(encoder, tagger.state_dict()),

@@ -1,49 +1,103 @@
-"""A label for each sentence."""
+"""One label, or several, for each text."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from .._bridge.arrays import Array
-from .._functions.neural.softmax import Softmax
-from .._text.sentences import as_strings
+from .._text.sentences import Sentence
 from ..metrics import Scores, score
-from .model import Model, Words, as_sentences, batches
+from .heads import TextLabel, TextLabels
+from .inputs import as_column, as_rows, as_words
+from .labeller import Labeller, family_of
+from .labels import Gold, as_label, names_of
 from .network import Network
+from .settings import Settings
+
+SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 
 
-def _classify(network: Network, sentences: Words) -> tuple[list[str], Array]:
-    """Each sentence's label, and its probabilities."""
-    scores = np.concatenate([network.scores(batch) for batch in batches(sentences) or [[]]])
-    return [network.classes[label] for label in scores.argmax(1).tolist()], Softmax().calculate(
-        scores
-    )
+class Classifier(Labeller):
+    """Labels whole texts, which are strings or lists of words. It is used like a Tagger.
 
+    classifier = Classifier().fit(["great stay", "dirty room"], [1, 0])
+    classifier.predict(["a great room"])
 
-class Classifier(Model):
-    """Labels whole sentences, by max-pooling the encoder's output. It is used like a Tagger."""
+    If each label is a list or a set, a text may have any number of labels.
+    """
 
-    _kind, _pooled = "classifier", True
+    _kind = "classifier"
+    _source = "label"
+    _estimator_type = "classifier"
 
-    def predict(self, sentences: Any) -> list[str]:
-        """A label for each list of words."""
-        return _classify(self._fitted(), as_sentences(sentences))[0]
+    @property
+    def multi_label_(self) -> bool:
+        """Whether `predict` gives a list of labels for each text."""
+        return isinstance(self._fitted().head, TextLabels)
+
+    def predict(self, sentences: Any) -> list[Any]:
+        """A label for each text; or a list of them, if the model is multi-label."""
+        head = cast(TextLabel, self._fitted().head)
+        chosen = head.chosen(self.predict_proba(sentences))
+        return self._shaped([[head.classes[i] for i in own] for own in chosen])
 
     def predict_proba(self, sentences: Any) -> Array:
-        """A (sentences, classes) array of probabilities."""
-        return _classify(self._fitted(), as_sentences(sentences))[1]
+        """A (texts, classes) array of probabilities. A multi-label model's are independent."""
+        network = self._fitted()
+        return network.gather(self._items(sentences, self._trained_with), "probabilities")[0]
 
-    def predict_with_confidence(self, sentences: Any) -> list[tuple[str, float]]:
-        """What `predict` gives, with the probability of each label."""
-        labels, probabilities = _classify(self._fitted(), as_sentences(sentences))
-        return list(zip(labels, probabilities.max(1).tolist()))
+    def predict_with_confidence(self, sentences: Any) -> list[Any]:
+        """What `predict` gives, with each label as a pair of it and its probability."""
+        head = cast(TextLabel, self._fitted().head)
+        probabilities = self.predict_proba(sentences)
+        rows = zip(head.chosen(probabilities), probabilities)
+        return self._shaped([[(head.classes[i], float(row[i])) for i in own] for own, row in rows])
 
-    def _gold(self, words: list[str], given: Any) -> list[str]:
+    def _shaped(self, answers: list[list[Any]]) -> list[Any]:
+        return answers if self.multi_label_ else [own[0] for own in answers]
+
+    def _rows(self, data: Any, expected: str) -> list[Any]:
+        return as_rows(as_column(data), expected)
+
+    def _items(self, rows: Any, settings: Settings) -> list[Any]:
+        reads_text = family_of(settings).reads_text
+        items: list[Any] = []
+        for row in self._rows(rows, "a list of texts, or of sentences as lists of words"):
+            if reads_text and isinstance(row, Sentence):
+                row = getattr(row, "text", None) or row
+            if isinstance(row, str):
+                items.append(str(row) if reads_text else as_words(row.split(), len(items)))
+            elif row is None or isinstance(row, (int, float)):
+                raise TypeError(f"text {len(items) + 1}: expected a string or words, got {row!r}")
+            else:
+                items.append(as_words(row, len(items)))
+        return items
+
+    def _is_multi_label(self, y: Sequence[Any]) -> bool:
+        return bool(y) and isinstance(y[0], SEVERAL)
+
+    def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
         if given is None:
             raise ValueError("a classifier needs a label for each sentence")
-        return as_strings([given], "the label")
+        if isinstance(given, SEVERAL) != multi_label:
+            expected = "a list of labels" if multi_label else "one label"
+            raise TypeError(f"expected {expected}, as the first sentence has, got {given!r:.40}")
+        if not multi_label:
+            return [as_label(given)]
+        labels = list(map(as_label, given))
+        distinct = list(dict.fromkeys(labels))
+        if len(distinct) < len(labels) and set(distinct) <= {0, 1}:
+            raise ValueError(f"expected the labels themselves, got the indicators {labels!r:.40}")
+        return distinct
 
-    def _evaluate(self, network: Network, sentences: Words, gold: Words) -> Scores:
-        return score(gold, ([label] for label in _classify(network, sentences)[0]), bio=False)
+    def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores:
+        head = cast(TextLabel, network.head)
+        predicted = [
+            [head.names[i] for i in own]
+            for _, (probabilities,) in network.run_examples(examples, "probabilities")
+            for own in head.chosen(probabilities)
+        ]
+        return score(names_of(gold), predicted, bio=False)

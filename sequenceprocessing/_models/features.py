@@ -6,67 +6,111 @@ import itertools
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-from .._bridge.arrays import Array
+from .._bridge.arguments import as_flag, as_integer
+from .._bridge.arrays import INT64, Array
+from .._text.sentences import as_strings
+from .parts import Featurizer, Fields
 
 UNKNOWN = 0
-PREFIXES, SUFFIXES = (1, 2, 3), (1, 2, 3, 4)
-MAX_WORDS, MAX_BUCKETS = 200_000, 1 << 15
+PREFIXES = (1, 2, 3)
+SUFFIXES = (1, 2, 3, 4)
+ROWS_WITH_FEATURES = 2 + len(PREFIXES) + len(SUFFIXES)  # the word, its shape and its affixes
+MAX_WORDS = 200_000
+MAX_BUCKETS = 1 << 15
 CACHED_WORDS = 50_000
+FORGETTING = 0.25  # a word seen n times is shown as unknown with chance FORGETTING/(FORGETTING + n)
 
 
-def _hashes(word: str) -> list[int]:
+def _hashes(word: str, lower: str) -> list[int]:
     """Of the affixes and the shape: the run of Unicode categories, which any script has."""
-    lower = word.lower()
-    shape = "".join(
-        category for category, _ in itertools.groupby(map(unicodedata.category, word[:64]))
-    )
-    texts = (
-        [f"p{n}{lower[:n]}" for n in PREFIXES] + [f"s{n}{lower[-n:]}" for n in SUFFIXES] + [shape]
-    )
+    categories = itertools.groupby(map(unicodedata.category, word[:64]))
+    texts = [f"p{n}{lower[:n]}" for n in PREFIXES]
+    texts += [f"s{n}{lower[-n:]}" for n in SUFFIXES]
+    texts.append("".join(category for category, _ in categories))
     return [zlib.crc32(text.encode(errors="surrogatepass")) for text in texts]
 
 
-class Vocabulary:
+def _lowered(word: str, known: Container[str]) -> str:
+    """Lower case, in which İ is i, and I is the Turkish ı if only that makes a known word."""
+    word = word.replace("İ", "i")
+    lower = word.lower()
+    if "I" not in word or lower in known:
+        return lower
+    turkish = word.replace("I", "ı").lower()
+    return turkish if turkish in known else lower
+
+
+class Vocabulary(Featurizer):
     """Rows: the unknown word, then `buckets` of hashed features, then the known words.
 
-    With features, words are known in lower case, since the shape carries their case.
+    With features, words are known in lower case, since the shape carries their case. Files of
+    version 1 lack `turkish_case`. An example is a matrix with `width` rows' numbers for each word.
     """
 
-    def __init__(self, words: Sequence[str], buckets: int) -> None:
-        self.words, self.buckets = list(words), buckets
+    def __init__(self, words: Sequence[str], buckets: int, turkish_case: bool) -> None:
+        self.words = list(words)
+        self.buckets = buckets
+        self.turkish_case = turkish_case
         self.size = 1 + buckets + len(words)
-        self.width = 1 + len(_hashes("")) if buckets else 1  # rows for each word
+        self.width = ROWS_WITH_FEATURES if buckets else 1
         self._rows = {word: row for row, word in enumerate(words, 1 + buckets)}
         self._cache: dict[str, bytes] = {}
+        self._forgetting: Array | None = None  # for each row, in training
 
     @classmethod
     def of(cls, words: Iterable[str], hashed: bool, earlier: Vocabulary | None) -> Vocabulary:
         """The commonest words. Those of an `earlier` vocabulary keep their rows."""
         given = Counter(words)
+        if earlier is None:
+            earlier = cls([], MAX_BUCKETS if hashed else 0, turkish_case=hashed)
+        composed = [unicodedata.normalize("NFC", word) for word in given]
+        certain = {*earlier.words, *(earlier._key(w, ()) for w in composed if "I" not in w)}
         counts: Counter[str] = Counter()
-        for word, count in given.items():
-            counts[_key(word, hashed)] += count
-        known = list(
-            dict.fromkeys(
-                [*(earlier.words if earlier else ()), *(word for word, _ in counts.most_common())]
-            )
+        for word, count in zip(composed, given.values()):
+            counts[earlier._key(word, certain)] += count
+
+        known = dict.fromkeys([*earlier.words, *(word for word, _ in counts.most_common())])
+        buckets = earlier.buckets
+        if hashed and not earlier.words:
+            features = len({feature for word in counts for feature in _hashes(word, word)})
+            buckets = min(max(1 << (2 * features).bit_length(), 256), MAX_BUCKETS)
+        vocabulary = cls(list(known)[:MAX_WORDS], buckets, earlier.turkish_case)
+        rows = [vocabulary._rows.get(word, UNKNOWN) for word in counts]
+        seen = np.bincount(rows, list(counts.values()), vocabulary.size)
+        vocabulary._forgetting = FORGETTING / (FORGETTING + seen)
+        return vocabulary
+
+    def fields(self) -> Fields:
+        later = {"turkish_case": True} if self.turkish_case else {}
+        return {"vocabulary": {"words": self.words, "buckets": self.buckets, **later}}
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Vocabulary:
+        own = fields["vocabulary"]
+        return cls(
+            as_strings(own["words"], "words"),
+            as_integer(own["buckets"], "buckets", 0, MAX_BUCKETS),
+            as_flag(own.get("turkish_case", False), "turkish_case"),
         )
-        if earlier or not hashed:
-            return cls(known[:MAX_WORDS], earlier.buckets if earlier else 0)
-        features = len({feature for word in counts for feature in _hashes(word)})
-        return cls(known[:MAX_WORDS], min(max(1 << (2 * features).bit_length(), 256), MAX_BUCKETS))
+
+    def __contains__(self, word: str) -> bool:
+        return self._key(unicodedata.normalize("NFC", word), self._rows) in self._rows
+
+    def _key(self, composed: str, known: Container[str]) -> str:
+        if not self.buckets:
+            return composed
+        return _lowered(composed, known) if self.turkish_case else composed.lower()
 
     def _look_up(self, word: str) -> bytes:
-        rows = [self._rows.get(_key(word, bool(self.buckets)), UNKNOWN)]
+        composed = unicodedata.normalize("NFC", word)
+        key = self._key(composed, self._rows)
+        rows = [self._rows.get(key, UNKNOWN)]
         if self.buckets:
-            rows += [
-                1 + feature % self.buckets
-                for feature in _hashes(unicodedata.normalize("NFC", word))
-            ]
+            rows += [1 + feature % self.buckets for feature in _hashes(composed, key)]
         packed = np.array(rows, np.int64).tobytes()
         if len(self._cache) >= CACHED_WORDS:
             self._cache.clear()
@@ -74,13 +118,18 @@ class Vocabulary:
             self._cache[word] = packed
         return packed
 
-    def encode(self, sentences: Iterable[Sequence[str]]) -> Array:
-        """A read-only matrix with `width` rows' numbers for each word."""
-        cached, look_up = self._cache.get, self._look_up
-        packed = b"".join([cached(word) or look_up(word) for words in sentences for word in words])
-        return np.frombuffer(packed, np.int64).reshape(-1, self.width)
+    def encode(self, items: Sequence[Sequence[str]]) -> list[Array]:
+        cached = self._cache.get
+        examples = []
+        for words in items:
+            packed = b"".join([cached(word) or self._look_up(word) for word in words])
+            examples.append(np.ndarray((len(words), self.width), INT64, packed))
+        return examples
 
-
-def _key(word: str, hashed: bool) -> str:
-    composed = unicodedata.normalize("NFC", word)
-    return composed.lower() if hashed else composed
+    def collate(
+        self, examples: Sequence[Array], rng: np.random.Generator | None = None
+    ) -> dict[str, Array]:
+        rows = np.concatenate(examples) if examples else np.empty((0, self.width), INT64)
+        if rng is not None and self._forgetting is not None:
+            rows[rng.random(len(rows)) < self._forgetting[rows[:, 0]], 0] = UNKNOWN
+        return {"rows": rows, "lengths": np.array([len(own) for own in examples], INT64)}

@@ -1,89 +1,96 @@
-"""The graph behind a model: embeddings, an encoder and a linear layer."""
+"""Three parts, joined in one graph."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from .. import layers
 from .._bridge.arrays import Array
-from .._functions.neural.losses import cross_entropy
-from .._functions.structure.rearrange import take
-from .._ir.node import Node
 from .._runtime.graph import Graph
-from ..layers._basic import dropped
-from .decoding import Decoder
-from .features import Vocabulary
-from .settings import Settings
+from .._runtime.program import Program
+from .parts import Encoder, Featurizer, Fields, Head
 
-RECURRENT = {"rnn": layers.RNN, "gru": layers.GRU, "lstm": layers.LSTM}
+ITEMS_AT_ONCE = 1024  # that are featurized together
+
+Batches = Iterator[tuple[int, list[Array]]]  # how many examples each has, and its outputs
+
+
+def cuts(examples: Sequence[Any], budget: int) -> Iterator[slice]:
+    """Runs of examples within a budget of tokens. One that is over the budget stands alone."""
+    start = 0
+    tokens = 0
+    for end, example in enumerate(examples):
+        cost = len(example) or 1
+        if tokens and tokens + cost > budget:
+            yield slice(start, end)
+            start = end
+            tokens = 0
+        tokens += cost
+    if tokens:
+        yield slice(start, len(examples))
 
 
 class Network:
-    """Scores each word, or with `pooled` each sentence. Once trained, it never changes."""
+    """Once it is trained and served, it never changes, and threads may share it.
 
-    def __init__(
-        self, settings: Settings, vocabulary: Vocabulary, classes: Sequence[str], pooled: bool
-    ) -> None:
-        self.settings, self.vocabulary, self.classes = settings, vocabulary, list(classes)
-        self.decoder = Decoder(() if pooled else classes)
-        self.graph = g = Graph(seed=settings.seed)
-        rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
-        lengths = g.input("lengths", ("sentences",), dtype="int64")
+    `outputs` has the head's, and also what the head was given: "pooled" and "lengths".
+    """
 
-        # Features start at zero, so that one which training never saw adds nothing.
-        table = g.rng.standard_normal((vocabulary.size, settings.embedding_dim), np.float32)
-        table *= 0.3
-        table[: 1 + vocabulary.buckets] = 0
-        x = take(g.parameter("embedding.weight", table), rows)
-        x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", settings.embedding_dim)
+    def __init__(self, featurizer: Featurizer, encoder: Encoder, head: Head, seed: int = 0) -> None:
+        self.featurizer = featurizer
+        self.encoder = encoder
+        self.head = head
+        self.seed = seed
+        self.precision = "float32"
+        self.graph = Graph(seed=seed)
+        vectors, lengths = encoder.build(self.graph)
+        pooled = head.pool(vectors, lengths)
+        self.is_pooled = pooled is not vectors  # the head has one row for each item
+        self.outputs = {"pooled": pooled, "lengths": lengths}
+        self.outputs.update(head.build(self.graph, pooled, lengths))
+        self._programs: dict[tuple[str, ...], Program] = {}
 
-        x = self._encode(dropped(x, settings.dropout), lengths)
-        if pooled:
-            x = layers.Pooling(g, "pool", "max")(x, lengths)
-        logits = layers.Linear(g, "output", int(x.shape[1] or 0), len(classes))(
-            dropped(x, settings.dropout / 3)
-        )
-        self.loss = cross_entropy(logits, g.input("labels", logits.shape[:1], dtype="int64"))
-        self._program = g.compile(logits)
+    @property
+    def decoder(self) -> Any:
+        return self.head.decoder  # type: ignore[attr-defined]
 
-    def _encode(self, x: Node, lengths: Node) -> Node:
-        g, s = self.graph, self.settings
-        if s.encoder in RECURRENT:
-            encoder = RECURRENT[s.encoder](
-                g,
-                "encoder",
-                s.embedding_dim,
-                s.hidden_size,
-                s.num_layers,
-                dropout=s.dropout / 3,
-                bidirectional=True,
-            )
-            encoded: Node = encoder(x, lengths)
-            return encoded
-        if s.positions == "sinusoidal":
-            x = layers.SinusoidalPositions(g, "positions", s.embedding_dim)(x, lengths)
-        for i in range(s.num_layers):
-            block = layers.TransformerEncoderLayer(
-                g,
-                f"encoder.layers.{i}",
-                s.embedding_dim,
-                s.num_heads,
-                s.dim_feedforward,
-                s.dropout / 3,
-                rotary=s.positions == "rotary",
-            )
-            x = block(x, lengths)
-        return x
+    def fields(self) -> Fields:
+        return {**self.featurizer.fields(), **self.encoder.fields(), **self.head.fields()}
 
-    def scores(self, sentences: Sequence[Sequence[str]]) -> Array:
-        lengths = np.array([len(words) for words in sentences], np.int64)
-        logits: Array = self._program.run(
-            {"rows": self.vocabulary.encode(sentences), "lengths": lengths}
-        )
-        return logits
+    def program(self, names: tuple[str, ...]) -> Program:
+        """The program for some outputs, compiled when it is first needed."""
+        if names not in self._programs:
+            self._programs[names] = self.graph.compile([self.outputs[name] for name in names])
+        return self._programs[names]
+
+    def serve(self, precision: str = "float32") -> None:
+        """Gets ready to answer, now that the weights are final."""
+        self.precision = precision
+        self._programs.clear()
+        self.program(self.head.answer)
+
+    def run_examples(self, examples: Sequence[Any], *names: str) -> Batches:
+        """Some outputs, batch by batch and in order. Each batch is one native call."""
+        program = self.program(names)
+        for cut in cuts(examples, self.encoder.run_tokens):
+            batch = examples[cut]
+            yield len(batch), program.run(self.featurizer.collate(batch))
+
+    def run(self, items: Iterable[Any], *names: str) -> Batches:
+        """As `run_examples`, on a stream of items of any length."""
+        remaining = iter(items)
+        while some := list(itertools.islice(remaining, ITEMS_AT_ONCE)):
+            yield from self.run_examples(self.featurizer.encode(some), *names)
+
+    def gather(self, items: Iterable[Any], *names: str) -> list[Array]:
+        """Some outputs, each in one array for all the items."""
+        batches = [outputs for _, outputs in self.run(items, *names)]
+        if not batches:
+            batches.append(self.program(names).run(self.featurizer.collate([])))
+        return [np.concatenate(pieces) for pieces in zip(*batches)]
 
     def inherit(self, earlier: Network) -> None:
         """Takes the weights of a network whose words and classes come first among this one's."""
@@ -91,19 +98,3 @@ class Network:
         for name, array in earlier.graph.state_dict().items():
             state[name][: len(array)] = array
         self.graph.load_state_dict(state)
-
-
-def check_sizes(settings: Settings, rows: int, classes: int, tensors: Mapping[str, Array]) -> None:
-    """Refuses settings that would build a network far larger than their tensors."""
-    width = settings.embedding_dim
-    inner = (
-        max(settings.dim_feedforward, width)
-        if settings.encoder == "transformer"
-        else settings.hidden_size
-    )
-    outer = width if settings.encoder == "transformer" else inner
-    claims = [(rows, width), (inner, width), (settings.num_layers, inner, outer), (classes, outer)]
-    if settings.num_layers > len(tensors) or max(map(math.prod, claims)) > sum(
-        a.size for a in tensors.values()
-    ):
-        raise ValueError("its settings claim more weights than it holds")

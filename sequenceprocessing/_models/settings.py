@@ -1,44 +1,138 @@
-"""What a model is made of. A model file holds these, so their meanings are fixed."""
+"""The settings of a Tagger or a Classifier. A model's file holds them, so their meanings are fixed.
+
+A new setting needs a default that means what files without it meant.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import os
+from collections.abc import Mapping
+from typing import Any, Callable, NamedTuple, TypeVar
 
-from .._bridge.arguments import as_choice, as_integer, as_real
+from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
+from .._files.container import PRECISIONS
+from .labels import Label, as_label
 
 ENCODERS = ("rnn", "gru", "lstm", "transformer")
+T = TypeVar("T")
 
 
 class Settings(NamedTuple):
-    encoder: str
-    seed: int
-    embedding_dim: int
-    hidden_size: int
-    num_layers: int
-    num_heads: int
-    dim_feedforward: int
-    dropout: float
-    features: str
-    positions: str
-    learning_rate: float
+    """None stands for what suits the encoder."""
+
+    encoder: str = "lstm"
+    seed: int = 0
+    embedding_dim: int = 128
+    hidden_size: int = 128
+    num_layers: int | None = None
+    num_heads: int = 4
+    dim_feedforward: int = 256
+    dropout: float | None = None
+    features: str = "all"
+    positions: str = "rotary"
+    learning_rate: float | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    class_weight: str | Mapping[Label, float] | None = None
+    patience: int | None = None
+    pretrained: str | None = None
+    revision: str | None = None
+    freeze: bool = False
+    precision: str = "float32"
 
     def checked(self) -> Settings:
-        sizes = ("embedding_dim", "hidden_size", "num_layers", "num_heads", "dim_feedforward")
-        settings = Settings(
-            encoder=as_choice(self.encoder, "encoder", ENCODERS),
-            seed=as_integer(self.seed, "seed", 0),
-            dropout=as_real(self.dropout, "dropout", 0, 0.99),
-            features=as_choice(self.features, "features", ("all", "word")),
-            positions=as_choice(self.positions, "positions", ("rotary", "sinusoidal")),
-            learning_rate=as_real(self.learning_rate, "learning_rate", 0),
-            **{name: as_integer(getattr(self, name), name, 1) for name in sizes},
-        )
-        pairs = 2 * self.num_heads if self.positions == "rotary" else 2
-        if self.encoder == "transformer" and (
-            self.embedding_dim % pairs or self.embedding_dim % self.num_heads
-        ):
+        """The same settings as plain values, with the defaults of a new encoder filled in."""
+        settings = Settings(*(_CHECKS[name](value, name) for name, value in self._asdict().items()))
+        if settings.pretrained is not None:
+            _refuse(settings, OF_NEW_ENCODERS, "a pretrained encoder has its own")
+            return settings
+        _refuse(settings, ("revision", "freeze"), "it needs pretrained=NAME")
+        transformer = settings.encoder == "transformer"
+        width = settings.embedding_dim
+        pairs = 2 * settings.num_heads if settings.positions == "rotary" else 2
+        if transformer and (width % pairs or width % settings.num_heads):
             raise ValueError(
-                f"embedding_dim: {self.embedding_dim} does not divide into "
-                f"{self.num_heads} heads of an even width"
+                f"embedding_dim: {width} does not divide into "
+                f"{settings.num_heads} heads of an even width"
             )
+        suited: dict[str, Any] = {
+            "num_layers": 2 if transformer else 1,
+            "dropout": 0.3 if transformer else 0.5,
+            "learning_rate": usual_rate(settings.encoder),
+        }
+        return settings._replace(**{k: v for k, v in suited.items() if getattr(self, k) is None})
+
+    def to_json(self) -> dict[str, Any]:
+        """Later settings are written only where they are set. Precision is the loader's choice."""
+        fields = {
+            name: value
+            for name, value in self._replace(precision="float32")._asdict().items()
+            if name in FIRST_SETTINGS or value != self._field_defaults[name]
+        }
+        if isinstance(self.class_weight, Mapping):  # JSON's keys could only be strings
+            fields["class_weight"] = list(self.class_weight.items())
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Settings:
+        settings = cls(**fields)
+        if isinstance(fields.get("class_weight"), list):
+            return settings._replace(class_weight=dict(fields["class_weight"]))
         return settings
+
+
+FIRST_SETTINGS = Settings._fields[: Settings._fields.index("epochs")]  # those of version 1
+
+
+def usual_rate(encoder: str) -> float:
+    return 0.003 if encoder in ("transformer", "rnn") else 0.01
+
+
+def as_precision(value: object, name: str = "precision") -> str:
+    return as_choice(value, name, PRECISIONS)
+
+
+def _refuse(settings: Settings, names: tuple[str, ...], reason: str) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if value != Settings._field_defaults[name]:
+            raise ValueError(f"{name}: {reason}, so {value!r} would have no effect")
+
+
+def _optional(check: Callable[[Any, str], T]) -> Callable[[Any, str], T | None]:
+    return lambda value, name: None if value is None else check(value, name)
+
+
+def _count(value: object, name: str) -> int:
+    return as_integer(value, name, 1)
+
+
+def _name_or_folder(value: Any, name: str) -> str:
+    return as_instance(os.fspath(value) if isinstance(value, os.PathLike) else value, name, str)
+
+
+def _class_weight(value: Any, name: str) -> str | dict[Label, float]:
+    if isinstance(value, Mapping):
+        return {as_label(k): as_real(v, f"{name} of {k!r}", 0) for k, v in value.items()}
+    if not isinstance(value, str):
+        raise TypeError(f"{name}: expected 'balanced' or a dict of weights by label, got {value!r}")
+    return as_choice(value, name, ("balanced",))
+
+
+_SIZES = ("embedding_dim", "hidden_size", "num_heads", "dim_feedforward")
+OF_NEW_ENCODERS = ("encoder", *_SIZES, "num_layers", "features", "positions")
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys(_SIZES, _count),
+    **dict.fromkeys(("num_layers", "epochs", "batch_size", "patience"), _optional(_count)),
+    "encoder": lambda value, name: as_choice(value, name, ENCODERS),
+    "seed": lambda value, name: as_integer(value, name, 0),
+    "dropout": _optional(lambda value, name: as_real(value, name, 0, 0.99)),
+    "features": lambda value, name: as_choice(value, name, ("all", "word")),
+    "positions": lambda value, name: as_choice(value, name, ("rotary", "sinusoidal")),
+    "learning_rate": _optional(lambda value, name: as_real(value, name, 0)),
+    "class_weight": _optional(_class_weight),
+    "pretrained": _optional(_name_or_folder),
+    "revision": _optional(lambda value, name: as_instance(value, name, str)),
+    "freeze": as_flag,
+    "precision": as_precision,
+}

@@ -1,0 +1,111 @@
+"""Encoders that are trained from scratch: embeddings, under recurrent or attention layers."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from .. import layers
+from .._functions.structure.rearrange import take
+from .._ir.node import Node
+from .._runtime.graph import Graph
+from ..layers._basic import dropped
+from .features import Vocabulary
+from .parts import Encoder
+from .settings import Settings
+
+
+class WordEncoder(Encoder):
+    """Sums each word's rows of one table, and then puts the words in their context."""
+
+    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
+        self.settings = settings
+        self.vocabulary = vocabulary
+        self.depth = settings.num_layers or 1
+        self.dropout = settings.dropout or 0.0
+
+    def build(self, g: Graph) -> tuple[Node, Node]:
+        vocabulary = self.vocabulary
+        width = self.settings.embedding_dim
+        rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
+        lengths = g.input("lengths", ("sentences",), dtype="int64")
+
+        # Features start at zero, so that one which training never saw adds nothing.
+        table = g.rng.standard_normal((vocabulary.size, width), np.float32)
+        table *= 0.3
+        table[: 1 + vocabulary.buckets] = 0
+        x = take(g.parameter("embedding.weight", table), rows)
+        x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", width)
+        return self.in_context(g, dropped(x, self.dropout), lengths), lengths
+
+    @abstractmethod
+    def in_context(self, g: Graph, x: Node, lengths: Node) -> Node: ...
+
+    @abstractmethod
+    def least_widths(self) -> tuple[int, int]:
+        """Bounds from below on the widths inside a layer and after it."""
+
+    def least_weights(self, classes: int) -> int:
+        """A bound from below on a model's size, by which a file's claims are checked."""
+        width = self.settings.embedding_dim
+        inner, outer = self.least_widths()
+        shapes = [
+            (self.vocabulary.size, width),
+            (inner, width),
+            (self.depth, inner, outer),
+            (classes, outer),
+        ]
+        return max(map(math.prod, shapes))
+
+
+class RecurrentEncoder(WordEncoder):
+    def in_context(self, g: Graph, x: Node, lengths: Node) -> Node:
+        settings = self.settings
+        kind = {"rnn": layers.RNN, "gru": layers.GRU, "lstm": layers.LSTM}[settings.encoder]
+        encoder = kind(
+            g,
+            "encoder",
+            settings.embedding_dim,
+            settings.hidden_size,
+            self.depth,
+            dropout=self.dropout / 3,
+            bidirectional=True,
+        )
+        encoded: Node = encoder(x, lengths)
+        return encoded
+
+    def least_widths(self) -> tuple[int, int]:
+        return self.settings.hidden_size, self.settings.hidden_size
+
+
+class TransformerEncoder(WordEncoder):
+    def in_context(self, g: Graph, x: Node, lengths: Node) -> Node:
+        settings = self.settings
+        if settings.positions == "sinusoidal":
+            x = layers.SinusoidalPositions(g, "positions", settings.embedding_dim)(x, lengths)
+        for i in range(self.depth):
+            block = layers.TransformerEncoderLayer(
+                g,
+                f"encoder.layers.{i}",
+                settings.embedding_dim,
+                settings.num_heads,
+                settings.dim_feedforward,
+                self.dropout / 3,
+                rotary=settings.positions == "rotary",
+            )
+            x = block(x, lengths)
+        return x
+
+    def least_widths(self) -> tuple[int, int]:
+        width = self.settings.embedding_dim
+        return max(self.settings.dim_feedforward, width), width
+
+
+BY_NAME: dict[str, type[WordEncoder]] = {
+    "rnn": RecurrentEncoder,
+    "gru": RecurrentEncoder,
+    "lstm": RecurrentEncoder,
+    "transformer": TransformerEncoder,
+}

@@ -1,0 +1,150 @@
+"""Heads that give labels: one for each word, or one or several for each text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from .. import layers
+from .._bridge.arrays import Array
+from .._functions.elementwise.activations import Sigmoid, Softplus
+from .._functions.neural.losses import cross_entropy
+from .._functions.neural.softmax import Softmax
+from .._functions.sequence.pooling import Pooling
+from .._ir.node import Node
+from .._runtime.graph import Graph
+from ..layers._basic import dropped
+from .decoding import Decoder
+from .labels import Label, name_of
+from .parts import Fields, Head
+
+
+class Task(NamedTuple):
+    kind: str  # "tagger" or "classifier"
+    classes: list[Label]
+    multi_label: bool = False
+
+
+class LabelHead(Head):
+    """A linear layer called `name`, with a score for each class. `transform` comes before it.
+
+    Its outputs are "scores" and "probabilities".
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[Label],
+        dropout: float,
+        name: str = "output",
+        transform: Callable[[Graph, Node], Node] | None = None,
+    ) -> None:
+        self.classes = list(classes)
+        self.names = list(map(name_of, classes))
+        self.dropout = dropout
+        self.name = name
+        self.transform = transform
+
+    def fields(self) -> Fields:
+        return {"classes": self.classes}
+
+    def scores(self, g: Graph, x: Node) -> Node:
+        if self.transform is not None:
+            x = self.transform(g, x)
+        linear = layers.Linear(g, self.name, int(x.shape[1] or 0), len(self.classes))
+        return linear(dropped(x, self.dropout))
+
+    def build(self, g: Graph, x: Node, lengths: Node) -> dict[str, Node]:
+        scores = self.scores(g, x)
+        return {"scores": scores, "probabilities": Softmax()(scores)}
+
+    def loss(
+        self, g: Graph, outputs: Mapping[str, Node], lengths: Node, targets: Collection[str]
+    ) -> Node:
+        scores = outputs["scores"]
+        labels = g.input("labels", scores.shape[:1], dtype="int64")
+        loss: Node = cross_entropy(scores, labels)
+        return loss
+
+    def targets(self, labels: Sequence[Array]) -> Sequence[Array]:
+        """The loss's input "labels", from the numbers of each example's labels."""
+        return labels
+
+    def balance(self, counts: Array, examples: int) -> Array:
+        """The weights with which classes that occur `counts` times would matter equally."""
+        return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))
+
+    def weights(self, target: Array, class_weights: Array) -> Array:
+        """The loss's input "weights" for one example's target."""
+        return np.asarray(class_weights[target])
+
+
+class WordLabels(LabelHead):
+    """A label for each word."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.decoder = Decoder(self.names)
+
+
+class TextLabel(LabelHead):
+    """One label for each text, from its pooled vectors."""
+
+    answer = ("probabilities",)
+
+    def __init__(self, *arguments: Any, pooling: str = "max", **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.pooling = pooling
+
+    def pool(self, vectors: Node, lengths: Node) -> Node:
+        return Pooling(self.pooling)(vectors, lengths)
+
+    def chosen(self, probabilities: Array) -> list[list[int]]:
+        """The numbers of each text's labels."""
+        return [[best] for best in probabilities.argmax(1).tolist()]
+
+
+class TextLabels(TextLabel):
+    """Any number of labels for each text, each decided alone."""
+
+    def fields(self) -> Fields:
+        return {**super().fields(), "multi_label": True}
+
+    def build(self, g: Graph, x: Node, lengths: Node) -> dict[str, Node]:
+        scores = self.scores(g, x)
+        return {"scores": scores, "probabilities": Sigmoid()(scores)}
+
+    def loss(
+        self, g: Graph, outputs: Mapping[str, Node], lengths: Node, targets: Collection[str]
+    ) -> Node:
+        scores = outputs["scores"]
+        losses = Softplus()(scores) - scores * g.input("labels", scores.shape)
+        if "weights" in targets:
+            losses = losses * g.input("weights", scores.shape)
+        loss: Node = losses.sum(1).mean()
+        return loss
+
+    def targets(self, labels: Sequence[Array]) -> Sequence[Array]:
+        present = np.zeros((len(labels), 1, len(self.classes)), np.float32)
+        for row, own in zip(present, labels):
+            row[0, own] = 1
+        return list(present)
+
+    def balance(self, counts: Array, examples: int) -> Array:
+        """A label's presence then matters as much as its absence."""
+        return np.asarray(np.maximum(examples - counts, 1) / np.maximum(counts, 1))
+
+    def weights(self, target: Array, class_weights: Array) -> Array:
+        return np.where(target, class_weights, 1)
+
+    def chosen(self, probabilities: Array) -> list[list[int]]:
+        return [np.flatnonzero(row).tolist() for row in probabilities > 0.5]
+
+
+def head_for(task: Task, dropout: float, *, pooling: str = "max", **options: Any) -> LabelHead:
+    """The plain head of a task. `options` are those of `LabelHead`."""
+    if task.kind == "tagger":
+        return WordLabels(task.classes, dropout, **options)
+    kind = TextLabels if task.multi_label else TextLabel
+    return kind(task.classes, dropout, pooling=pooling, **options)

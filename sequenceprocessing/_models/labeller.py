@@ -1,0 +1,272 @@
+"""What Tagger and Classifier share: learning labels, and being scored on them."""
+
+from __future__ import annotations
+
+import importlib
+import numbers
+import os
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Callable, ClassVar, TypeVar, cast
+
+from .._bridge.arguments import as_flag, as_real
+from .._files.container import Path
+from .._text.sentences import Sentence
+from ..metrics import Scores
+from .estimator import Estimator
+from .family import Family
+from .heads import LabelHead, Task
+from .history import Epoch
+from .inputs import as_rows, as_sample_weights
+from .labels import Gold, Label, as_labels, classes_of
+from .network import Network
+from .parts import Fields, Recipe
+from .scratch import Scratch
+from .settings import FIRST_SETTINGS, OF_NEW_ENCODERS, Settings
+from .supervision import Labelled, targets_for
+from .training import Dev, train
+
+Self = TypeVar("Self", bound="Labeller")
+RASH = 30  # times the usual learning rate, at which training is known to fail
+
+
+def family_of(settings: Settings) -> Family:
+    if settings.pretrained is None:
+        return Scratch(settings)
+    family: Family = importlib.import_module(".pretrained", __package__).Pretrained(settings)
+    return family
+
+
+def head_of(network: Network) -> LabelHead:
+    return cast(LabelHead, network.head)
+
+
+class Labeller(Estimator):
+    _learnt = (*Estimator._learnt, "_trained_with", "column_")
+    _source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
+    _trained_with: Settings  # which `set_params` leaves alone
+    column_: Any = None  # of the training file, that held the labels
+
+    @abstractmethod
+    def _items(self, rows: Any, settings: Settings) -> list[Any]:
+        """What the featurizer of `settings` takes, from what the user gave."""
+
+    @abstractmethod
+    def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
+        """One item's labels, checked."""
+
+    @abstractmethod
+    def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores: ...
+
+    def _is_multi_label(self, y: Sequence[Any]) -> bool:
+        return False
+
+    def _teachable(self, data: Labelled) -> Labelled:
+        """The data as the network should see it."""
+        return data
+
+    def _rows(self, data: Any, expected: str) -> list[Any]:
+        return as_rows(data, expected)
+
+    def _labelled(self, data: Any, y: Any, name: str, settings: Settings) -> Labelled:
+        """From a corpus, or from X and y. An error names the line or the sentence."""
+        path = getattr(data, "path", None)
+        rows = self._rows(data, "a corpus, or a list of sentences")
+        items = self._items(rows, settings)
+        if y is None:
+            y = [getattr(row, self._source, None) for row in rows]
+        elif isinstance(y, Iterable) and not isinstance(y, str):
+            y = self._rows(y, "labels")
+        if not isinstance(y, list) or len(y) != len(items):
+            raise ValueError(f"{name}: expected labels for each of {len(items)} sentences")
+
+        multi_label = self._is_multi_label(y)
+        gold: Gold = []
+        try:
+            for item, given in zip(items, y):
+                gold.append(self._gold(item, given, multi_label))
+        except (ValueError, TypeError) as error:
+            line = getattr(rows[len(gold)], "line", None) if path else None
+            place = f"{path}: line {line}" if line else f"{name}: sentence {len(gold) + 1}"
+            raise type(error)(f"{place}: {error}") from None
+        if not any(items):
+            raise ValueError(f"{path or name}: the corpus is empty")
+        return Labelled(items, gold, as_sample_weights(None, len(items)), multi_label)
+
+    def _held_out(self, data: Labelled, dev: Any) -> tuple[Labelled, Labelled | None]:
+        """What is left to train on, and the dev data."""
+        if dev is None:
+            if self._settings.patience is not None:
+                raise ValueError("patience: it needs dev data to watch, such as fit(dev=0.1)")
+            return data, None
+        if isinstance(dev, numbers.Real):
+            stratified = self._estimator_type == "classifier"
+            return data.split(as_real(dev, "dev"), self._settings.seed, stratified)
+        is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
+        rows, y = dev if is_pair else (dev, None)
+        return data, self._labelled(rows, y, "dev", self._settings)
+
+    def _earlier(self, warm_start: bool) -> Network | None:
+        if not as_flag(warm_start, "warm_start") or self._network is None:
+            return None
+        for name in ("pretrained", *OF_NEW_ENCODERS):
+            before = getattr(self._trained_with, name)
+            if before != getattr(self._settings, name):
+                raise ValueError(f"warm_start: the present weights are for {name}={before!r}")
+        return self._network
+
+    def _task(self, gold: Gold, multi_label: bool, earlier: Network | None) -> Task:
+        classes = classes_of(gold, head_of(earlier).classes if earlier else ())
+        if not classes:
+            raise ValueError("corpus: no sentence has a label")
+        if len(classes) == 1 and not multi_label:
+            message = f"every label is {classes[0]!r}, so the model can give no other"
+            warnings.warn(message, stacklevel=3)
+        return Task(self._kind, classes, multi_label)
+
+    def fit(
+        self: Self,
+        corpus: Any,
+        y: Any = None,
+        *,
+        dev: Any = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        warm_start: bool = False,
+        progress: bool = True,
+        sample_weight: Any = None,
+        callback: Callable[[Epoch], object] | None = None,
+        checkpoint: Path | None = None,
+    ) -> Self:
+        """Trains on a corpus, or on sentences and their labels `y`, and returns the model.
+
+        With `dev`, which is a corpus, a pair (X, y) or a share to hold out, the epoch that scores
+        best is kept. `epochs` and `batch_size` override the settings. `warm_start` goes on from
+        the present weights, adding any new words and labels. `sample_weight` has a weight for each
+        sentence. `callback` gets each epoch's record, and may return True to stop. `checkpoint` is
+        a file to write after each epoch, from which the same call resumes. If training fails or
+        is interrupted, the model stays as it was.
+        """
+        overrides = {"epochs": epochs, "batch_size": batch_size}
+        given: dict[str, Any] = {k: v for k, v in overrides.items() if v is not None}
+        settings = self._settings._replace(**given).checked()
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback: expected a function, got {type(callback).__name__}")
+        if dev is None and isinstance(y, Sequence) and y and isinstance(y[0], Sentence):
+            dev = y  # fit(corpus, dev)
+            y = None
+        earlier = self._earlier(warm_start)
+
+        data = self._labelled(corpus, y, "corpus", settings)
+        data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
+        data, held = self._held_out(data, dev)
+        data = self._teachable(data.select(data.weights.nonzero()[0].tolist()))
+        task = self._task(data.gold, data.multi_label, earlier)
+
+        family = family_of(settings)
+        network = family.create(task, data.items, earlier)
+        if earlier:
+            network.inherit(earlier)
+        examples = network.featurizer.encode(data.items)
+        history = train(
+            network,
+            examples,
+            targets_for(head_of(network), data, settings.class_weight),
+            _adjusted(family.recipe(task, examples), settings),
+            dev=held and self._dev(network, held),
+            patience=settings.patience,
+            callback=callback,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+        self._serve(network, settings.precision)
+        self.history_ = history
+        self.column_ = getattr(corpus, "column", self.column_ if earlier else None)
+        return self
+
+    def _dev(self, network: Network, held: Labelled) -> Dev:
+        def score(trained: Network, examples: Sequence[Any]) -> float:
+            return chief_score(self._scores(trained, examples, held.gold))
+
+        return Dev(network.featurizer.encode(held.items), score)
+
+    def evaluate(self, corpus: Any, y: Any = None) -> Scores:
+        """Scores the model. A gold label that training never saw counts as a miss."""
+        network = self._fitted()
+        data = self._labelled(corpus, y, "corpus", self._trained_with)
+        return self._scores(network, network.featurizer.encode(data.items), data.gold)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The span F1 if the labels mark spans, and otherwise the accuracy."""
+        return chief_score(self.evaluate(X, y))
+
+    @property
+    def classes_(self) -> list[Label]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return list(head_of(self._fitted()).classes)
+
+    @classmethod
+    def from_pretrained(
+        cls: type[Self],
+        name: str | os.PathLike[str],
+        *,
+        revision: str | None = None,
+        precision: str = "float32",
+    ) -> Self:
+        """A finished model, head and labels included, from the Hugging Face hub or a folder."""
+        model = object.__new__(cls)
+        Estimator.__init__(model, pretrained=name, revision=revision, precision=precision)
+        model._serve(family_of(model._settings).finished(cls._kind), precision)
+        return model
+
+    def save_pretrained(self, folder: Path) -> None:
+        """Writes a folder that transformers loads. The encoder must be a pretrained one."""
+        network = self._fitted()
+        family_of(self._trained_with).export(network, folder)
+
+    def _serve(self, network: Network, precision: str) -> None:
+        super()._serve(network, precision)
+        self._configure(self._given._replace(precision=precision))
+        self._trained_with = self._settings
+
+    def _describe(self) -> Fields:
+        column = {} if self.column_ is None else {"column": self.column_}
+        return {"settings": self._trained_with.to_json(), **column}
+
+    def _version(self, fields: Fields) -> int:
+        is_first = (
+            fields.keys() == {"settings", "vocabulary", "classes"}
+            and fields["settings"].keys() == set(FIRST_SETTINGS)
+            and fields["vocabulary"].keys() == {"words", "buckets"}
+            and all(isinstance(label, str) for label in fields["classes"])
+        )
+        return 1 if is_first else 2
+
+    def _rebuild(self, fields: Fields, tensors: Mapping[str, Any]) -> Network:
+        self._configure(Settings.from_json(fields["settings"]))
+        self.column_ = fields.get("column")
+        classes = as_labels(fields["classes"], "classes")
+        task = Task(self._kind, classes, as_flag(fields.get("multi_label", False), "multi_label"))
+        return family_of(self._settings).restore(task, fields, tensors)
+
+
+def chief_score(scores: Scores) -> float:
+    return scores.accuracy if scores.span_f1 is None else scores.span_f1
+
+
+def _adjusted(recipe: Recipe, settings: Settings) -> Recipe:
+    """The family's recipe, but for what the user chose."""
+    rate = recipe.learning_rate if settings.learning_rate is None else settings.learning_rate
+    if rate > RASH * recipe.learning_rate:
+        warnings.warn(
+            f"learning_rate={rate:g} is far above the usual {recipe.learning_rate:g}, "
+            "so training will probably fail",
+            stacklevel=3,
+        )
+    return recipe._replace(
+        learning_rate=rate,
+        epochs=settings.epochs or recipe.epochs,
+        batch_size=settings.batch_size or recipe.batch_size,
+        frozen=settings.freeze,
+    )
