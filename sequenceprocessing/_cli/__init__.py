@@ -207,7 +207,7 @@ def _tagged(model: Any, group: list[Block], as_json: bool) -> Iterator[str]:
                 "labels": [label for label, _ in found],
                 "confidences": [round(p, 4) for _, p in found],
             }
-            if model._fitted().decoder.bio:
+            if model.has_spans:
                 record["spans"] = [span._asdict() for span in sp.metrics.spans(record["labels"])]
         yield json.dumps({"words": sentence.words, **record}, ensure_ascii=False)
 
