@@ -35,10 +35,16 @@ from ._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract, 
 from ._functions.elementwise.chain import Chain
 from ._functions.neural.attention import Attention
 from ._functions.neural.convolution import Conv2D, Subsampling2D
-from ._functions.neural.losses import cross_entropy, mse_loss
+from ._functions.neural.losses import (
+    CrossEntropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    ctc_loss,
+    mse_loss,
+)
 from ._functions.neural.matmul import Matmul
 from ._functions.neural.normalisation import LayerNorm, RMSNorm
-from ._functions.neural.softmax import CrossEntropy, LogSoftmax, MaskedSoftmax, Softmax
+from ._functions.neural.softmax import LogSoftmax, MaskedSoftmax, Softmax
 from ._functions.sequence.pooling import Pooling
 from ._functions.sequence.positions import Positions, Rotary, Sinusoidal
 from ._functions.sequence.recurrent import Recurrent
@@ -155,7 +161,9 @@ __all__ = [
     "Transpose",
     "Variance",
     "__version__",
+    "binary_cross_entropy_with_logits",
     "cross_entropy",
+    "ctc_loss",
     "get_num_threads",
     "init",
     "instruction_set",

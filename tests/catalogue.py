@@ -1,10 +1,14 @@
 """Every function, with a NumPy reference and inputs of a given width."""
 
+import itertools
 import math
 
 import numpy as np
 
 import sequenceprocessing as sp
+from sequenceprocessing._functions.neural import losses
+from sequenceprocessing._functions.sequence import crf
+from sequenceprocessing._functions.structure import along
 
 
 def sigmoid(x):
@@ -39,6 +43,20 @@ def layer_norm(x, gain=1, shift=0):
 def cross_entropy(logits, labels):
     kept = labels != -100
     return -np.log(softmax(logits)[kept, labels[kept]]).mean()
+
+
+def smoothed_cross_entropy(reduction):
+    def run(logits, labels, weight):
+        kept = labels != -100
+        target = (0.8 * np.eye(len(weight))[labels * kept] + 0.2 / len(weight)) * weight
+        each = -(target * np.log(softmax(logits))).sum(-1) * kept
+        divisor = weight[labels[kept]].sum() if reduction == "mean" else 1
+        return each if reduction == "none" else each.sum() / divisor
+
+    def inputs(r, n):
+        return [r(2, 2, n), np.array([[n - 1, -100], [0, 0]]), np.abs(r(n)) + 0.5]
+
+    return sp.CrossEntropy(label_smoothing=0.2, reduction=reduction), run, inputs
 
 
 def pieces(x, lengths):
@@ -137,6 +155,81 @@ def subsampling(mode, pool):
         return pool(x[:, :, : 2 * h, : 3 * w].reshape(2, 2, h, 2, w, 3), axis=(3, 5))
 
     return sp.Subsampling2D((2, 3), mode), run, lambda r, n: [r(2, 2, 5, n + 2)]
+
+
+def every_path(scores, transitions, start, end):
+    """The score of each path of one sequence, as a tensor with an axis for each token."""
+    total = start + scores[0]
+    for row in scores[1:]:
+        total = total[..., None] + transitions + row
+    return total + end
+
+
+def log_total(scores):
+    return np.logaddexp.reduce(np.ravel(scores))
+
+
+def crf_loss(scores, lengths, transitions, start, end, labels):
+    total = 0
+    for part, own in zip(pieces(scores, lengths), pieces(labels, lengths)):
+        if len(part):
+            paths = every_path(part, transitions, start, end)
+            agreeing = paths[tuple(slice(None) if label == -100 else label for label in own)]
+            total += log_total(paths) - log_total(agreeing)
+    return total / len(scores)
+
+
+def crf_marginals(scores, lengths, *tables):
+    found = []
+    for part in filter(len, pieces(scores, lengths)):
+        paths = every_path(part, *tables)
+        shares = np.exp(paths - log_total(paths))
+        found += [
+            np.moveaxis(shares, t, 0).reshape(len(shares), -1).sum(1) for t in range(len(part))
+        ]
+    return np.array(found)
+
+
+def crf_decode(scores, lengths, *tables):
+    found = []
+    for part in filter(len, pieces(scores, lengths)):
+        paths = every_path(part, *tables)
+        found += np.unravel_index(paths.argmax(), paths.shape)
+    return np.array(found)
+
+
+def crf_inputs(*labels):
+    """Wide cases get more sequences, since their tables grow as the square."""
+
+    def inputs(r, n):
+        repeats = 1 + n // 1000
+        n = min(n, 65)
+        given = [np.tile(np.minimum(labels, n - 1), repeats)] if labels else []
+        return [r(6 * repeats, n), np.tile([2, 0, 3, 1], repeats), r(n, n), r(n), r(n), *given]
+
+    return inputs
+
+
+def ctc(reduction):
+    """Sums over every alignment that uses the blank, 1, and the target's own labels."""
+
+    def run(log_probs, targets, lengths, target_lengths):
+        each = []
+        for part, target in zip(pieces(log_probs, lengths), pieces(targets, target_lengths)):
+            scores = [
+                part[range(len(part)), list(path)].sum()
+                for path in itertools.product({1, *target}, repeat=len(part))
+                if [label for label, _ in itertools.groupby(path) if label != 1] == list(target)
+            ]
+            each.append(-log_total(scores))
+        means = np.mean(each / np.maximum(target_lengths, 1))
+        return {"none": np.array(each), "sum": sum(each), "mean": means}[reduction]
+
+    def inputs(r, n):
+        targets = np.array([0, 0, 2, n + 1, 0, 2])
+        return [r(12, n + 2), targets, np.array([5, 0, 2, 4, 1]), np.array([3, 0, 0, 2, 1])]
+
+    return losses.CtcLoss(1, reduction), run, inputs
 
 
 def rows(r, n):
@@ -248,6 +341,7 @@ CATALOGUE = [
     (sp.MaskedSoftmax(-0.7), lambda x: softmax(mask(-0.7 * x)), lambda r, n: [r(2, 9, n)]),
     (sp.LogSoftmax(), lambda x: np.log(softmax(x)), rows),
     (sp.CrossEntropy(), cross_entropy, lambda r, n: [r(3, n), np.array([n - 1, -100, 0])]),
+    *map(smoothed_cross_entropy, ["mean", "sum", "none"]),
     (sp.Attention(2), attention, lambda r, n: [r(2, 3, 2 * n), r(2, n, 2 * n), r(2, n, 6)]),
     (
         sp.Attention(2, causal=True),
@@ -294,4 +388,29 @@ CATALOGUE = [
     convolution((2, 3), (1, 2)),
     subsampling("max", np.max),
     subsampling("average", np.mean),
+]
+
+# The same for the functions that users reach through operators, NumPy, losses and layers.
+UNEXPORTED = [
+    (losses.BinaryCrossEntropy(), lambda x, t: softplus(x) - t * x, pair),
+    *map(ctc, ["mean", "sum", "none"]),
+    (crf.CrfLoss(), crf_loss, crf_inputs(0, 99, 1, 1, 7, 2)),
+    (crf.CrfLoss(), crf_loss, crf_inputs(-100, 99, 1, -100, 7, -100)),
+    (crf.CrfMarginals(), crf_marginals, crf_inputs()),
+    (crf.CrfDecode(), crf_decode, crf_inputs()),
+    (along.Argmax(-1), lambda x: x.argmax(-1), lambda r, n: [r(3, 9 * n)]),
+    (along.Argmax(-1, smallest=True), lambda x: x.argmin(-1), rows),
+    (along.Argmax(1), lambda x: x.argmax(1), rows),
+    (along.Cumsum(-1), lambda x: x.cumsum(-1), rows),
+    (along.Cumsum(1), lambda x: x.cumsum(1), rows),
+    (
+        along.TakeAlongAxis(-1),
+        lambda x, i: np.take_along_axis(x, i, -1),
+        lambda r, n: [r(2, 1, n), np.array([[[0, -1], [n - 1, n // 2], [0, 0]]])],
+    ),
+    (
+        along.TakeAlongAxis(1),
+        lambda x, i: np.take_along_axis(x, i, 1),
+        lambda r, n: [r(2, 3, n), np.arange(8 * n).reshape(2, 4, n) % 5 - 2],
+    ),
 ]

@@ -16,6 +16,10 @@ static inline void* row_at(const Tensor* tensor, int64_t row) {
     return cell_at(tensor->data, tensor->shape.dtype, row * row_width(&tensor->shape));
 }
 
+static inline void add_to_cell(void* cells, Dtype dtype, int64_t index, double value) {
+    write_real(cells, dtype, index, read_cell(cells, dtype, index) + value);
+}
+
 /* The cells of a tensor from number `first` on; NULL if the call has not given it any. */
 static inline void* cells_from(const Tensor* tensor, int64_t first) {
     return tensor->data ? cell_at(tensor->data, tensor->shape.dtype, first) : NULL;

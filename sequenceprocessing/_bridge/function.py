@@ -34,9 +34,13 @@ class Handle:
     __slots__ = ("_borrowed", "_layouts", "pointer")
 
     def __init__(self, kind: str, *arguments: object) -> None:
-        """Calls create_<kind>. Lists and dicts become arrays and structs, and Handles pointers."""
+        """Calls sp_create_<kind>, or the older create_<kind>.
+
+        Lists and dicts become arrays and structs, and Handles pointers.
+        """
         self._borrowed: list[Any] = []
-        created = checked(getattr(lib, f"create_{kind}")(*map(self._convert, arguments)))
+        create = getattr(lib, f"sp_create_{kind}", None) or getattr(lib, f"create_{kind}")
+        created = checked(create(*map(self._convert, arguments)))
         self.pointer = ffi.gc(ffi.cast("Function*", created), lib.free_function)
         self._layouts: dict[Spec, tuple[Any, Dims]] = {}
 
@@ -49,7 +53,7 @@ class Handle:
         if isinstance(argument, dict):
             return {key: self._convert(item) for key, item in argument.items()}
         if isinstance(argument, np.ndarray):
-            return ffi.from_buffer("double[]", argument)
+            return ffi.from_buffer("bool[]" if argument.dtype == bool else "double[]", argument)
         return ffi.NULL if argument is None else argument
 
     def set_turn(self, turn: bool) -> None:

@@ -150,9 +150,9 @@ class NoDerivativeError(ValueError, NotImplementedError):
 class Native(Function):
     """A built-in function. Its settings are attributes, fixed once it is made."""
 
-    _constructor: ClassVar[
-        str
-    ]  # C's create_<constructor> makes it, by default from the settings in order
+    # C's sp_create_<constructor> makes it, by default from the settings in order.
+    _constructor: ClassVar[str]
+    _quiet_settings: ClassVar[tuple[tuple[str, object], ...]] = ()  # defaults that repr leaves out
     _pointwise: ClassVar[bool] = False
     _stateful: ClassVar[bool] = False
     _handle: Handle
@@ -180,7 +180,11 @@ class Native(Function):
         self.__dict__["_handle"] = self._create()
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._settings)
+        settings = ", ".join(
+            f"{name}={value!r}"
+            for name, value in settings_of(self).items()
+            if (name, value) not in self._quiet_settings
+        )
         return f"{type(self).__name__}({settings})"
 
     def _overridden(self) -> bool:

@@ -13,6 +13,7 @@ from .elementwise.activations import Negation, Power
 from .elementwise.arithmetic import Add, Divide, Greater, Multiply, Subtract
 from .neural.matmul import Matmul
 from .starlang import Transpose
+from .structure.along import Argmax
 from .structure.join import Reduce
 from .structure.rearrange import Permute, Reshape, Slice, copied
 
@@ -121,6 +122,15 @@ def _reduce(node: Node, aggregator: str, axis: Any, keepdims: bool) -> Node:
     return _keep(result, [kept.index(axis) if axis in kept else None for axis in range(node.ndim)])
 
 
+def _argmax(node: Node, axis: Any, keepdims: bool) -> Node:
+    number = 0 if axis is None else _axis(node, axis)
+    found = Argmax(number)(node.reshape(-1) if axis is None else node)
+    kept = (
+        [None] * node.ndim if axis is None else [*range(number), None, *range(number, found.ndim)]
+    )
+    return _keep(found, kept) if as_flag(keepdims, "keepdims") else found
+
+
 _METHODS: dict[str, Any] = {
     "negate": Negation(),
     "power": lambda node, exponent: Power(exponent)(node),
@@ -128,6 +138,7 @@ _METHODS: dict[str, Any] = {
     "transpose": _transpose,
     "reshape": _reshape,
     "reduce": _reduce,
+    "argmax": _argmax,
 }
 
 

@@ -160,6 +160,10 @@ class Node:
     def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
         return self.graph._method("reduce", self, "avg", axis, keepdims)
 
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Node:
+        """The int64 position of the first largest cell."""
+        return self.graph._method("argmax", self, axis, keepdims)
+
 
 def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     packed = len(arguments) == 1 and isinstance(arguments[0], (tuple, list))

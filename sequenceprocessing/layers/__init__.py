@@ -12,9 +12,11 @@ from ._attention import (
     TransformerEncoderLayer,
 )
 from ._basic import Embedding, Layer, LayerNorm, Linear, Pooling, RMSNorm
+from ._crf import CRF
 from ._recurrent import GRU, LSTM, RNN
 
 __all__ = [
+    "CRF",
     "GRU",
     "LSTM",
     "RNN",

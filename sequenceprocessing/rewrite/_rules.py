@@ -20,9 +20,10 @@ from .._functions.base import (
 from .._functions.elementwise.activations import Dropout, Logarithm, Negation, Power
 from .._functions.elementwise.arithmetic import Multiply
 from .._functions.neural.attention import Attention
+from .._functions.neural.losses import CrossEntropy
 from .._functions.neural.matmul import Matmul
 from .._functions.neural.normalisation import LayerNorm, RMSNorm
-from .._functions.neural.softmax import CrossEntropy, LogSoftmax, MaskedSoftmax, Softmax
+from .._functions.neural.softmax import LogSoftmax, MaskedSoftmax, Softmax
 from .._functions.starlang import (
     AdditionByConstant,
     Inverse,
@@ -353,8 +354,8 @@ REDUCTION = [
     Rule("log softmax", Op(Logarithm, Op(Softmax, x)), lambda x: LogSoftmax()(x)),
     Rule(
         "softmax into cross-entropy",
-        Op(CrossEntropy, Op(LogSoftmax, x, shared=True), y, name="loss"),
-        lambda loss, x, y: loss.function(x, y),
+        Op(CrossEntropy, Op(LogSoftmax, x, shared=True), ..., name="loss"),
+        lambda loss, x: loss.function(x, *loss.inputs[1:]),
     ),
     Rule(
         "reduce a join",

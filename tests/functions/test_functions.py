@@ -4,13 +4,15 @@ import pickle
 
 import numpy as np
 import pytest
-from catalogue import CATALOGUE
+from catalogue import CATALOGUE, UNEXPORTED
 from support import TOLERANCE, as_list, assert_close, check_gradient, python
 
 import sequenceprocessing as sp
 
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 65]
-each_function = pytest.mark.parametrize("case", CATALOGUE, ids=lambda case: repr(case[0])[:50])
+each_function = pytest.mark.parametrize(
+    "case", CATALOGUE + UNEXPORTED, ids=lambda case: repr(case[0])[:50]
+)
 
 
 def draw(case, rng, width, dtype="float64"):

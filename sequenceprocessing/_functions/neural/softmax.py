@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..._bridge.arguments import as_flag, as_integer, as_real
-from ..base import INTEGER, REAL, Nary, Plain, Unary
+from ..._bridge.arguments import as_flag, as_real
+from ..base import Plain, Unary
 
 
 class Softmax(Plain):
@@ -27,16 +27,3 @@ class LogSoftmax(Plain):
     """Logarithm(Softmax(x)), finite even where the softmax underflows."""
 
     _constructor = "log_softmax"
-
-
-class CrossEntropy(Nary):
-    """Of logits (..., classes) and integer labels (...): see `cross_entropy`."""
-
-    _constructor = "cross_entropy"
-    ignore_index: int
-
-    def __init__(self, ignore_index: int = -100) -> None:
-        super().__init__(ignore_index=as_integer(ignore_index, "ignore_index"))
-
-    def _accepts(self, position: int) -> str:
-        return INTEGER if position else REAL

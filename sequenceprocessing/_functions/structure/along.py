@@ -1,0 +1,35 @@
+"""Functions that work along one axis."""
+
+from __future__ import annotations
+
+from ..._bridge.arguments import as_flag, as_integer
+from ..base import ANY, INTEGER, MAX_RANK, Nary
+
+
+class Along(Nary):
+    axis: int
+
+    def __init__(self, axis: int = -1, **settings: object) -> None:
+        super().__init__(axis=as_integer(axis, "axis", -MAX_RANK, MAX_RANK), **settings)
+
+    def _accepts(self, position: int) -> str:
+        return INTEGER if position else ANY
+
+
+class Argmax(Along):
+    """The position of the first NaN, or else of the first largest or smallest cell."""
+
+    _constructor = "argmax"
+    _quiet_settings = (("smallest", False),)
+    smallest: bool
+
+    def __init__(self, axis: int = -1, smallest: bool = False) -> None:
+        super().__init__(axis, smallest=as_flag(smallest, "smallest"))
+
+
+class Cumsum(Along):
+    _constructor = "cumsum"
+
+
+class TakeAlongAxis(Along):
+    _constructor = "take_along_axis"
