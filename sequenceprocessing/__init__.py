@@ -72,7 +72,7 @@ from ._version import __version__
 _LAZY = {
     **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_files.checkpoint"),
     **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_text"),
-    **dict.fromkeys(("Classifier", "Tagger"), "_models"),
+    **dict.fromkeys(("Classifier", "Embedder", "Reranker", "Tagger"), "_models"),
     "layers": "layers",
     "metrics": "metrics",
 }
@@ -80,7 +80,7 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from . import layers, metrics
     from ._files.checkpoint import load_checkpoint, save_checkpoint
-    from ._models import Classifier, Tagger
+    from ._models import Classifier, Embedder, Reranker, Tagger
     from ._text import Corpus, CorpusError, Sentence, read_corpus
 else:
 
@@ -116,6 +116,7 @@ __all__ = [
     "CrossEntropy",
     "Divide",
     "Dropout",
+    "Embedder",
     "Function",
     "Graph",
     "Inverse",
@@ -143,6 +144,7 @@ __all__ = [
     "Reduce",
     "ReduceJoin",
     "RemoveBias",
+    "Reranker",
     "Rotary",
     "Sentence",
     "SiLU",

@@ -113,3 +113,15 @@ def corpus(name):
     if not folder or not (Path(folder) / name).exists():
         pytest.skip(f"needs {name} in SEQUENCEPROCESSING_CORPORA")
     return Path(folder) / name
+
+
+def checkpoint(name, patterns=("*.json", "*.txt", "model.safetensors")):
+    """The folder of a model from the hub. With no network the test skips, but never in CI."""
+    try:
+        from huggingface_hub import snapshot_download
+
+        return snapshot_download(name, allow_patterns=list(patterns))
+    except Exception as error:
+        if os.environ.get("SEQUENCEPROCESSING_REQUIRE_CHECKPOINTS") == "1":
+            raise
+        pytest.skip(f"{name} cannot be had: {type(error).__name__}")

@@ -1,0 +1,1 @@
+"""Checkpoints of transformers and sentence-transformers: finding, reading and writing them."""

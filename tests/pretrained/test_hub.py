@@ -1,0 +1,124 @@
+"""Finding a checkpoint by name, against a stand-in for the hub's client that fills a real cache."""
+
+import shutil
+import sys
+import types
+
+import numpy as np
+import pytest
+import tiny_checkpoints as tiny
+
+import sequenceprocessing as sp
+
+NAME = "someone/tiny"
+
+
+class Hub:
+    def __init__(self, source, cache):
+        self.source = source
+        self.repository = cache / "models--someone--tiny"
+        self.calls = []
+        self.error = None
+
+    def list_repo_files(self, name, revision=None):
+        self.calls.append("list")
+        if self.error:
+            raise self.error
+        return [path.relative_to(self.source).as_posix() for path in self.source.rglob("*.*")]
+
+    def hf_hub_download(self, name, file, revision=None):
+        self.calls.append(file)
+        commit = f"commit-of-{revision or 'main'}"
+        target = self.repository / "snapshots" / commit / file
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (self.repository / "refs").mkdir(exist_ok=True)
+        (self.repository / "refs" / (revision or "main")).write_text(commit)
+        return str(shutil.copy(self.source / file, target))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    source = tmp_path / "source"
+    tiny.write(source)
+    tiny.add_modules(source, "Normalize", pooling_mode="cls")
+    for unneeded in ("pytorch_model.bin", "model.onnx", "vocab.txt", "README.md"):
+        (source / unneeded).write_text("")
+    client = tiny.peer("huggingface_hub")
+    hub = Hub(source, tmp_path / "hub")
+    monkeypatch.setattr(client.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(client.constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.setattr(client, "list_repo_files", hub.list_repo_files)
+    monkeypatch.setattr(client, "hf_hub_download", hub.hf_hub_download)
+    return hub
+
+
+def test_only_what_is_needed_is_fetched_and_only_once(hub):
+    expected = sp.Embedder(hub.source).encode("we left")
+    np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), expected)
+    assert sorted(hub.calls) == [
+        "1_Pooling/config.json",
+        "config.json",
+        "list",
+        "model.safetensors",
+        "modules.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    ]
+    hub.calls.clear()
+    np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), expected)
+    assert not hub.calls
+
+
+def test_each_revision_has_its_own_files(hub):
+    first = sp.Embedder(NAME).encode("we left")
+    tiny.add_modules(hub.source, pooling_mode="mean")
+    assert not np.allclose(sp.Embedder(NAME, revision="v2").encode("we left"), first)
+    np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), first)
+
+
+def test_what_another_library_cached(hub):
+    """transformers leaves out modules.json, and with it the pooling."""
+    for file in ("config.json", "model.safetensors", "tokenizer.json"):
+        hub.hf_hub_download(NAME, file)
+    hub.error = ConnectionError("no route")
+    with pytest.warns(UserWarning, match=r"no modules\.json"):
+        sp.Embedder(NAME)
+    hub.error = None
+    expected = sp.Embedder(hub.source).encode("we left")
+    np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), expected)
+
+
+def test_a_deleted_file_is_fetched_again(hub):
+    expected = sp.Embedder(NAME).encode("we left")
+    (hub.repository / "snapshots" / "commit-of-main" / "modules.json").unlink()
+    np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), expected)
+
+
+def test_weights_are_not_fetched_for_what_is_refused(hub):
+    tiny.edit(hub.source / "config.json", model_type="t5")
+    with pytest.raises(ValueError, match=f"{NAME}: .*'t5'"):
+        sp.Embedder(NAME)
+    assert "model.safetensors" not in hub.calls
+
+
+def test_errors_take_one_line(hub, tmp_path):
+    hub.error = RuntimeError("no route\nand a page\nof advice")
+    with pytest.raises(OSError, match=rf"^{NAME}: .*cannot be downloaded \(no route\)$"):
+        sp.Embedder(NAME)
+    hub.error.response = types.SimpleNamespace(status_code=404)
+    with pytest.raises(FileNotFoundError, match=f"^{NAME} at 'v9': .*no such model"):
+        sp.Tagger.from_pretrained(NAME, revision="v9")
+    with pytest.raises(FileNotFoundError, match="No such folder"):
+        sp.Reranker(tmp_path / "absent")
+    with pytest.raises(ValueError, match="got a file"):
+        sp.Embedder(hub.source / "model.safetensors")
+    with pytest.raises(ValueError, match="revision"):
+        sp.Embedder(hub.source, revision="v2")
+    with pytest.raises(TypeError, match="name"):
+        sp.Embedder(None)
+
+
+def test_a_missing_extra_gives_the_pip_line(hub, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(ImportError, match=r"pip install 'sequenceprocessing\[pretrained\]'"):
+        sp.Embedder(hub.source)

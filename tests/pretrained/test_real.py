@@ -1,0 +1,80 @@
+"""Real checkpoints, by name, against transformers and sentence-transformers."""
+
+import importlib
+import os
+
+import numpy as np
+import pytest
+import tiny_checkpoints as tiny
+from support import checkpoint
+
+import sequenceprocessing as sp
+
+pytestmark = pytest.mark.heavy
+TEXTS = [
+    "The room was quiet, and the staff were lovely.",
+    "It's a dirty, awful hotel!!",
+    "",
+    "😀 Zoe\u0308 left İzmir for 東京\x10…",
+    "It rained all week, so we read. " * 80,
+]
+
+
+@pytest.fixture(autouse=True)
+def _peers():
+    required = os.environ.get("SEQUENCEPROCESSING_REQUIRE_CHECKPOINTS") == "1"
+    (importlib.import_module if required else tiny.peer)("sentence_transformers")
+
+
+def test_embedder():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    expected = tiny.their_vectors(checkpoint(name), TEXTS)
+    embedder = sp.Embedder(name)
+    assert (embedder.width, embedder.max_length) == (384, 256)
+    np.testing.assert_allclose(embedder.encode(TEXTS), expected, rtol=0, atol=2e-4)
+
+
+def test_reranker():
+    name = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    query = "what is the capital of Norway?"
+    passages = [*TEXTS[:2], "Oslo is Norway's capital.", *TEXTS[3:]]
+    expected = tiny.their_logits(checkpoint(name), [query] * len(passages), passages)[:, 0]
+    reranker = sp.Reranker(name)
+    scores = reranker.predict([(query, passage) for passage in passages])
+    np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-3)
+    assert reranker.rank(query, passages, top_k=1) == [(2, scores[2])]
+
+
+def test_classifier():
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    expected = tiny.their_logits(checkpoint(name), TEXTS)
+    classifier = sp.Classifier.from_pretrained(name)
+    tiny.assert_same_logits(classifier.predict_proba(TEXTS), expected)
+    assert classifier.predict(TEXTS[:2]) == ["POSITIVE", "NEGATIVE"]
+
+
+NER = "dslim/bert-base-NER"
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    checkpoint(NER)
+    return sp.Tagger.from_pretrained(NER)
+
+
+def test_tagger(tagger):
+    sentences = [["Ada", "flew", "from", "Reykjavík", "to", "New", "York", "."], ["Hi"]]
+    expected = tiny.their_word_logits(checkpoint(NER), sentences)
+    for ours, theirs in zip(tagger.predict_proba(sentences), expected):
+        tiny.assert_same_logits(ours, theirs)
+    assert tagger.predict(sentences)[0] == ["B-PER", "O", "O", "B-LOC", "O", "B-LOC", "I-LOC", "O"]
+
+
+def test_entities_across_the_limit_and_at_the_end(tagger):
+    words = ["It", "rained", "all", "day", "and", "we", "left", "early", "again", "."] * 70
+    # Some words have two pieces, so the entities stand on both sides of every border.
+    places = [*range(7, 690, 30), 697]
+    for place in places:
+        words[place : place + 2] = ["New", "York"]
+    found = tagger.predict_spans([words])[0]
+    assert found == [("LOC", place, place + 2) for place in places]

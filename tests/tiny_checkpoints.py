@@ -1,0 +1,142 @@
+"""Tiny checkpoints with random weights, written by transformers, which is then the reference."""
+
+import json
+import string
+
+import numpy as np
+import pytest
+
+FAMILIES = {
+    "bert": "Bert",
+    "distilbert": "DistilBert",
+    "roberta": "Roberta",
+    "xlm-roberta": "XLMRoberta",
+}
+TOKENS, TEXTS = "ForTokenClassification", "ForSequenceClassification"
+WORDS = ["the", "room", "was", "good", "bad", "we", "left", "oslo", "to", "zoe"]
+LETTERS = string.ascii_letters + string.digits + ".,!?:"
+SENTENCES = [
+    "the room was good",
+    "We left Oslo, to Zoë's!",
+    "",
+    "bad",
+    "a <pad> or [PAD] in the text 😀",
+    "so long " * 60,
+]
+
+
+def peer(name="transformers"):
+    for needed in ("torch", "tokenizers", "huggingface_hub"):
+        pytest.importorskip(needed)
+    return pytest.importorskip(name)
+
+
+def _numbered(tokens):
+    return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+
+
+def _tokenizer(family):
+    transformers = peer()
+    pieces = [*WORDS, *LETTERS, *(f"##{letter}" for letter in LETTERS)]
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    kind = getattr(transformers, f"{FAMILIES[family]}Tokenizer")
+    if family == "mpnet":
+        return kind(vocab=_numbered([*special, "[UNK]", *pieces]))
+    if family == "roberta":
+        alphabet = sorted(peer("tokenizers").pre_tokenizers.ByteLevel.alphabet())
+        words = ["Ġ" + word for word in WORDS]
+        merges = list(dict.fromkeys((w[:i], w[i]) for w in words for i in range(1, len(w))))
+        return kind(vocab=_numbered([*special, *alphabet, *map("".join, merges)]), merges=merges)
+    if family == "xlm-roberta":
+        tokens = [*special, "▁", *("▁" + word for word in WORDS), *LETTERS]
+        return kind(vocab=[(token, -1.0) for token in tokens])
+    return kind(vocab=_numbered(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]))
+
+
+def write(folder, family="bert", head="Model", labels=None, positions=130, **options):
+    """Writes a checkpoint, whose every bias and gain matters, and returns the folder's name."""
+    transformers, torch = peer(), peer("torch")
+    tokenizer = _tokenizer(family)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes["hidden_dim" if family == "distilbert" else "intermediate_size"] = 24
+    if labels:
+        options["id2label"] = dict(enumerate(labels))
+    config = getattr(transformers, f"{FAMILIES[family]}Config")(
+        vocab_size=len(tokenizer), max_position_embeddings=positions, **{**sizes, **options}
+    )
+    torch.manual_seed(0)
+    model = getattr(transformers, FAMILIES[family] + head)(config)
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            is_gain = weight.ndim == 1 and name.endswith("weight")
+            weight.normal_(float(is_gain), 0.1 if weight.ndim == 1 else 0.3)
+    tokenizer.model_max_length = positions - 2
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def edit(path, **changes):
+    """Sets entries of a JSON file, which need not exist."""
+    path.parent.mkdir(exist_ok=True)
+    before = json.loads(path.read_text("utf-8")) if path.exists() else {}
+    path.write_text(json.dumps({**before, **changes}), "utf-8")
+
+
+def add_modules(folder, *after, **pooling):
+    """Makes a checkpoint one of sentence-transformers: pooling, and the modules `after` it."""
+    kinds = ["Transformer", "Pooling", *after]
+    modules = [
+        {
+            "idx": i,
+            "name": str(i),
+            "path": f"{i}_{kind}" if i else "",
+            "type": f"sentence_transformers.models.{kind}",
+        }
+        for i, kind in enumerate(kinds)
+    ]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "1_Pooling" / "config.json").unlink(missing_ok=True)
+    edit(folder / "1_Pooling" / "config.json", word_embedding_dimension=16, **pooling)
+
+
+def their_vectors(folder, texts, **options):
+    model = peer("sentence_transformers").SentenceTransformer(str(folder), device="cpu")
+    return model.encode(texts, **options)
+
+
+def their_model(folder, head):
+    transformers = peer()
+    kind = getattr(transformers, "AutoModel" + head)
+    model, report = kind.from_pretrained(folder, dtype="float32", output_loading_info=True)
+    assert not report["missing_keys"]
+    return model.eval()
+
+
+def their_logits(folder, *texts):
+    """For texts, or for the first and the second texts of pairs."""
+    tokenizer = peer().AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer(*map(list, texts), padding=True, truncation=True, return_tensors="pt")
+    return their_model(folder, TEXTS)(**inputs).logits.detach().numpy()
+
+
+def their_word_logits(folder, sentences, **options):
+    """For each sentence, the logits of each word's first piece."""
+    tokenizer = peer().AutoTokenizer.from_pretrained(folder, **options)
+    inputs = tokenizer(sentences, is_split_into_words=True, padding=True, return_tensors="pt")
+    logits = their_model(folder, TOKENS)(**inputs).logits.detach().numpy()
+    return [
+        logits[i, [inputs.word_ids(i).index(word) for word in range(len(words))]]
+        for i, words in enumerate(sentences)
+    ]
+
+
+def assert_same_logits(probabilities, logits, tolerance=1e-3):
+    """Probabilities show logits up to a constant in each row."""
+    ours = np.log(probabilities)
+    np.testing.assert_allclose(
+        ours - ours.mean(-1, keepdims=True),
+        logits - logits.mean(-1, keepdims=True),
+        rtol=0,
+        atol=tolerance,
+    )
