@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../Graph/Function.h"
+#include "../Kernels/Machine.h"
 
 BEGIN_PUBLIC
 
@@ -20,7 +21,20 @@ typedef struct {
 Function* create_matmul(Matmul_settings settings);
 
 /* Lays a matrix out for the kernels: transposed or not, and without its last row if `bias_row`. The
- * Pack of a parameter is computed once for each change of the parameters. */
+ * Pack of a parameter is computed once for each change of it, in each program; sp_use_packed
+ * gives one that programs share. */
 Function* create_pack(bool transpose, bool bias_row);
+
+typedef struct {
+    sp_Precision precision;
+    int64_t depth;              /* the weight's rows */
+    bool drop_last;             /* as for a Matmul */
+    const Function* activation; /* likewise */
+} sp_Projection_settings;
+
+/* A Matmul with no gradient, which needs only the packed weight: of x (..., depth), a node from
+ * sp_use_packed in that precision, and perhaps a bias for all the columns. It has `count` outputs,
+ * of these `widths`; each but the last is a multiple of 64. */
+Function* sp_create_projection(sp_Projection_settings settings, int count, const int64_t* widths);
 
 END_PUBLIC

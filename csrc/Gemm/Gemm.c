@@ -3,6 +3,7 @@
 #include "Kernels/Pool.h"
 #include "Kernels/Strips.h"
 #include "Kernels/Vector.h"
+#include "Tile.h"
 
 enum {
     TILE_ROWS = 6,    /* by two vectors: 12 sums, 2 of b and 1 of a, in 16 registers */
@@ -21,7 +22,7 @@ KERNEL_TABLE(pack_panel);
 KERNEL_TABLE(add_rows);
 
 int64_t panel_width(Dtype dtype) {
-    return (dtype == DTYPE_FLOAT32 ? 8 : 4) << active_isa;
+    return 2 * vector_bytes() / cell_size(dtype);
 }
 
 int64_t packed_cells(Dtype dtype, int64_t k, int64_t n) {
@@ -35,7 +36,10 @@ typedef struct {
 } Grid;
 
 static void run_block(const Gemm* job, Block block) {
-    PICK(multiply_block, job->dtype)(job, block);
+    if (job->tile)
+        job->tile->multiply(job, block);
+    else
+        PICK(multiply_block, job->dtype)(job, block);
     if (job->finish) job->finish(job->context, block);
 }
 
@@ -56,7 +60,7 @@ static int64_t part_length(int64_t size, int64_t parts, int64_t unit) {
 
 void gemm(const Gemm* job) {
     if (job->m == 0 || job->n == 0) return;
-    const int64_t width = panel_width(job->dtype);
+    const int64_t width = job->tile ? job->tile->columns : panel_width(job->dtype);
     const double cycles = (double) greater(job->m, 4) * job->n * (job->k + 4) / width;
     if (job->m <= BLOCK_ROWS && cycles < 60e3) {
         run_block(job, (Block){.row = 0, .rows = job->m, .column = 0, .columns = job->n});

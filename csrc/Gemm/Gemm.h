@@ -40,8 +40,9 @@ typedef struct {
     void* c;
     int64_t c_step; /* cells from row to row */
     bool accumulate;
-    const void* packed; /* pack_matrix(b), or NULL to pack on the way */
-    const void* bias;   /* a row, or NULL */
+    const void* packed;      /* pack_matrix(b), or NULL to pack on the way */
+    const struct tile* tile; /* for b in a reduced precision; see Tile.h */
+    const void* bias;        /* a row, or NULL */
     /* Called, unless NULL, on each block of c once it is complete and while it is in cache. */
     void (*finish)(const void* context, Block block);
     const void* context;

@@ -15,6 +15,7 @@ Computational_graph_ptr create_computational_graph(Parameters_ptr parameters) {
 static void truncate_nodes(Computational_graph_ptr graph, int64_t count) {
     while (graph->nodes.count > count) {
         Node* node = graph->nodes.items[--graph->nodes.count];
+        if (node->packed) leave_packed_weight(graph->parameters, node->packed);
         free_tensor(node->constant);
         release(node);
     }
@@ -74,10 +75,23 @@ Node* add_parameter(Computational_graph_ptr graph, const Tensor* initial) {
 }
 
 Node* use_parameter(Computational_graph_ptr graph, int index) {
-    Parameter parameter;
-    if (!graph || find_parameter(graph->parameters, index, &parameter)) return NULL;
-    Node* node = add_node(graph, &parameter.shape);
+    const Parameter* parameter = graph ? find_parameter(graph->parameters, index) : NULL;
+    Node* node = parameter ? add_node(graph, &parameter->shape) : NULL;
     if (node) node->parameter = index;
+    return node;
+}
+
+Node* sp_use_packed(Computational_graph_ptr graph, const int* indices, int count,
+                    sp_Packing packing) {
+    if (!graph) return NULL;
+    Packed_weight* weight = use_packed_weight(graph->parameters, indices, count, packing);
+    if (!weight) return NULL;
+    const Shape shape = packed_shape(&weight->matrix);
+    Node* node = add_node(graph, &shape);
+    if (node)
+        node->packed = weight;
+    else
+        leave_packed_weight(graph->parameters, weight);
     return node;
 }
 

@@ -31,6 +31,12 @@ Computational_node_ptr add_parameter(Computational_graph_ptr graph, const Tensor
 /* A node for a parameter that exists already. Make only one for each. */
 Computational_node_ptr use_parameter(Computational_graph_ptr graph, int index);
 
+/* A node for `count` matrices among the parameters, side by side and packed. Every graph over the
+ * parameters shares that copy, and a part of it is packed again only after it changes. In full
+ * precision it stands wherever a Pack does. No gradient flows to it. */
+Computational_node_ptr sp_use_packed(Computational_graph_ptr graph, const int* indices, int count,
+                                     sp_Packing packing);
+
 /* Applies a function to `count` nodes, checks what sizes are known, and returns its first output.
  */
 Computational_node_ptr add_edge(Computational_graph_ptr graph, const void* function,

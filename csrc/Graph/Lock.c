@@ -7,7 +7,12 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static unsigned forks;
-static _Thread_local Hold* holds;
+static int writes, waiting_forks; /* in the whole process */
+
+static _Thread_local struct {
+    Hold* holds;
+    int writes;
+} self;
 
 void enter_critical(void) {
     pthread_mutex_lock(&mutex);
@@ -17,35 +22,54 @@ void leave_critical(void) {
     pthread_mutex_unlock(&mutex);
 }
 
+static void before_fork(void) {
+    enter_critical();
+    waiting_forks++;
+    while (writes > self.writes) pthread_cond_wait(&changed, &mutex);
+    waiting_forks--;
+}
+
+static void resume_in_parent(void) {
+    pthread_cond_broadcast(&changed);
+    leave_critical();
+}
+
 static void reset_in_child(void) {
     forks++;
+    waiting_forks = 0;
     pthread_cond_init(&changed, NULL);
     leave_critical();
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(enter_critical, leave_critical, reset_in_child);
+    pthread_atfork(before_fork, resume_in_parent, reset_in_child);
 }
 
 static int own_reads(const Lock* lock) {
     int count = 0;
-    for (const Hold* hold = holds; hold; hold = hold->outer) count += hold->lock == lock;
+    for (const Hold* hold = self.holds; hold; hold = hold->outer) count += hold->lock == lock;
     return count;
 }
 
+/* After a fork, only what this thread had of the lock is still held. */
 static void enter(Lock* lock) {
     enter_critical();
-    if (lock->forks != forks) *lock = (Lock){.readers = own_reads(lock), .forks = forks};
+    if (lock->forks == forks) return;
+    const bool owned = lock->owner == &self;
+    *lock = (Lock){.readers = own_reads(lock),
+                   .owner = owned ? &self : NULL,
+                   .depth = owned ? lock->depth : 0,
+                   .forks = forks};
 }
 
 void begin_reading(Lock* lock, Hold* hold) {
     enter(lock);
-    while (lock->writing || (lock->waiting_writers && !own_reads(lock)))
+    while (lock->owner != &self && (lock->owner || (lock->waiting_writers && !own_reads(lock))))
         pthread_cond_wait(&changed, &mutex);
     lock->readers++;
     leave_critical();
-    *hold = (Hold){.lock = lock, .outer = holds};
-    holds = hold;
+    *hold = (Hold){.lock = lock, .outer = self.holds};
+    self.holds = hold;
 }
 
 void end_reading(const Hold* hold) {
@@ -53,23 +77,52 @@ void end_reading(const Hold* hold) {
     enter(lock);
     if (--lock->readers == 0 && lock->waiting_writers) pthread_cond_broadcast(&changed);
     leave_critical();
-    holds = hold->outer;
+    self.holds = hold->outer;
 }
 
-Status begin_writing(Lock* lock) {
+Status begin_owning(Lock* lock) {
     REQUIRE(!own_reads(lock), "parameters cannot change inside a run that is reading them");
     enter(lock);
     lock->waiting_writers++;
-    while (lock->writing || lock->readers) pthread_cond_wait(&changed, &mutex);
+    while (lock->owner != &self && (lock->owner || lock->readers))
+        pthread_cond_wait(&changed, &mutex);
     lock->waiting_writers--;
-    lock->writing = true;
+    lock->owner = &self;
+    lock->depth++;
     leave_critical();
     return STATUS_OK;
 }
 
-void end_writing(Lock* lock) {
+void end_owning(Lock* lock) {
     enter(lock);
-    lock->writing = false;
+    if (lock->owner == &self && --lock->depth == 0) lock->owner = NULL;
     pthread_cond_broadcast(&changed);
     leave_critical();
+}
+
+/* A new write stands aside for a waiting fork, unless it is part of one in progress. */
+static void count_write(int change) {
+    enter_critical();
+    while (change > 0 && waiting_forks && !self.writes) pthread_cond_wait(&changed, &mutex);
+    writes += change;
+    self.writes += change;
+    if (waiting_forks) pthread_cond_broadcast(&changed);
+    leave_critical();
+}
+
+Status begin_writing(Lock* lock) {
+    TRY(begin_owning(lock));
+    count_write(1);
+    return STATUS_OK;
+}
+
+void end_writing(Lock* lock) {
+    count_write(-1);
+    end_owning(lock);
+}
+
+/* Counted first, so that no thread stands aside while it has a lock that a write needs. */
+void begin_excluding(Lock* lock) {
+    count_write(1);
+    begin_owning(lock);
 }

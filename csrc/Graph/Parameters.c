@@ -15,46 +15,53 @@ Parameters_ptr share_parameters(Parameters_ptr parameters) {
 
 void free_parameters(Parameters_ptr parameters) {
     if (!parameters || --parameters->references > 0) return;
+    for (int i = 0; i < parameters->entries.count; i++) {
+        Parameter* parameter = parameters->entries.items[i];
+        if (parameter->keeper) leave_packed_weight(parameters, parameter->keeper);
+        release(parameter->cells);
+        release(parameter);
+    }
     release(parameters->entries.items);
-    release(parameters->block.items);
     release(parameters);
 }
 
-static Status append(Parameters_ptr parameters, const Shape* shape, const void* cells,
-                     bool decays) {
-    const int64_t offset = parameters->block.count, bytes = shape_bytes(shape);
-    const int64_t end = offset + align_bytes(greater(bytes, 1));
-    TRY(reserve(&parameters->block.items, &parameters->block.capacity, end, 1));
-    TRY(APPEND(parameters->entries,
-               (Parameter){.shape = *shape, .offset = offset, .decays = decays}));
-    memcpy(parameters->block.items + offset, cells, bytes);
-    parameters->block.count = end;
-    return STATUS_OK;
+static Status enlist(Parameters_ptr parameters, Parameter* parameter, int* index) {
+    TRY(begin_writing(&parameters->lock));
+    const Status status = APPEND(parameters->entries, parameter);
+    if (!status) *index = parameters->entries.count - 1;
+    end_writing(&parameters->lock);
+    return status;
 }
 
-static Status check_new(Parameters_ptr parameters, const Shape* shape, const void* cells) {
-    REQUIRE(parameters && cells, "expected parameters and cells, got NULL");
+static Status check_new(Parameters_ptr parameters, const Shape* shape) {
+    REQUIRE(parameters, "expected parameters, got NULL");
     TRY(check_shape(shape, false));
     if (shape->dtype != DTYPE_INT64) return STATUS_OK;
     return report_error(STATUS_BAD_TYPE, "a parameter must be float32 or float64, not int64");
 }
 
-int append_parameter(Parameters_ptr parameters, const Shape* shape, const void* cells,
-                     bool decays) {
-    if (check_new(parameters, shape, cells) || begin_writing(&parameters->lock)) return -1;
-    const int index = append(parameters, shape, cells, decays) ? -1 : parameters->entries.count - 1;
-    end_writing(&parameters->lock);
+static int append(Parameters_ptr parameters, const Shape* shape, const void* cells, bool decays) {
+    int index = -1;
+    Parameter* parameter = check_new(parameters, shape) ? NULL : allocate(1, sizeof *parameter);
+    if (!parameter) return index;
+    *parameter = (Parameter){.shape = *shape, .decays = decays, .version = 1};
+    if (cells && (parameter->cells = allocate(1, shape_bytes(shape))))
+        memcpy(parameter->cells, cells, shape_bytes(shape));
+    if ((parameter->cells || !cells) && !enlist(parameters, parameter, &index)) return index;
+    release(parameter->cells);
+    release(parameter);
     return index;
 }
 
-Status find_parameter(Parameters_ptr parameters, int index, Parameter* found) {
-    Hold hold;
-    begin_reading(&parameters->lock, &hold);
-    const bool exists = index >= 0 && index < parameters->entries.count;
-    if (exists) *found = parameters->entries.items[index];
-    end_reading(&hold);
-    REQUIRE(exists, "there is no parameter %d", index);
-    return STATUS_OK;
+int append_parameter(Parameters_ptr parameters, const Shape* shape, const void* cells,
+                     bool decays) {
+    if (cells) return append(parameters, shape, cells, decays);
+    report_error(STATUS_BAD_VALUE, "expected parameters and cells, got NULL");
+    return -1;
+}
+
+int sp_declare_parameter(Parameters_ptr parameters, const Shape* shape, bool decays) {
+    return append(parameters, shape, NULL, decays);
 }
 
 Status check_parameter_count(Parameters_ptr parameters, int count, void* const* buffers) {
@@ -63,34 +70,89 @@ Status check_parameter_count(Parameters_ptr parameters, int count, void* const* 
     return STATUS_OK;
 }
 
-static Status exchange(Parameters_ptr parameters, int count, void* const* buffers, bool writing) {
-    TRY(check_parameter_count(parameters, count, buffers));
-    for (int i = 0; i < count; i++) {
-        const Parameter* entry = &parameters->entries.items[i];
-        void* cells = parameters->block.items + entry->offset;
-        if (buffers[i])
-            memcpy(writing ? cells : buffers[i], writing ? buffers[i] : cells,
-                   shape_bytes(&entry->shape));
-    }
-    return STATUS_OK;
+static int64_t rows_of(const Parameter* parameter) {
+    return parameter->shape.rank ? parameter->shape.size[0] : 1;
 }
 
 Status read_parameters(Parameters_ptr parameters, int count, void* const* buffers) {
     REQUIRE(parameters, "expected parameters, got NULL");
     Hold hold;
     begin_reading(&parameters->lock, &hold);
-    const Status status = exchange(parameters, count, buffers, false);
+    Status status = check_parameter_count(parameters, count, buffers);
+    for (int i = 0; !status && i < count; i++) {
+        Parameter* parameter = parameters->entries.items[i];
+        if (buffers[i])
+            status = copy_rows(parameters, parameter, 0, rows_of(parameter), buffers[i]);
+    }
     end_reading(&hold);
     return status;
+}
+
+/* Whatever can fail comes before the first change. */
+static Status write_all(Parameters_ptr parameters, int count, void* const* buffers) {
+    TRY(check_parameter_count(parameters, count, buffers));
+    for (int i = 0; i < count; i++)
+        if (buffers[i]) TRY(house_cells(parameters, parameters->entries.items[i], 0));
+    for (int i = 0; i < count; i++) {
+        Parameter* parameter = parameters->entries.items[i];
+        if (!buffers[i]) continue;
+        memcpy(parameter->cells, buffers[i], shape_bytes(&parameter->shape));
+        note_change(parameters, parameter);
+    }
+    return STATUS_OK;
 }
 
 Status write_parameters(Parameters_ptr parameters, int count, void* const* buffers) {
     REQUIRE(parameters, "expected parameters, got NULL");
     TRY(begin_writing(&parameters->lock));
-    const Status status = exchange(parameters, count, buffers, true);
-    parameters->version++;
+    const Status status = write_all(parameters, count, buffers);
     end_writing(&parameters->lock);
     return status;
+}
+
+static Parameter* find_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                            const void* cells) {
+    Parameter* parameter = find_parameter(parameters, index);
+    if (!parameter) return NULL;
+    if (cells && first >= 0 && count >= 0 && count <= rows_of(parameter) - first) return parameter;
+    return REFUSE("expected cells for some of %" PRId64 " rows, got %" PRId64 " from %" PRId64,
+                  rows_of(parameter), count, first);
+}
+
+Status sp_read_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                    void* cells) {
+    Parameter* parameter = find_rows(parameters, index, first, count, cells);
+    if (!parameter) return STATUS_BAD_VALUE;
+    Hold hold;
+    begin_reading(&parameters->lock, &hold);
+    const Status status = copy_rows(parameters, parameter, first, count, cells);
+    end_reading(&hold);
+    return status;
+}
+
+Status sp_write_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                     const void* cells) {
+    Parameter* parameter = find_rows(parameters, index, first, count, cells);
+    if (!parameter) return STATUS_BAD_VALUE;
+    const Shape* shape = &parameter->shape;
+    const int64_t row_bytes = span_cells(shape, 1, shape->rank) * cell_size(shape->dtype);
+    TRY(begin_writing(&parameters->lock));
+    const Status status = house_cells(parameters, parameter, 0);
+    if (!status) {
+        memcpy((char*) parameter->cells + first * row_bytes, cells, count * row_bytes);
+        note_change(parameters, parameter);
+    }
+    end_writing(&parameters->lock);
+    return status;
+}
+
+Status sp_hold_parameters(Parameters_ptr parameters) {
+    REQUIRE(parameters, "expected parameters, got NULL");
+    return begin_owning(&parameters->lock);
+}
+
+void sp_release_parameters(Parameters_ptr parameters) {
+    if (parameters) end_owning(&parameters->lock);
 }
 
 uint64_t get_dropout_step(Parameters_ptr parameters) {

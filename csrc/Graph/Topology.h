@@ -19,6 +19,7 @@ typedef struct computational_node {
     /* A node has one of these; an input has none. */
     int edge, parameter;
     Tensor_ptr constant;
+    Packed_weight* packed;
     Name name;
 } Node;
 

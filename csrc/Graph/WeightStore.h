@@ -1,7 +1,11 @@
-/* The inside of Parameters_ptr. */
+/* The inside of Parameters_ptr: each parameter's cells, and the packed copies that programs share.
+ *
+ * `lock` guards the values: runs read it, and changes write it. `housing` guards where they are
+ * kept: the list of packed weights, what those hold, the counts of users, and cells coming back.
+ * Cells go only under both, and only when nothing uses them, so a user's pointers stay good. */
 #pragma once
 
-#include "Tensor/Layout.h"
+#include "Gemm/Packed.h"
 #include "Lock.h"
 #include "Parameters.h"
 
@@ -9,23 +13,67 @@
 
 typedef struct {
     Shape shape;
-    int64_t offset; /* in bytes; it stays valid when the block moves */
     bool decays;
+    uint64_t version; /* above 0; rises with each change */
+    void* cells;      /* NULL while `keeper` has the only copy, or for zeros */
+    struct packed_weight* keeper;
+    int users; /* programs that read `cells` */
 } Parameter;
+
+typedef struct {
+    Parameter* parameter;
+    int64_t first, count; /* its columns */
+    uint64_t version;     /* that was packed */
+} Part;
+
+/* Some parameters side by side, packed. */
+typedef struct packed_weight {
+    struct packed_weight* next;
+    int users; /* nodes, programs, and parameters that it keeps */
+    sp_Packing packing;
+    Packed matrix;
+    int part_count;
+    Part parts[];
+} Packed_weight;
 
 struct parameters {
     atomic_int references;
     _Atomic uint64_t seed, step;
-    Lock lock;        /* guards the rest */
-    uint64_t version; /* above 0; changes with any value */
-    LIST(Parameter) entries;
-    LIST(char) block;
+    Lock lock, housing;
+    uint64_t version; /* above 0; rises when any parameter's does */
+    LIST(Parameter*) entries;
+    Packed_weight* packed;
 };
 
 Parameters_ptr share_parameters(Parameters_ptr parameters);
 
-/* Takes the read lock itself. */
-Status find_parameter(Parameters_ptr parameters, int index, Parameter* found);
+/* Takes the read lock itself. NULL if there is no such parameter. */
+Parameter* find_parameter(Parameters_ptr parameters, int index);
 
 /* With the lock held: refuses more buffers than there are parameters. */
 Status check_parameter_count(Parameters_ptr parameters, int count, void* const* buffers);
+
+/* With the write lock held, after changing a parameter's cells. */
+static inline void note_change(Parameters_ptr parameters, Parameter* parameter) {
+    parameter->version++;
+    parameters->version++;
+}
+
+/* The rest take `housing` themselves. */
+
+/* Brings back a parameter's cells, if they are gone; `users` more then keep them from going. */
+Status house_cells(Parameters_ptr parameters, Parameter* parameter, int users);
+void leave_cells(Parameters_ptr parameters, Parameter* parameter);
+
+/* With the lock held: copies `count` places of the first axis, from `first`, out of a parameter. */
+Status copy_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
+                 void* target);
+
+/* Finds or makes a packed weight, with one more user; or returns NULL. */
+Packed_weight* use_packed_weight(Parameters_ptr parameters, const int* indices, int count,
+                                 sp_Packing packing);
+void share_packed_weight(Parameters_ptr parameters, Packed_weight* weight);
+void leave_packed_weight(Parameters_ptr parameters, Packed_weight* weight);
+
+/* With the lock held: packs again the parts that have changed. */
+Status refresh_packed_weight(Parameters_ptr parameters, Packed_weight* weight);

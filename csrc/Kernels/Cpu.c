@@ -8,29 +8,67 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char* const ISA_NAMES[] = {"baseline", "avx2", "avx512"};
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+static const struct {
+    const char *name, *offers; /* offers: the choices on a CPU whose best this is */
+    int vector_bytes;
+} ISAS[] = {
+    [ISA_BASELINE] = {.name = "baseline", .offers = "baseline", .vector_bytes = 16},
+    [ISA_AVX2] = {.name = "avx2", .offers = "baseline or avx2", .vector_bytes = 32},
+    [ISA_AVX512] = {.name = "avx512", .offers = "baseline, avx2 or avx512", .vector_bytes = 64},
+};
 
 int active_isa;
+unsigned cpu_features;
 static char refused_isa[32];
+
+int vector_bytes(void) {
+    return ISAS[active_isa].vector_bytes;
+}
+
+static unsigned find_features(void) {
+#if defined(PORTABLE_VECTORS)
+    return ~0u;
+#elif defined(__x86_64__)
+    unsigned eax = 0, ebx, ecx, edx; /* older compilers have no names for these two bits */
+    __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+    return (eax & 1 << 4 ? CPU_AVX_VNNI : 0) | (eax & 1 << 5 ? CPU_AVX512_BF16 : 0) |
+           (__builtin_cpu_supports("avx512bw") ? CPU_AVX512_BYTES : 0) |
+           (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0);
+#elif defined(__ARM_FEATURE_DOTPROD)
+    return CPU_NEON_DOT;
+#elif defined(__aarch64__) && defined(__linux__)
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? CPU_NEON_DOT : 0;
+#else
+    return 0;
+#endif
+}
 
 int best_isa(void) {
 #if defined(PORTABLE_VECTORS)
     return ISA_COUNT - 1;
 #elif defined(__x86_64__)
     __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? 2 : 1;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return ISA_BASELINE;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? ISA_AVX512
+                                                                                   : ISA_AVX2;
 #else
-    return 0;
+    return ISA_BASELINE;
 #endif
 }
 
 __attribute__((constructor)) static void choose_isa(void) {
     const char* wanted = getenv("SEQUENCEPROCESSING_ISA");
     active_isa = best_isa();
+    cpu_features = find_features();
     if (!wanted || !*wanted) return;
     for (int isa = 0; isa <= best_isa(); isa++) {
-        if (strcmp(wanted, ISA_NAMES[isa]) != 0) continue;
+        if (strcmp(wanted, ISAS[isa].name) != 0) continue;
         active_isa = isa;
         return;
     }
@@ -38,11 +76,9 @@ __attribute__((constructor)) static void choose_isa(void) {
 }
 
 const char* instruction_set(void) {
-    static const char* const OFFERS[] = {"baseline", "baseline or avx2",
-                                         "baseline, avx2 or avx512"};
-    if (!*refused_isa) return ISA_NAMES[active_isa];
-    return REFUSE("SEQUENCEPROCESSING_ISA: expected %s on this CPU, got '%s'", OFFERS[best_isa()],
-                  refused_isa);
+    if (!*refused_isa) return ISAS[active_isa].name;
+    return REFUSE("SEQUENCEPROCESSING_ISA: expected %s on this CPU, got '%s'",
+                  ISAS[best_isa()].offers, refused_isa);
 }
 
 /* Reads up to two numbers from a file, and says how many there were. */

@@ -11,7 +11,7 @@ typedef struct {
     void *weights, *moments[MAX_MOMENTS];
     const void* gradient;
     double scale;             /* of the gradient: clipping, and the sign for maximize */
-    bool first;               /* the parameter's first step */
+    bool first;               /* SGD: the first step with momentum */
     double step_size, unbias; /* Adam: lr/(1 - beta1^t) and 1/√(1 - beta2^t) */
 } Update;
 

@@ -9,6 +9,16 @@
 #include <math.h>
 
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
+/* Between these, functions may use more instructions than the build's own. */
+#ifdef __clang__
+#define BEGIN_FEATURES(features)                                                                   \
+    PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define END_FEATURES PRAGMA(clang attribute pop)
+#else
+#define BEGIN_FEATURES(features) PRAGMA(GCC push_options) PRAGMA(GCC target(features))
+#define END_FEATURES PRAGMA(GCC pop_options)
+#endif
+
 #if defined(PORTABLE_VECTORS) || !defined(__x86_64__)
 #define X86_BYTES 0
 #define BEGIN_TARGET(features)
@@ -16,14 +26,8 @@
 #else
 #include <immintrin.h>
 #define X86_BYTES VECTOR_BYTES
-#ifdef __clang__
-#define BEGIN_TARGET(features)                                                                     \
-    PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
-#define END_TARGET PRAGMA(clang attribute pop)
-#else
-#define BEGIN_TARGET(features) PRAGMA(GCC push_options) PRAGMA(GCC target(features))
-#define END_TARGET PRAGMA(GCC pop_options)
-#endif
+#define BEGIN_TARGET BEGIN_FEATURES
+#define END_TARGET END_FEATURES
 #endif
 
 #define PASTE_(a, b) a##b
@@ -40,7 +44,7 @@
 #else
 #define VARIANTS(name) {PRECISIONS(name, baseline)}
 #endif
-#define PICK(table, dtype) (table)[active_isa][(dtype) != DTYPE_FLOAT32]
+#define PICK(table, dtype) (table)[active_isa][DTYPES[dtype].kernels]
 
 /* Defines `name` as that table. */
 #define KERNEL_TABLE(name)                                                                         \

@@ -1,7 +1,7 @@
-/* Runs a schedule. It knows no function: each step is a pointer to call. */
+#include "Executor.h"
+
 #include "Kernels/Pool.h"
 #include "Kernels/Strips.h"
-#include "Workspace.h"
 
 enum { NAN_BYTE = 0xff };
 
@@ -47,7 +47,8 @@ static void bind(const Program* program, Workspace* workspace, void* const* buff
         case HOME_OPERAND:
             *data = place < gradients_from ? buffers[place] : gradients[place - gradients_from];
             break;
-        case HOME_PARAMETER: *data = program->parameters->block.items + place; break;
+        case HOME_PARAMETER: *data = program->read.items[place]->cells; break;
+        case HOME_PACKED: *data = program->packed.items[place]->matrix.cells; break;
         case HOME_CONSTANT: *data = program->constants.items[place]->data; break;
         case HOME_CACHE: *data = program->cache.items + place; break;
         }
@@ -73,45 +74,83 @@ static void poison(const Program* program, const Workspace* workspace, int index
     memset(call->scratch, NAN_BYTE, call->scratch_bytes);
 }
 
-static Status run_steps(const Program* program, const Workspace* workspace, bool cached,
-                        uint64_t random, double* seconds) {
-    Call call = {.scratch =
-                     workspace->arena.items + workspace->footprint.arena - workspace->scratch_bytes,
-                 .scratch_bytes = workspace->scratch_bytes,
-                 .training = program->options.training,
-                 .java = program->options.java};
+/* What the calls of one run share. */
+static Call blank_call(const Program* program, const Workspace* workspace) {
+    const int64_t slots = workspace->footprint.arena - workspace->scratch_bytes;
+    return (Call){.scratch = workspace->arena.items + slots,
+                  .scratch_bytes = workspace->scratch_bytes,
+                  .training = program->options.training,
+                  .java = program->options.java};
+}
+
+static Status run_step(const Program* program, const Workspace* workspace, int index, Call* call,
+                       uint64_t random, double* seconds) {
+    const Step* step = &program->steps.items[index];
+    call->input_count = step->input_count;
+    call->inputs = workspace->operands + step->operands;
+    call->outputs = call->inputs + step->input_count;
+    call->backward = call->outputs + step->output_count;
+    call->gradients = step->targets == NONE ? NULL : workspace->gradients + step->targets;
+    call->saved = step->saved == NONE ? call->scratch : workspace->tensors[step->saved].data;
+    call->latched = step->latch == NONE ? 0 : workspace->latched[step->latch];
+    call->random = scramble(random + step->key);
+
+    const double start = seconds ? monotonic_seconds() : 0;
+    const Status status = step->run(step->function, call);
+    if (status) return report_error(status, "%s: %s", function_name(step->function), last_error());
+    if (seconds && step->function)
+        seconds[2 * step->edge + (step->targets != NONE)] += monotonic_seconds() - start;
+    if (program->options.poison) poison(program, workspace, index, call);
+    return STATUS_OK;
+}
+
+static Status run_steps(const Program* program, const Workspace* workspace, uint64_t random,
+                        double* seconds) {
+    Call call = blank_call(program, workspace);
     for (int index = 0; index < program->steps.count; index++) {
         const Step* step = &program->steps.items[index];
-        if (step->cached != cached || !step->run) continue;
-        call.input_count = step->input_count;
-        call.inputs = workspace->operands + step->operands;
-        call.outputs = call.inputs + step->input_count;
-        call.backward = call.outputs + step->output_count;
-        call.gradients = step->targets == NONE ? NULL : workspace->gradients + step->targets;
-        call.saved = step->saved == NONE ? call.scratch : workspace->tensors[step->saved].data;
-        call.latched = step->latch == NONE ? 0 : workspace->latched[step->latch];
-        call.random = scramble(random + step->key);
-
-        const double start = seconds ? monotonic_seconds() : 0;
-        const Status status = step->run(step->function, &call);
-        if (status)
-            return report_error(status, "%s: %s", function_name(step->function), last_error());
-        if (seconds && step->function)
-            seconds[2 * step->edge + (step->targets != NONE)] += monotonic_seconds() - start;
-        if (program->options.poison) poison(program, workspace, index, &call);
+        if (step->run && !step->cached)
+            TRY(run_step(program, workspace, index, &call, random, seconds));
     }
     return STATUS_OK;
 }
 
-/* Every run in progress reads the same version, so none can be using a cache that is stale. */
-static Status refresh_cache(Program* program, const Workspace* workspace, double* seconds) {
+/* A number that rises whenever a value that outlasts runs changes. */
+static uint64_t stamp_of(const Program* program, int value) {
+    const Value* owner = owner_of(program, value);
+    switch (owner->home) {
+    case HOME_PARAMETER: return program->read.items[owner->place]->version;
+    case HOME_PACKED: return program->parameters->version;
+    case HOME_CACHE: return program->stamps[owner->owner];
+    default: return 1;
+    }
+}
+
+static Status refresh_weights(Program* program, const Workspace* workspace, double* seconds) {
+    for (int i = 0; i < program->packed.count; i++)
+        TRY(refresh_packed_weight(program->parameters, program->packed.items[i]));
+    Call call = blank_call(program, workspace);
+    for (int index = 0; index < program->steps.count; index++) {
+        const Step* step = &program->steps.items[index];
+        if (!step->run || !step->cached) continue;
+        const int* operands = program->operands.items + step->operands;
+        const int* outputs = operands + step->input_count;
+        uint64_t stamp = 0;
+        for (int i = 0; i < step->input_count; i++) stamp += stamp_of(program, operands[i]);
+        if (program->stamps[outputs[0]] == stamp) continue;
+        TRY(run_step(program, workspace, index, &call, 0, seconds));
+        for (int i = 0; i < step->output_count; i++) program->stamps[outputs[i]] = stamp;
+    }
+    return STATUS_OK;
+}
+
+/* Every run in progress reads the same version, so none can be using a copy that is stale. */
+static Status refresh(Program* program, const Workspace* workspace, double* seconds) {
     const uint64_t version = program->parameters->version;
-    if (program->cache.count == 0 || program->cache_version == version) return STATUS_OK;
-    TRY(begin_writing(&program->cache_lock));
-    const Status status = program->cache_version == version
-                              ? STATUS_OK
-                              : run_steps(program, workspace, true, 0, seconds);
-    if (!status) program->cache_version = version;
+    if (program->fresh_version == version) return STATUS_OK;
+    begin_excluding(&program->cache_lock);
+    const Status status = refresh_weights(program, workspace, seconds);
+    if (!status) program->fresh_version = version;
     end_writing(&program->cache_lock);
     return status;
 }
@@ -120,7 +159,7 @@ Status execute(Program* program, Workspace* workspace, const Shape* shapes, void
                bool own_gradients, double* seconds) {
     REQUIRE(shapes && buffers, "expected shapes and buffers, got NULL");
     TRY(fit_workspace(program, workspace, shapes));
-    const int count = own_gradients ? first_gradient(program) : program_operand_count(program);
+    const int count = own_gradients ? first_gradient(program) : operand_count(program);
     for (int i = 0; i < count; i++)
         REQUIRE(buffers[i] && same_shape(&shapes[i], operand_shape(program, workspace, i)),
                 "operand %d: expected a buffer of shape %s", i,
@@ -140,10 +179,10 @@ Status execute(Program* program, Workspace* workspace, const Shape* shapes, void
     begin_reading(&parameters->lock, &hold);
     bind(program, workspace, buffers,
          own_gradients ? workspace->own_gradients : buffers + first_gradient(program));
-    Status status = refresh_cache(program, workspace, seconds);
+    Status status = refresh(program, workspace, seconds);
     if (!status)
-        status = run_steps(program, workspace, false,
-                           scramble(scramble(parameters->seed + 1) + step), seconds);
+        status =
+            run_steps(program, workspace, scramble(scramble(parameters->seed + 1) + step), seconds);
     end_reading(&hold);
     return status;
 }

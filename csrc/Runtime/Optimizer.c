@@ -3,13 +3,14 @@
 #include "Kernels/Pool.h"
 #include "Kernels/Strips.h"
 #include "Kernels/Update.h"
-#include "Workspace.h"
+#include "Executor.h"
 
 #include <math.h>
 
 typedef struct {
     int64_t steps;
     void* moments[MAX_MOMENTS]; /* NULL stands for zeros */
+    bool has_velocity;          /* SGD has taken a step with momentum */
     /* During an update: */
     const void* gradient;
     const Row_set* rows; /* NULL if the gradient is dense */
@@ -60,7 +61,7 @@ static Status close_states(Optimizer_ptr optimizer, Status status) {
 static Status ensure_moment(Optimizer_ptr optimizer, int parameter, int moment) {
     void** cells = &optimizer->states.items[parameter].moments[moment];
     if (!*cells)
-        *cells = allocate(1, shape_bytes(&optimizer->parameters->entries.items[parameter].shape));
+        *cells = allocate(1, shape_bytes(&optimizer->parameters->entries.items[parameter]->shape));
     return *cells ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
@@ -75,20 +76,20 @@ static double squared_norm(const State* state, const Shape* shape) {
     return sum;
 }
 
-static void update_parameter(State* state, const Parameter* parameter, void* weights,
-                             Optimizer_settings settings, double scale) {
+static void update_parameter(State* state, const Parameter* parameter, Optimizer_settings settings,
+                             double scale) {
     const Shape* shape = &parameter->shape;
     const double t = (double) ++state->steps;
     if (!parameter->decays) settings.weight_decay = 0;
     Update update = {.settings = settings,
                      .dtype = shape->dtype,
-                     .weights = weights,
-                     .moments = {0},
+                     .weights = parameter->cells,
                      .gradient = state->gradient,
                      .scale = scale,
-                     .first = t == 1,
+                     .first = !state->has_velocity,
                      .step_size = settings.lr / (1 - pow(settings.beta1, t)),
                      .unbias = 1 / sqrt(1 - pow(settings.beta2, t))};
+    state->has_velocity |= settings.momentum != 0;
     memcpy(update.moments, state->moments, sizeof update.moments);
     const bool idle_rows_rest = settings.sparse || (settings.method == METHOD_SGD &&
                                                     !settings.momentum && !settings.weight_decay);
@@ -112,19 +113,22 @@ static Status update(Optimizer_ptr optimizer, const Optimizer_settings* settings
     for (int i = 0; i < optimizer->states.count; i++) {
         const State* state = &optimizer->states.items[i];
         for (int m = 0; state->gradient && m < moments; m++) TRY(ensure_moment(optimizer, i, m));
+        if (state->gradient) TRY(house_cells(parameters, parameters->entries.items[i], 0));
         if (state->gradient && settings->max_grad_norm > 0)
-            squares += squared_norm(state, &parameters->entries.items[i].shape);
+            squares += squared_norm(state, &parameters->entries.items[i]->shape);
     }
+    REQUIRE(isfinite(squares),
+            "max_grad_norm: the norm of the gradients is %s, so the step was not taken",
+            isnan(squares) ? "NaN" : "infinite");
     const double room =
         settings->max_grad_norm > 0 ? settings->max_grad_norm / (sqrt(squares) + 1e-6) : 1;
     const double scale = (room > 1 ? 1 : room) * (settings->maximize ? -1 : 1);
     for (int i = 0; i < optimizer->states.count; i++) {
-        const Parameter* parameter = &parameters->entries.items[i];
-        if (optimizer->states.items[i].gradient)
-            update_parameter(&optimizer->states.items[i], parameter,
-                             parameters->block.items + parameter->offset, *settings, scale);
+        Parameter* parameter = parameters->entries.items[i];
+        if (!optimizer->states.items[i].gradient) continue;
+        update_parameter(&optimizer->states.items[i], parameter, *settings, scale);
+        note_change(parameters, parameter);
     }
-    parameters->version++;
     return STATUS_OK;
 }
 
@@ -169,7 +173,8 @@ static Status exchange_state(Optimizer_ptr optimizer, int count, int64_t* steps,
     }
     for (int i = 0; i < count; i++) {
         State* state = &optimizer->states.items[i];
-        const int64_t bytes = shape_bytes(&optimizer->parameters->entries.items[i].shape);
+        const int64_t bytes = shape_bytes(&optimizer->parameters->entries.items[i]->shape);
+        if (writing) state->has_velocity = steps[i] > 0 && moments[i * MAX_MOMENTS];
         if (writing)
             state->steps = steps[i];
         else
@@ -197,4 +202,32 @@ Status write_optimizer_state(Optimizer_ptr optimizer, int count, const int64_t* 
     TRY(open_states(optimizer));
     return close_states(optimizer,
                         exchange_state(optimizer, count, (int64_t*) steps, moments, true));
+}
+
+static Status exchange_moment(Optimizer_ptr optimizer, int index, int moment, int64_t first,
+                              int64_t count, void* cells, bool writing) {
+    REQUIRE(index >= 0 && index < optimizer->states.count && moment >= 0 && moment < MAX_MOMENTS,
+            "there is no moment %d of parameter %d", moment, index);
+    const Shape* shape = &optimizer->parameters->entries.items[index]->shape;
+    REQUIRE(cells && first >= 0 && count >= 0 && count <= shape_cells(shape) - first,
+            "expected a buffer for some cells of shape %s", shape_text(shape).text);
+    State* state = &optimizer->states.items[index];
+    const int64_t bytes = count * cell_size(shape->dtype);
+    if (writing) {
+        TRY(ensure_moment(optimizer, index, moment));
+        memcpy(cell_at(state->moments[moment], shape->dtype, first), cells, bytes);
+        state->has_velocity = state->steps > 0;
+    } else if (state->moments[moment]) {
+        memcpy(cells, cell_at(state->moments[moment], shape->dtype, first), bytes);
+    } else {
+        memset(cells, 0, bytes);
+    }
+    return STATUS_OK;
+}
+
+Status sp_exchange_moment(Optimizer_ptr optimizer, int index, int moment, int64_t first,
+                          int64_t count, void* cells, bool writing) {
+    TRY(open_states(optimizer));
+    return close_states(optimizer,
+                        exchange_moment(optimizer, index, moment, first, count, cells, writing));
 }

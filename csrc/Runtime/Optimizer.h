@@ -28,4 +28,9 @@ Status read_optimizer_state(Optimizer_ptr optimizer, int count, int64_t* steps,
 Status write_optimizer_state(Optimizer_ptr optimizer, int count, const int64_t* steps,
                              void* const* moments);
 
+/* Copies `count` cells, from `first`, out of one moment of one parameter; or into it, if `writing`.
+ * A large state can then move a piece at a time, after write_optimizer_state has set the steps. */
+Status sp_exchange_moment(Optimizer_ptr optimizer, int index, int moment, int64_t first,
+                          int64_t count, void* cells, bool writing);
+
 END_PUBLIC

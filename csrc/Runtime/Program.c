@@ -1,4 +1,4 @@
-#include "Workspace.h"
+#include "Executor.h"
 
 static Status check_nodes(Computational_graph_ptr graph, const Computational_node_ptr* nodes,
                           int count) {
@@ -26,8 +26,9 @@ static Status compile(const Compilation* compilation) {
     TRY(schedule_forward(compilation));
     TRY(schedule_backward(compilation));
     TRY(plan_memory(program));
-    return (program->cache.items = allocate(1, program->cache.count)) ? STATUS_OK
-                                                                      : STATUS_NO_MEMORY;
+    program->cache.items = allocate(1, program->cache.count);
+    program->stamps = allocate(program->values.count, sizeof *program->stamps);
+    return program->cache.items && program->stamps ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 Program_ptr compile_program(Computational_graph_ptr graph, const Program_options* options) {
@@ -54,6 +55,13 @@ void free_program(Program_ptr program) {
         free_workspace(program, workspace);
     }
     for (int i = 0; i < program->constants.count; i++) free_tensor(program->constants.items[i]);
+    for (int i = 0; i < program->read.count; i++)
+        leave_cells(program->parameters, program->read.items[i]);
+    for (int i = 0; i < program->packed.count; i++)
+        leave_packed_weight(program->parameters, program->packed.items[i]);
+    release(program->read.items);
+    release(program->packed.items);
+    release(program->stamps);
     release(program->declared.items);
     release(program->values.items);
     release(program->steps.items);
@@ -70,7 +78,7 @@ void free_program(Program_ptr program) {
 }
 
 int program_operand_count(Program_ptr program) {
-    return program ? first_gradient(program) + program->wrt.count : 0;
+    return program ? operand_count(program) : 0;
 }
 
 Status measure_program(Program_ptr program, Shape* shapes, Footprint* footprint) {

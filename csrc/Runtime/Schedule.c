@@ -97,10 +97,19 @@ static void mark_reached(const Compilation* compilation) {
 static Status house_leaf(Program* program, const Node* node) {
     Value* value = &program->values.items[node->id];
     if (node->parameter != NONE) {
-        Parameter parameter;
-        TRY(find_parameter(program->parameters, node->parameter, &parameter));
+        Parameter* parameter = find_parameter(program->parameters, node->parameter);
         value->home = HOME_PARAMETER;
-        value->place = parameter.offset;
+        value->place = program->read.count;
+        TRY(house_cells(program->parameters, parameter, 1));
+        const Status status = APPEND(program->read, parameter);
+        if (status) leave_cells(program->parameters, parameter);
+        return status;
+    }
+    if (node->packed) {
+        value->home = HOME_PACKED;
+        value->place = program->packed.count;
+        TRY(APPEND(program->packed, node->packed));
+        share_packed_weight(program->parameters, node->packed);
         return STATUS_OK;
     }
     if (!node->constant) {

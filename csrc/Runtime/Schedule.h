@@ -9,9 +9,10 @@ typedef enum {
     HOME_NOWHERE,   /* a node that the program does not reach */
     HOME_ARENA,     /* place: a slot */
     HOME_OPERAND,   /* place: an index into the caller's buffers */
-    HOME_PARAMETER, /* place: bytes into the parameters' block */
-    HOME_CONSTANT,  /* place: an index into the program's constants */
-    HOME_CACHE      /* place: bytes into the program's cache */
+    HOME_PARAMETER, /* place: an index into the program's `read` */
+    HOME_PACKED,    /* place: an index into its `packed` */
+    HOME_CONSTANT,  /* place: an index into its `constants` */
+    HOME_CACHE      /* place: bytes into its `cache` */
 } Home;
 
 /* The first values are the graph's nodes; gradients and saved state follow. */
@@ -40,7 +41,7 @@ typedef struct {
     int targets;  /* where its targets start, or NONE in the forward direction */
     int saved, latch;
     uint64_t key, in_place;
-    bool cached; /* runs only after the parameters change */
+    bool cached; /* runs only after a parameter that it depends on changes */
 } Step;
 
 typedef struct {
@@ -65,12 +66,16 @@ typedef struct program {
     LIST(Input) inputs;
     LIST(int) outputs;
     LIST(Wrt) wrt;
+    LIST(Parameter*) read; /* those whose own cells it uses */
+    LIST(Packed_weight*) packed;
     LIST(Tensor_ptr) constants;
     LIST(const Function*) latches;
     int64_t symbol_count, slot_count, widest_step;
 
     LIST(char) cache;
-    _Atomic uint64_t cache_version; /* of the parameters that it was made from */
+    uint64_t* stamps; /* for each value in the cache, the sum of the versions that it came from */
+    _Atomic uint64_t
+        fresh_version; /* of the parameters, when the cache and `packed` were checked */
     Lock cache_lock;
     struct workspace* idle; /* a stack, changed inside the critical section */
 } Program;
@@ -87,6 +92,10 @@ static inline int first_backward(const Program* program) {
 static inline int first_gradient(const Program* program) {
     const int seeds = program->outputs.count - program->options.aux_count;
     return first_backward(program) + (program->wrt.count ? seeds : 0);
+}
+
+static inline int operand_count(const Program* program) {
+    return first_gradient(program) + program->wrt.count;
 }
 
 static inline Value* owner_of(const Program* program, int value) {

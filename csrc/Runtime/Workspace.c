@@ -113,6 +113,15 @@ static Status infer_step(const Program* program, Workspace* workspace, const Ste
     return STATUS_OK;
 }
 
+static int64_t packed_bytes(const Program* program) {
+    int64_t bytes = program->cache.count;
+    for (int i = 0; i < program->packed.count; i++) {
+        const Shape shape = packed_shape(&program->packed.items[i]->matrix);
+        bytes += shape_bytes(&shape);
+    }
+    return bytes;
+}
+
 static void lay_out(const Program* program, Workspace* workspace) {
     int64_t *offsets = workspace->offsets, unshared = workspace->scratch_bytes, end = 0;
     memset(offsets, 0, program->slot_count * sizeof *offsets);
@@ -133,7 +142,7 @@ static void lay_out(const Program* program, Workspace* workspace) {
     }
     workspace->footprint = (Footprint){.arena = add_sizes(end, workspace->scratch_bytes),
                                        .arena_without_reuse = unshared,
-                                       .cache = program->cache.count};
+                                       .cache = packed_bytes(program)};
 }
 
 Status fit_workspace(const Program* program, Workspace* workspace, const Shape* inputs) {

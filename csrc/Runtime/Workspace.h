@@ -31,8 +31,3 @@ Status fit_workspace(const Program* program, Workspace* workspace, const Shape* 
 
 /* The shape of one of the caller's operands, in a fitted workspace. */
 const Shape* operand_shape(const Program* program, const Workspace* workspace, int operand);
-
-/* As execute_program. With `own_gradients` the caller's lists end before the gradients, which go
- * to the workspace, row-sparse where they can be. */
-Status execute(Program* program, Workspace* workspace, const Shape* shapes, void* const* buffers,
-               bool own_gradients, double* seconds);

@@ -1,12 +1,8 @@
 /* Private arithmetic on shapes and on the cells laid out under them. */
 #pragma once
 
-#include "Shape.h"
+#include "Dtypes.h"
 #include "Support.h"
-
-static inline int64_t cell_size(Dtype dtype) {
-    return dtype == DTYPE_FLOAT32 ? 4 : 8;
-}
 
 /* The address `index` cells after `data`. Like strchr, it drops const. */
 static inline void* cell_at(const void* data, Dtype dtype, int64_t index) {
@@ -52,4 +48,3 @@ typedef struct {
     char text[MAX_RANK * 22 + 4];
 } Shape_text;
 Shape_text shape_text(const Shape* shape);
-const char* dtype_name(Dtype dtype);

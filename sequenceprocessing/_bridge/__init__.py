@@ -2,9 +2,17 @@
 
 from .core import UNKNOWN, Dims, Spec, constant, get_num_threads, instruction_set, set_num_threads
 from .function import Handle, PythonHandle
-from .program import Executable, NativeGraph, OptimizerState, Parameters
+from .program import (
+    PRECISIONS,
+    Executable,
+    NativeGraph,
+    OptimizerState,
+    Parameters,
+    precision_kernel,
+)
 
 __all__ = [
+    "PRECISIONS",
     "UNKNOWN",
     "Dims",
     "Executable",
@@ -17,5 +25,6 @@ __all__ = [
     "constant",
     "get_num_threads",
     "instruction_set",
+    "precision_kernel",
     "set_num_threads",
 ]

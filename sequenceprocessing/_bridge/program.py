@@ -7,9 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, as_shaped
+from .arrays import Array, as_numbers, as_shaped
 from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointers, read_shape
 from .function import Handle
+
+PRECISIONS: dict[str, int] = {
+    "float32": lib.SP_PRECISION_FULL,  # or float64, if that is the graph's
+    "bfloat16": lib.SP_PRECISION_BFLOAT16,
+    "int8": lib.SP_PRECISION_INT8,
+}
+
+
+def precision_kernel(precision: str) -> str:
+    """The instruction that multiplies by weights in this precision, on this CPU."""
+    return str(ffi.string(checked(lib.sp_precision_kernel(PRECISIONS[precision]))), "ascii")
 
 
 def _by_index(arrays: Mapping[int, Array]) -> tuple[int, Any]:
@@ -21,7 +32,7 @@ def _by_index(arrays: Mapping[int, Array]) -> tuple[int, Any]:
 
 
 class Parameters:
-    """The block of trainable values. Lists of arrays follow the order of `append`."""
+    """The weight store. A parameter's index is its place in the order of `append`."""
 
     def __init__(self, seed: int) -> None:
         self.pointer = ffi.gc(checked(lib.create_parameters(seed)), lib.free_parameters)
@@ -29,13 +40,41 @@ class Parameters:
 
     def append(self, array: Array, decays: bool) -> int:
         spec = (array.dtype, array.shape)
-        index: int = lib.append_parameter(
-            self.pointer, new_shapes([spec]), ffi.from_buffer(array), decays
+        cells = ffi.from_buffer(array)
+        return self._added(
+            lib.append_parameter(self.pointer, new_shapes([spec]), cells, decays), spec
         )
+
+    def declare(self, spec: Spec, decays: bool) -> int:
+        """A parameter of zeros, which takes no memory yet."""
+        return self._added(lib.sp_declare_parameter(self.pointer, new_shapes([spec]), decays), spec)
+
+    def _added(self, index: int, spec: Spec) -> int:
         if index < 0:
             fail()
         self.specs.insert(index, spec)
         return index
+
+    def read_rows(self, index: int, start: int, stop: int) -> Array:
+        dtype, dims = self.specs[index]
+        rows = np.empty((stop - start, *dims[1:]), dtype)
+        check(lib.sp_read_rows(self.pointer, index, start, len(rows), ffi.from_buffer(rows)))
+        return rows
+
+    def write_rows(self, index: int, start: int, rows: object, name: str) -> None:
+        dtype, dims = self.specs[index]
+        count = len(np.atleast_1d(as_numbers(rows, name)))
+        clean = as_shaped(rows, name, dtype, (count, *dims[1:]) if dims else ())
+        check(lib.sp_write_rows(self.pointer, index, start, count, ffi.from_buffer(clean)))
+
+    def hold(self) -> None:
+        check(lib.sp_hold_parameters(self.pointer))
+
+    def release(self) -> None:
+        lib.sp_release_parameters(self.pointer)
+
+    def keep_packed(self, index: int) -> None:
+        check(lib.sp_keep_packed(self.pointer, index))
 
     def read(self, wanted: Sequence[int]) -> list[Array]:
         found = [np.empty(self.specs[i][1], self.specs[i][0]) for i in wanted]
@@ -67,6 +106,12 @@ class NativeGraph:
 
     def parameter(self, index: int) -> Any:
         return checked(lib.use_parameter(self.pointer, index))
+
+    def packed(
+        self, indices: Sequence[int], transpose: bool, bias_row: bool, precision: str
+    ) -> Any:
+        packing = (transpose, bias_row, PRECISIONS[precision])
+        return checked(lib.sp_use_packed(self.pointer, indices, len(indices), packing))
 
     def constant(self, array: Array) -> Any:
         shape = new_shapes([(array.dtype, array.shape)])
@@ -196,3 +241,10 @@ class OptimizerState:
 
     def write(self, steps: list[int], moments: Sequence[Array | None]) -> None:
         check(lib.write_optimizer_state(self.pointer, len(steps), steps, pointers(moments)))
+
+    def exchange(self, index: int, moment: int, first: int, cells: Array, writing: bool) -> None:
+        """Moves a clean array of the parameter's dtype to or from one moment's cells `first` on."""
+        buffer = ffi.from_buffer(cells)
+        check(
+            lib.sp_exchange_moment(self.pointer, index, moment, first, cells.size, buffer, writing)
+        )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._bridge import PRECISIONS
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer
 from .._bridge.arrays import FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype
 from .._functions.base import AppendBias, Function, handle_of
@@ -165,13 +166,15 @@ class Graph(Owner):
         rules: Sequence[Rule] | Rule = (),
         reuse: bool = True,
         poison: bool = False,
+        precision: str = "float32",
     ) -> Program:
         """Rewrites and plans what `output`, a node or a list of them, depends on.
 
         `derivatives="java"` uses each function's `derivative`. `training` turns dropout on. `wrt`
         chooses the gradients, by default those of all parameters. `aux` adds results that are not
         differentiated. `rules` come before the built-in ones. For debugging, `reuse=False` gives
-        each value its own memory and `poison=True` fills dead memory with NaN.
+        each value its own memory and `poison=True` fills dead memory with NaN. With a `precision`
+        of "bfloat16" or "int8", matmuls by parameters use such weights, and there are no gradients.
         """
         listed = isinstance(output, (list, tuple))
         outputs = self._list(output if listed else [output], "output")
@@ -180,6 +183,8 @@ class Graph(Owner):
         rules = [rules] if isinstance(rules, Rule) else rules
         if rules and not optimize:
             raise ValueError("rules: they apply only with optimize=True")
+        if as_choice(precision, "precision", PRECISIONS) != "float32" and self.dtype != FLOAT32:
+            raise ValueError(f"precision: {precision!r} needs a float32 graph, got {self.dtype}")
         chosen = list(self.parameters.values()) if wrt is None else self._list(wrt, "wrt")
         for node in chosen:
             if node.dtype == INT64:
@@ -200,6 +205,7 @@ class Graph(Owner):
             rules=[as_instance(rule, "rules", Rule) for rule in rules],
             reuse=as_flag(reuse, "reuse"),
             poison=as_flag(poison, "poison"),
+            precision=precision,
         )
         return Program(self, request)
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .._bridge import UNKNOWN, Executable, NativeGraph, Parameters, Spec
+from .._bridge import UNKNOWN, Executable, Handle, NativeGraph, Parameters, Spec
+from .._bridge.arrays import LARGEST
 from .._functions.base import handle_of, packs_of
-from .._functions.neural.matmul import Pack
+from .._functions.neural.matmul import Pack, projection
+from .._functions.starlang import Transpose
+from .._functions.structure.rearrange import Slice
 from .._ir.node import (
     BUNDLE,
     INPUT,
@@ -22,13 +25,14 @@ from .._ir.node import (
     spec_of,
 )
 from ..rewrite._draft import is_weight
+from .packing import Stored, absorbed_split, projected, stored
 
 
 class Lowered:
     """A native program, with the node of each of its inputs and of each of its edges.
 
     With `settled`, the parameters outlast many runs, so every weight is kept packed. Otherwise only
-    those that a run uses more than once are, and the rest are packed on the way.
+    the frozen ones are, and those that a run uses more than once; the rest are packed on the way.
     """
 
     def __init__(
@@ -38,51 +42,76 @@ class Lowered:
         wrt: Sequence[Node],
         *,
         settled: bool,
+        precision: str = "float32",
         **options: int,
     ) -> None:
         order = in_order([*outputs, *wrt])
         self.inputs = [node for node in order if kind_of(node) == INPUT]
         self.intake = [(node.name, f"input {node.name!r}", node.dtype) for node in self.inputs]
-        self.edges: list[Node | None] = []  # None for a Pack
-        builder = _Builder(parameters, order, self.edges, settled, bool(wrt))
+        builder = _Builder(parameters, order, outputs, wrt, settled, precision)
         for node in order:
             builder.add(node)
-        results, wanted = ([builder.made[node] for node in nodes] for nodes in (outputs, wrt))
+        self.edges = builder.edges
+        results = [builder.made[node] for node in outputs]
+        wanted = [builder.made[node] for node in wrt]
         self.executable = Executable(builder.graph, results, wanted, **options)
 
 
 class _Builder:
+    """Every node goes into the native graph. Its compiler leaves out those that nothing reads."""
+
     def __init__(
         self,
         parameters: Parameters,
         order: list[Node],
-        edges: list[Node | None],
+        outputs: Sequence[Node],
+        wrt: Sequence[Node],
         settled: bool,
-        gradient: bool,
+        precision: str,
     ) -> None:
         self.graph = NativeGraph(parameters)
         self.made: dict[Node, Any] = {}
-        self._edges, self._settled, self._gradient = edges, settled, gradient
-        self._uses = Counter(operand for node in order for operand in node.inputs)
-        self._packs: dict[tuple[Node, bool, bool], Any] = {}
+        self.edges: list[Node | None] = []  # None for those that lowering adds
+        self._wrt = set(wrt)
+        self._settled = settled
+        self._precision = precision
+        self._users: dict[Node, list[Node | None]] = defaultdict(list)  # None is the caller
+        for node in order:
+            for operand in node.inputs:
+                self._users[operand].append(node)
+        for node in outputs:
+            self._users[node].append(None)
+        self._packs: dict[object, Any] = {}
         self._symbols: dict[int, int] = {}
 
     def add(self, node: Node) -> None:
-        if kind_of(node) == INPUT:
+        kind = kind_of(node)
+        if node in self.made:  # a Split that its Matmul took in
+            return
+        if kind == INPUT:
             made = self.graph.input(node.name or "", self._renumbered(node))
-        elif kind_of(node) == PARAMETER:
+        elif kind == PARAMETER:
             made = self.graph.parameter(number_of(node))
         elif node.value is not None:
             made = self.graph.constant(node.value)
-        elif kind_of(node) == PORT:
+        elif kind == PORT:
             made = self.graph.sibling(self.made[node.inputs[0]], number_of(node))
+        elif not self._wrt and (weight := projected(node, self._precision != "float32")):
+            split = absorbed_split(node, self._users[node])
+            made = self._project(node, weight, split)
+            if split is not None:
+                self.made[split] = made
+                return
         else:
             inputs = [self.made[operand] for operand in node.inputs] + self._packs_for(node)
-            made = self.graph.edge(handle_of(node.function), inputs, number_of(node))
-            self._edges.append(node)
-        if node.inputs and kind_of(node) != BUNDLE and min(dims_of(node), default=0) < 0:
+            made = self._edge(handle_of(node.function), inputs, node)
+        if node.inputs and kind != BUNDLE and min(dims_of(node), default=0) < 0:
             self.graph.declare(made, self._renumbered(node))
         self.made[node] = made
+
+    def _edge(self, handle: Handle, inputs: list[Any], node: Node | None = None) -> Any:
+        self.edges.append(node)
+        return self.graph.edge(handle, inputs, 0 if node is None else number_of(node))
 
     def _renumbered(self, node: Node) -> Spec:
         """Symbols are numbered afresh, so that a run's table of them is as short as it can be."""
@@ -92,22 +121,39 @@ class _Builder:
             [n if n >= 0 else symbols.setdefault(n, UNKNOWN - 1 - len(symbols)) for n in dims]
         )
 
+    def _project(self, product: Node, weight: Stored, split: Node | None) -> Any:
+        function = product.function
+        x, matrix, *bias = (self.made[operand] for operand in product.inputs)
+        if function.transpose_a:
+            x = self._edge(handle_of(Transpose()), [x])
+        if function.bias_row:
+            bias = [self._edge(handle_of(Slice([(-1, LARGEST, 1)])), [matrix])]
+        depth, columns = dims_of(product.inputs[1])[:: -1 if function.transpose_b else 1]
+        widths = [columns] if split is None else split.function.sizes
+        handle = projection(function, depth - function.bias_row, widths, self._precision)
+        return self._edge(handle, [x, self._from_store(weight, self._precision), *bias], product)
+
+    def _from_store(self, weight: Stored, precision: str) -> Any:
+        key = (weight, precision)
+        if key not in self._packs:
+            self._packs[key] = self.graph.packed(*weight, precision)
+        return self._packs[key]
+
+    def _stays_packed(self, weight: Node) -> bool:
+        trained = not self._wrt.isdisjoint([weight, *weight.inputs])
+        return is_weight(weight) and (self._settled or not trained or len(self._users[weight]) > 1)
+
     def _packs_for(self, node: Node) -> list[Any]:
-        wanted = [
-            (node.inputs[i], transpose, bias_row)
-            for i, transpose, bias_row in packs_of(node.function, node.inputs, self._gradient)
-        ]
-        if not all(
-            is_weight(weight) and (self._settled or self._uses[weight] > 1) for weight, *_ in wanted
-        ):
+        packings = packs_of(node.function, node.inputs, bool(self._wrt))
+        if not all(self._stays_packed(node.inputs[packing.input]) for packing in packings):
             return []
-        packs = []
-        for weight, transpose, bias_row in wanted:
-            key = (weight, transpose, bias_row)
-            if key not in self._packs:
-                self._packs[key] = self.graph.edge(
-                    handle_of(Pack(transpose, bias_row)), [self.made[weight]], 0
-                )
-                self._edges.append(None)
-            packs.append(self._packs[key])
-        return packs
+        return [self._pack(node.inputs[i], transpose, row) for i, transpose, row in packings]
+
+    def _pack(self, weight: Node, transpose: bool, bias_row: bool) -> Any:
+        """From the store; or, for what that has no key for, such as a constant, by an edge."""
+        if key := stored(weight, transpose, bias_row):
+            return self._from_store(key, "float32")
+        own = (weight, transpose, bias_row)
+        if own not in self._packs:
+            self._packs[own] = self._edge(handle_of(Pack(transpose, bias_row)), [self.made[weight]])
+        return self._packs[own]

@@ -48,6 +48,7 @@ class Request(NamedTuple):
     rules: list[Rule]
     reuse: bool
     poison: bool
+    precision: str
 
 
 class Memory(NamedTuple):
@@ -174,6 +175,10 @@ class Program:
         """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""
         if key not in self._lowered:
             request, outputs = self._request, self._draft.outputs
+            if key is not False and request.precision != "float32":
+                raise ValueError(
+                    f"a program in {request.precision} has no gradients; compile it in float32"
+                )
             if isinstance(key, bool):
                 wrt = self._draft.wrt if key else []
             else:
@@ -191,6 +196,7 @@ class Program:
                 outputs,
                 wrt,
                 settled=isinstance(key, bool) and not request.training,
+                precision=request.precision,
                 aux_count=len(request.aux or []),
                 java=request.java,
                 training=request.training,
@@ -240,6 +246,20 @@ class Program:
 
     def _results(self, outputs: list[Array]) -> Any:
         return outputs if self._request.listed or self._request.aux is not None else outputs[0]
+
+
+def serve(*programs: Program) -> None:
+    """Has a graph's weights held once: each matrix that its programs take packed, only so.
+
+    Pending weights are fetched and packed one at a time. In a reduced precision the float32 values
+    are lost, and the graph has the rounded ones from then on.
+    """
+    for program in programs:
+        program._lower(False)
+    weights = programs[0].graph._weights
+    weights.settle(after=weights.native.keep_packed)
+    for index in range(len(weights.nodes)):
+        weights.native.keep_packed(index)
 
 
 def run_step(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,6 +18,13 @@ from .._bridge.arrays import Array, DType, as_shaped
 from .._ir.node import Node, dims_of, number_of
 
 BLOCK_CELLS = 1 << 18
+
+# Taken for a change of many native calls. Python's lock is free meanwhile, so only a wait that
+# also frees it, as this one does, can hold up a fork until the change is whole.
+_CHANGING = threading.RLock()
+os.register_at_fork(
+    before=_CHANGING.acquire, after_in_parent=_CHANGING.release, after_in_child=_CHANGING.release
+)
 
 
 @dataclass(frozen=True)
@@ -64,12 +73,11 @@ class Weights:
         self.frozen: frozenset[str] = frozenset()
         self.undecayed: set[str] = set()
         self.pending: dict[str, Deferred] = {}
-        self._settling = threading.RLock()
 
     def add(self, name: str, value: Array | Deferred, decays: bool) -> int:
         """Makes room for a parameter, and returns its index."""
         if isinstance(value, Deferred):
-            index = self.native.append(np.zeros(value.shape, self.dtype), decays)
+            index = self.native.declare((self.dtype, tuple(value.shape)), decays)
             self.pending[name] = value
         else:
             index = self.native.append(value, decays)
@@ -77,11 +85,21 @@ class Weights:
             self.undecayed.add(name)
         return index
 
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Makes all that the block does one moment, for other threads and for a fork."""
+        with _CHANGING:
+            try:
+                self.native.hold()
+                yield
+            finally:
+                self.native.release()
+
     def settle(self, after: Callable[[int], None] | None = None) -> None:
         """Fetches what is pending, a tensor at a time. `after` hears of each one's index."""
         if not self.pending:
             return
-        with self._settling:
+        with self.held():
             for name, value in list(self.pending.items()):
                 self._fetch(name, value, "the value")
                 if after:
@@ -89,8 +107,13 @@ class Weights:
 
     def _fetch(self, name: str, value: Deferred, what: str) -> None:
         node = self.nodes[name]
-        array = as_shaped(value.fetch(), f"{what} of {name!r}", self.dtype, dims_of(node))
-        self.native.write({number_of(node): array})
+        label = f"{what} of {name!r}"
+        start = 0
+        for rows in value.blocks():
+            self.native.write_rows(number_of(node), start, rows, label)
+            start += len(rows) if node.ndim else 1
+        if node.ndim and start != dims_of(node)[0]:
+            raise ValueError(f"{label}: expected {dims_of(node)[0]} rows, got {start}")
         self.pending.pop(name, None)
 
     def names(self, given: Iterable[object]) -> frozenset[str]:
@@ -106,18 +129,25 @@ class Weights:
 
     def read(self, names: Iterable[str]) -> dict[str, Array]:
         """Copies of some parameters, all from one moment."""
-        self.settle()
+        if not self.pending.keys().isdisjoint(names := list(names)):
+            self.settle()
         indices = {name: number_of(self.nodes[name]) for name in names}
         return dict(zip(indices, self.native.read(list(indices.values()))))
 
     def deferred(self) -> dict[str, Deferred]:
-        """Every parameter, to be copied out one at a time."""
+        """Every parameter, to be copied out a part at a time."""
 
-        def copy(name: str) -> Array:
+        def whole(name: str) -> Array:
             return self.read([name])[name]
 
+        self.settle()
         return {
-            name: Deferred(dims_of(node), self.dtype, partial(copy, name))
+            name: Deferred(
+                dims_of(node),
+                self.dtype,
+                partial(whole, name),
+                partial(self.native.read_rows, number_of(node)),
+            )
             for name, node in self.nodes.items()
         }
 
@@ -150,8 +180,12 @@ class Weights:
     def load(self, values: Mapping[str, Array | Deferred]) -> None:
         """Sets what `checked` gave, as one change."""
         arrays = {name: v for name, v in values.items() if not isinstance(v, Deferred)}
-        with self._settling:
-            self.native.write({number_of(self.nodes[name]): a for name, a in arrays.items()})
+        whole = {number_of(self.nodes[name]): array for name, array in arrays.items()}
+        if len(arrays) == len(values) and not self.pending:
+            self.native.write(whole)
+            return
+        with self.held():
+            self.native.write(whole)
             for name, value in values.items():
                 if isinstance(value, Deferred):
                     self._fetch(name, value, "state")
@@ -160,10 +194,10 @@ class Weights:
     def __getstate__(self) -> dict[str, Any]:
         """The graph puts the nodes back."""
         state = dict(vars(self), native=(self.read(self.nodes), self.native.dropout_step()))
-        return dict(state, nodes={}, _settling=None)
+        return dict(state, nodes={})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, dtype=np.dtype(state["dtype"].name), _settling=threading.RLock())
+        vars(self).update(state, dtype=np.dtype(state["dtype"].name))
         values, step = state["native"]
         self.native = Parameters(self.seed)
         self.native.set_dropout_state(self.seed, step)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from sequenceprocessing._runtime.weights import Deferred
 
 from sequenceprocessing._files import container
 from sequenceprocessing._files.replacing import replacing
 from sequenceprocessing._files.tensors import TensorFile, write_tensors
+from sequenceprocessing._runtime.weights import Deferred
 
 
 def loaded(path):

@@ -178,3 +178,26 @@ def test_a_checkpoint_loads_whole_or_not_at_all(tmp_path):
 def test_bad_settings_are_named(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         sp.Adam(sp.Graph(), **settings)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_gradient_that_cannot_be_clipped_changes_nothing(bad):
+    g = sp.Graph()
+    program = g.compile(g.parameter("w", np.ones(2)) * g.input("x", (2,)))
+    optimizer = sp.Adam(g, max_grad_norm=1, lr_decay=0.5)
+    with pytest.raises(ValueError, match="max_grad_norm: the norm of the gradients is"):
+        optimizer.step(program, {"x": [1, bad]})
+    with pytest.raises(ValueError, match="max_grad_norm"):
+        optimizer.apply_gradients({"w": [1, bad]})
+    assert g.state_dict()["w"].tolist() == [1, 1]
+    assert optimizer.state_dict()["state"]["w"]["step"] == 0 and optimizer.lr == 1e-3
+
+
+def test_momentum_that_starts_late_is_not_damped_at_first():
+    g = sp.Graph("float64")
+    program, optimizer = g.compile(g.parameter("w", 0.0)), sp.SGD(g, lr=1, dampening=0.5)
+    optimizer.step(program)
+    optimizer.momentum = 0.9
+    for expected in (-2, -3.4):  # as PyTorch
+        optimizer.step(program)
+        assert g.state_dict()["w"] == pytest.approx(expected)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._bridge import Handle
+from ..._bridge import PRECISIONS, Handle
 from ..._bridge.arguments import as_flag
 from ..._ir.node import Node
-from ..base import Function, Nary, Native, Packing, is_pointwise
+from ..base import Function, Nary, Native, Packing, handle_of, is_pointwise
 
 
 class Matmul(Nary):
@@ -78,3 +78,14 @@ class Pack(Nary):
 
     def __init__(self, transpose: bool, bias_row: bool) -> None:
         super().__init__(transpose=transpose, bias_row=bias_row)
+
+
+def projection(product: Matmul, depth: int, widths: Sequence[int], precision: str) -> Handle:
+    """What runs a Matmul forward on a packed weight alone, with an output for each width."""
+    settings = {
+        "precision": PRECISIONS[precision],
+        "depth": depth,
+        "drop_last": product.drop_last,
+        "activation": product.activation and handle_of(product.activation),
+    }
+    return Handle("projection", settings, len(widths), widths)

@@ -1,0 +1,67 @@
+/* One path of bfloat16: its dot product, and the preparing of a row. */
+
+/* The lower (0) or the upper (1) bfloat16 of each word. */
+INLINE vec TILE(widen)(ivec words, int part) {
+    return (vec) (part ? (uvec) words & 0xffff0000 : (uvec) words << 16);
+}
+
+INLINE ivec TILE(operand)(ivec weights, int pass) {
+    return NATIVE ? weights : (ivec) TILE(widen)(weights, pass);
+}
+
+INLINE vec TILE(dot)(vec sums, ivec a, ivec w) {
+#if NATIVE && X86_BYTES
+    return _mm512_dpbf16_ps(sums, (__m512bh) a, (__m512bh) w);
+#elif NATIVE
+    return sums + TILE(widen)(a, 1) * TILE(widen)(w, 1) + TILE(widen)(a, 0) * TILE(widen)(w, 0);
+#else
+    return vfma((vec) a, (vec) w, sums);
+#endif
+}
+
+INLINE vec TILE(result)(vec sums, UNUSED const Word* row, UNUSED const Word* columns, vec bias) {
+    return sums + bias;
+}
+
+#if NATIVE
+INLINE uvec TILE(nearest)(vec x) {
+    const uvec bits = (uvec) x;
+    return (uvec) choose(x != x, splat(NAN), (vec) (bits + 0x7fff + (bits >> 16 & 1))) & 0xffff0000;
+}
+
+static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
+    for (int64_t i = 0; i < depth; i += 2 * LANES) {
+        const vec low = load(x + i, LANES_AT(i, depth));
+        const vec high = load(x + lesser(i + LANES, depth), LANES_AT(i + LANES, depth));
+        store_words(prepared + ROW_HEADER + i / 2, TILE(nearest)(low) >> 16 | TILE(nearest)(high));
+    }
+}
+#else
+static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
+    memcpy(prepared + ROW_HEADER, x, depth * sizeof *x);
+    if (depth % 2) prepared[ROW_HEADER + depth].single = 0;
+}
+#endif
+
+#define HEADER 0
+#define GROUP 2
+#define SPREAD (NATIVE ? LANES : 1)
+#define PASSES (NATIVE ? 1 : 2)
+#define SUMS vec
+#include "Tile.inc"
+
+static const Tile TILE(tile_of) = {IDENTITY,
+                                   .columns = VECTORS * LANES,
+                                   .header = HEADER,
+                                   .group = GROUP,
+                                   .spread = SPREAD,
+                                   .passes = PASSES,
+                                   .pack = pack,
+                                   .unpack = unpack,
+                                   .prepare = TILE(prepare),
+                                   .multiply = TILE(multiply)};
+
+#undef PATH
+#undef NATIVE
+#undef VECTORS
+#undef IDENTITY

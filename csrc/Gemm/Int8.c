@@ -1,0 +1,154 @@
+/* int8 weights with a scale for each column, by 8-bit activations with a scale and a zero point for
+ * each row:  y = row scale · column scale · (Σ a·w - zero · Σ w).  The sums are exact. */
+#include "Paths.h"
+
+enum { COLUMN_SCALE, COLUMN_SUM, INT8_HEADER };
+
+/* `maddubs` adds two products in 16 bits, and saturates. 255·128 fits, so on its paths a column's
+ * scale keeps each pair of weights to a sum of 128: a third of a bit, where 7-bit weights cost one.
+ */
+enum { ANY_PAIR = 254, UNSATURATED_PAIR = 128 };
+
+static float column_scale(const Tile* tile, Column column) {
+    float largest = 0, largest_pair = 0, unordered = 0;
+    for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++)
+        for (int part = 0; part < 4; part += 2) {
+            const float a = weight_at(column, depth_of(tile, row, part));
+            const float b = weight_at(column, depth_of(tile, row, part + 1));
+            const float size = fabsf(a) > fabsf(b) ? fabsf(a) : fabsf(b);
+            const float pair = fabsf(a / 2 + b / 2);
+            largest = size > largest ? size : largest;
+            largest_pair = pair > largest_pair ? pair : largest_pair;
+            unordered += pair * 0;
+        }
+    const float for_pairs =
+        tile->pair_limit == ANY_PAIR ? 0 : largest_pair / (tile->pair_limit / 2);
+    return fmaxf(largest / 127, for_pairs) + unordered;
+}
+
+static void pack(const Tile* tile, Column column) {
+    const float scale = column_scale(tile, column);
+    const double inverse = scale > 0 ? 1. / scale : 0;
+    int32_t sum = 0;
+    for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++) {
+        uint32_t bits = 0;
+        for (int part = 0, before = 0; part < 4; part++) {
+            const double exact =
+                inverse ? weight_at(column, depth_of(tile, row, part)) * inverse : 0;
+            const int other = part % 2 ? before : 0;
+            int level = (int) (exact + copysign(0.5, exact));
+            level = lesser(level, lesser(127, tile->pair_limit - other));
+            level = greater(level, greater(-127, -tile->pair_limit - other));
+            bits |= (uint32_t) (uint8_t) level << 8 * part;
+            sum += level;
+            before = level;
+        }
+        column.words[(INT8_HEADER + row) * tile->columns].bits = bits;
+    }
+    column.words[COLUMN_SCALE * tile->columns].single = scale;
+    column.words[COLUMN_SUM * tile->columns].integer = sum;
+}
+
+static void unpack(const Tile* tile, Column column) {
+    const float scale = column.words[COLUMN_SCALE * tile->columns].single;
+    for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++) {
+        const uint32_t bits = column.words[(INT8_HEADER + row) * tile->columns].bits;
+        for (int part = 0; part < 4; part++) {
+            const int64_t depth = depth_of(tile, row, part);
+            if (depth < column.depth)
+                column.cells[depth * column.step] = scale * (int8_t) (bits >> 8 * part);
+        }
+    }
+}
+
+/* The instructions. Each adds four products of bytes to each lane. */
+#define WIDENED 0  /* the baseline's own: pmaddwd, or smull on NEON */
+#define MADDUBS 1  /* pmaddubsw and pmaddwd */
+#define VNNI 2     /* vpdpbusd */
+#define NEON_DOT 3 /* sdot */
+
+#define BITS 32
+
+#define ISA baseline
+#define VECTOR_BYTES 16
+#define PATH baseline
+#define INSTRUCTION WIDENED
+#define ROWS 4
+#define VECTORS 2
+#define IDENTITY .name = "baseline", .isa = ISA_BASELINE
+#include "Int8.inc"
+
+#ifdef __aarch64__
+#ifdef __clang__
+BEGIN_FEATURES("dotprod")
+#else
+BEGIN_FEATURES("arch=armv8.2-a+dotprod")
+#endif
+#define PATH neon_dot
+#define INSTRUCTION NEON_DOT
+#define ROWS 6
+#define VECTORS 4
+#define IDENTITY .name = "neon sdot", .isa = ISA_BASELINE, .needs = CPU_NEON_DOT
+#include "Int8.inc"
+END_FEATURES
+#endif
+#undef ISA
+#undef VECTOR_BYTES
+
+#ifdef __x86_64__
+#define ISA avx2
+#define VECTOR_BYTES 32
+BEGIN_TARGET("avx2,fma")
+#define PATH avx2
+#define INSTRUCTION MADDUBS
+#define ROWS 5
+#define VECTORS 2
+#define IDENTITY .name = "avx2 maddubs", .isa = ISA_AVX2
+#include "Int8.inc"
+END_TARGET
+
+#if __has_include(<avxvnniintrin.h>)
+BEGIN_TARGET("avx2,fma,avxvnni")
+#define PATH avx_vnni
+#define INSTRUCTION VNNI
+#define ROWS 6
+#define VECTORS 2
+#define IDENTITY .name = "avx2 vnni", .isa = ISA_AVX2, .needs = CPU_AVX_VNNI
+#include "Int8.inc"
+END_TARGET
+#endif
+#undef ISA
+#undef VECTOR_BYTES
+
+#define ISA avx512
+#define VECTOR_BYTES 64
+BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx2,fma")
+#define PATH avx512
+#define INSTRUCTION MADDUBS
+#define ROWS 5
+#define VECTORS 4
+#define IDENTITY .name = "avx512 maddubs", .isa = ISA_AVX512, .needs = CPU_AVX512_BYTES
+#include "Int8.inc"
+END_TARGET
+
+BEGIN_TARGET("avx512f,avx512dq,avx512vnni,avx2,fma")
+#define PATH avx512_vnni
+#define INSTRUCTION VNNI
+#define ROWS 6
+#define VECTORS 4
+#define IDENTITY .name = "avx512 vnni", .isa = ISA_AVX512, .needs = CPU_AVX512_VNNI
+#include "Int8.inc"
+END_TARGET
+#endif
+
+const Tile* const INT8_TILES[] = {
+#if defined(__x86_64__)
+    &tile_of_avx512_vnni, &tile_of_avx512,
+#if __has_include(<avxvnniintrin.h>)
+    &tile_of_avx_vnni,
+#endif
+    &tile_of_avx2,
+#elif defined(__aarch64__)
+    &tile_of_neon_dot,
+#endif
+    &tile_of_baseline,    NULL};

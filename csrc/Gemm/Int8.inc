@@ -1,0 +1,111 @@
+/* One path of int8: its dot product, and the quantising of a row. */
+
+/* NEON multiplies signed bytes, so there an activation is stored 128 lower. */
+#define OFFSET (HAS_NEON ? 128 : 0)
+
+INLINE ivec TILE(dot)(ivec sums, ivec a, ivec w) {
+#if INSTRUCTION == VNNI && X86_BYTES == 64
+    return (ivec) _mm512_dpbusd_epi32((__m512i) sums, (__m512i) a, (__m512i) w);
+#elif INSTRUCTION == VNNI && X86_BYTES == 32
+    return (ivec) _mm256_dpbusd_avx_epi32((__m256i) sums, (__m256i) a, (__m256i) w);
+#elif INSTRUCTION == MADDUBS && X86_BYTES == 64
+    const __m512i pairs = _mm512_maddubs_epi16((__m512i) a, (__m512i) w);
+    return sums + (ivec) _mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+#elif INSTRUCTION == MADDUBS && X86_BYTES == 32
+    const __m256i pairs = _mm256_maddubs_epi16((__m256i) a, (__m256i) w);
+    return sums + (ivec) _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+#elif X86_BYTES == 16
+    const __m128i even = _mm_madd_epi16((__m128i) (a & 0x00ff00ff),
+                                        _mm_srai_epi16(_mm_slli_epi16((__m128i) w, 8), 8));
+    const __m128i odd =
+        _mm_madd_epi16(_mm_srli_epi16((__m128i) a, 8), _mm_srai_epi16((__m128i) w, 8));
+    return sums + (ivec) even + (ivec) odd;
+#elif INSTRUCTION == NEON_DOT && HAS_NEON
+    return (ivec) vdotq_s32((int32x4_t) sums, (int8x16_t) a, (int8x16_t) w);
+#elif HAS_NEON
+    const int16x8_t low = vmull_s8(vget_low_s8((int8x16_t) a), vget_low_s8((int8x16_t) w));
+    const int16x8_t high = vmull_high_s8((int8x16_t) a, (int8x16_t) w);
+    return (ivec) vpadalq_s16((int32x4_t) sums, vpaddq_s16(low, high));
+#else
+    for (int shift = 0; shift < 32; shift += 8)
+        sums += (a >> shift & 255) * ((ivec) ((uvec) w << (24 - shift)) >> 24);
+    return sums;
+#endif
+}
+
+INLINE ivec TILE(operand)(ivec weights, UNUSED int pass) {
+    return weights;
+}
+
+INLINE vec TILE(result)(ivec sums, const Word* row, const Word* columns, vec bias) {
+    const ivec exact =
+        sums - row[ROW_ZERO].integer * load_words(columns + COLUMN_SUM * VECTORS * LANES);
+    const vec scale =
+        row[ROW_SCALE].single * (vec) load_words(columns + COLUMN_SCALE * VECTORS * LANES);
+    return vfma(__builtin_convertvector(exact, vec), scale, bias);
+}
+
+/* Adding this rounds to an integer, and leaves that in the low bits. */
+#define ROUNDER 0x1.8p23f
+
+INLINE uvec TILE(level)(vec x, vec inverse, vec zero) {
+    const vec rounded = vfma(x, inverse, zero);
+    return (uvec) vmax(vmin(rounded, splat(ROUNDER + 255)), splat(ROUNDER)) & 255;
+}
+
+/* The range takes in zero, which is then exact. A row with a NaN or an infinity gets NaN as its
+ * scale, and one too small to invert counts as zeros. */
+static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
+    vec low = {0}, high = {0};
+    uvec unordered = {0}; /* zeros, or the bits of a NaN */
+    EACH_VECTOR(depth, {
+        const vec v = load(x + i, n);
+        low = vmin(v, low);
+        high = vmax(v, high);
+        unordered |= (uvec) (v * 0);
+    });
+    const float least = -max_lanes(-low);
+    const float scale = ((double) max_lanes(high) - least) / 255;
+    const float inverse = scale >= FLT_MIN && scale < INFINITY ? 1 / scale : 0;
+    const float zero = inverse ? ROUNDER - least * inverse : ROUNDER;
+    prepared[ROW_SCALE].single = scale + sum_lanes((vec) unordered);
+    prepared[ROW_ZERO].integer = (int32_t) (zero - ROUNDER) - OFFSET;
+    for (int64_t i = 0; i < depth; i += 4 * LANES) {
+        const bool whole = i + 4 * LANES <= depth;
+        uvec word = {0};
+        UNROLLED
+        for (int part = 0; part < 4; part++) {
+            const int64_t at = i + part * LANES;
+            const vec v =
+                whole ? load(x + at, LANES) : load(x + lesser(at, depth), LANES_AT(at, depth));
+            word |= TILE(level)(v, splat(inverse), splat(zero)) << 8 * part;
+        }
+        store_words(prepared + ROW_HEADER + i / 4, word ^ OFFSET * 0x01010101u);
+    }
+}
+
+#define HEADER INT8_HEADER
+#define GROUP 4
+#define SPREAD LANES
+#define PASSES 1
+#define SUMS ivec
+#include "Tile.inc"
+
+static const Tile TILE(tile_of) = {IDENTITY,
+                                   .columns = VECTORS * LANES,
+                                   .header = HEADER,
+                                   .group = GROUP,
+                                   .spread = SPREAD,
+                                   .passes = PASSES,
+                                   .pair_limit = INSTRUCTION == MADDUBS ? UNSATURATED_PAIR
+                                                                        : ANY_PAIR,
+                                   .pack = pack,
+                                   .unpack = unpack,
+                                   .prepare = TILE(prepare),
+                                   .multiply = TILE(multiply)};
+
+#undef PATH
+#undef INSTRUCTION
+#undef ROWS
+#undef VECTORS
+#undef IDENTITY

@@ -1,0 +1,146 @@
+#include "Packed.h"
+
+#include "Kernels/Cpu.h"
+#include "Kernels/Pool.h"
+#include "Tile.h"
+
+/* 255·127 times this fits in an int32. */
+enum { MAX_INT8_DEPTH = 1 << 16 };
+
+static const Tile* choose_tile(sp_Precision precision) {
+    const Tile* const* tile = precision == SP_PRECISION_INT8 ? INT8_TILES : BFLOAT16_TILES;
+    while ((*tile)->isa > active_isa || (*tile)->needs & ~cpu_features) tile++;
+    return *tile;
+}
+
+const char* sp_precision_kernel(sp_Precision precision) {
+    if ((unsigned) precision > SP_PRECISION_INT8) return REFUSE("unknown precision");
+    return precision == SP_PRECISION_FULL ? instruction_set() : choose_tile(precision)->name;
+}
+
+Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Packed* packed) {
+    REQUIRE((unsigned) precision <= SP_PRECISION_INT8, "unknown precision %d", (int) precision);
+    *packed = (Packed){.dtype = dtype, .k = k, .n = n};
+    if (precision == SP_PRECISION_FULL || k == 0) return STATUS_OK;
+    if (dtype != DTYPE_FLOAT32)
+        return report_error(STATUS_BAD_TYPE, "a reduced precision needs float32, not %s",
+                            dtype_name(dtype));
+    REQUIRE(precision != SP_PRECISION_INT8 || k <= MAX_INT8_DEPTH,
+            "int8 sums at most %d products, got %" PRId64, MAX_INT8_DEPTH, k);
+    packed->tile = choose_tile(precision);
+    return STATUS_OK;
+}
+
+static int64_t columns_in_panel(const Packed* packed) {
+    return packed->tile ? packed->tile->columns : panel_width(packed->dtype);
+}
+
+static int64_t rows_in_panel(const Packed* packed) {
+    const Tile* tile = packed->tile;
+    return tile ? tile->header + count_groups(packed->k, tile->group, tile->spread) : packed->k;
+}
+
+/* The first cell of a column. Its others follow a panel's width apart. */
+static void* column_start(const Packed* packed, int64_t column) {
+    const int64_t inside = column % columns_in_panel(packed);
+    return cell_at(packed->cells, packed->dtype,
+                   (column - inside) * rows_in_panel(packed) + inside);
+}
+
+Shape packed_shape(const Packed* packed) {
+    const int64_t width = columns_in_panel(packed);
+    const int64_t columns = multiply_sizes(divide_up(packed->n, width), width);
+    return (Shape){.dtype = packed->dtype,
+                   .rank = 1,
+                   .size = {multiply_sizes(columns, rows_in_panel(packed))}};
+}
+
+typedef struct {
+    const Packed* packed;
+    Matrix matrix;
+    int64_t first;
+    bool packing;
+} Move;
+
+static void move_columns(const void* context, int64_t first, int64_t count) {
+    const Move* move = context;
+    const Packed* packed = move->packed;
+    const Tile* tile = packed->tile;
+    const Dtype dtype = packed->dtype;
+    const int64_t width = columns_in_panel(packed), step = move->matrix.row;
+    for (int64_t j = first; j < first + count; j++) {
+        void* outside = cell_at(move->matrix.data, dtype, j * move->matrix.column);
+        void* inside = column_start(packed, move->first + j);
+        const Column column = {.cells = outside, .step = step, .depth = packed->k, .words = inside};
+        if (tile)
+            (move->packing ? tile->pack : tile->unpack)(tile, column);
+        else if (move->packing)
+            for (int64_t p = 0; p < packed->k; p++)
+                write_real(inside, dtype, p * width, read_cell(outside, dtype, p * step));
+        else
+            for (int64_t p = 0; p < packed->k; p++)
+                write_real(outside, dtype, p * step, read_cell(inside, dtype, p * width));
+    }
+}
+
+/* Whole panels of full precision take the GEMM's own, quicker way. */
+void pack_columns(const Packed* packed, Matrix source, int64_t first, int64_t count) {
+    const Move move = {.packed = packed, .matrix = source, .first = first, .packing = true};
+    if (packed->tile) {
+        parallel_ranges(count, 8. * packed->k, move_columns, &move);
+        return;
+    }
+    const int64_t width = columns_in_panel(packed);
+    const int64_t head = lesser((width - first % width) % width, count);
+    const int64_t tail = first + count == packed->n ? 0 : (count - head) % width;
+    move_columns(&move, 0, head);
+    move_columns(&move, count - tail, tail);
+    source.data = cell_at(source.data, packed->dtype, head * source.column);
+    pack_matrix(packed->dtype, source, packed->k, count - head - tail,
+                column_start(packed, first + head));
+}
+
+void unpack_columns(const Packed* packed, Matrix target, int64_t first, int64_t count) {
+    const Move move = {.packed = packed, .matrix = target, .first = first};
+    parallel_ranges(count, 4. * packed->k, move_columns, &move);
+}
+
+/* In words. Each row starts on a cache line. */
+static int64_t prepared_stride(const Packed* packed) {
+    const Tile* tile = packed->tile;
+    const int64_t words = count_groups(packed->k, tile->group, tile->spread) * tile->passes;
+    return ROW_HEADER + align_bytes(words * sizeof(Word)) / sizeof(Word);
+}
+
+int64_t prepared_bytes(const Packed* packed, int64_t rows) {
+    return packed->tile ? multiply_sizes(rows, prepared_stride(packed) * sizeof(Word)) : 0;
+}
+
+typedef struct {
+    const Packed* packed;
+    Matrix rows, prepared;
+} Preparation;
+
+static void prepare_range(const void* context, int64_t first, int64_t count) {
+    const Preparation* job = context;
+    for (int64_t row = first; row < first + count; row++)
+        job->packed->tile->prepare((const float*) job->rows.data + row * job->rows.row,
+                                   job->packed->k,
+                                   (Word*) job->prepared.data + row * job->prepared.row);
+}
+
+Matrix prepare_rows(const Packed* packed, Matrix a, int64_t rows, void* scratch) {
+    if (!packed->tile) return a;
+    const Preparation job = {
+        .packed = packed, .rows = a, .prepared = row_major(scratch, prepared_stride(packed))};
+    parallel_ranges(rows, 60 + 0.5 * packed->k, prepare_range, &job);
+    return job.prepared;
+}
+
+Gemm product_by(const Packed* packed, int64_t first, int64_t count) {
+    return (Gemm){.dtype = packed->dtype,
+                  .n = count,
+                  .k = packed->k,
+                  .packed = column_start(packed, first),
+                  .tile = packed->tile};
+}

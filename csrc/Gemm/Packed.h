@@ -1,0 +1,36 @@
+/* A matrix that stays packed, in any precision, and products by it. */
+#pragma once
+
+#include "Gemm.h"
+#include "Kernels/Machine.h"
+
+/* Every panel's width divides this, so a product may start at any multiple of it. */
+enum { PANEL_MULTIPLE = 64 };
+
+/* k × n, as panels. In full precision they are those of pack_matrix. */
+typedef struct {
+    Dtype dtype;
+    const struct tile* tile; /* NULL for full precision */
+    int64_t k, n;
+    void* cells; /* zeros at first */
+} Packed;
+
+/* Chooses the tile for this CPU, or refuses a precision that does not suit. Leaves out the cells.
+ */
+Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Packed* packed);
+
+/* Its cells, as a vector of its Dtype. */
+Shape packed_shape(const Packed* packed);
+
+/* Move `count` columns, from `first`, between the panels and a k × `count` matrix. */
+void pack_columns(const Packed* packed, Matrix source, int64_t first, int64_t count);
+void unpack_columns(const Packed* packed, Matrix target, int64_t first, int64_t count);
+
+/* The scratch that prepare_rows needs. */
+int64_t prepared_bytes(const Packed* packed, int64_t rows);
+
+/* Turns rows of activations into the `a` of a product by the matrix. */
+Matrix prepare_rows(const Packed* packed, Matrix a, int64_t rows, void* scratch);
+
+/* A product by `count` columns from `first`. The caller fills in m, a, c and the rest. */
+Gemm product_by(const Packed* packed, int64_t first, int64_t count);

@@ -1,0 +1,21 @@
+/* What the texts of the reduced precisions share. A path is one instruction on one row of kernels.
+ * Under PORTABLE_VECTORS, plain C stands in for the instruction, so that any CPU can test the rest.
+ */
+#pragma once
+
+#include "Kernels/Vector.h"
+#include "Tile.h"
+
+#if defined(__aarch64__) && !defined(PORTABLE_VECTORS)
+#include <arm_neon.h>
+#define HAS_NEON 1
+#else
+#define HAS_NEON 0
+#endif
+
+#define TILE(name) PASTE(name##_, PATH)
+#define load_words(words) ((ivec) load(&(words)->single, LANES))
+#define store_words(words, v) store(&(words)->single, (vec) (v), LANES)
+
+/* The lanes of the vector at `i` that a row of `count` cells has. */
+#define LANES_AT(i, count) ((int) greater(lesser((count) - (i), LANES), 0))

@@ -1,0 +1,59 @@
+/* Weights in a reduced precision, and the register tiles that multiply by them.
+ *
+ * A word is 32 bits: four int8 or two bfloat16, from different depths. A panel has `header` rows of
+ * `columns` words, and then one such row for each group of depths. A row of activations is prepared
+ * once, into words that pair with those. The depths of a word lie `spread` apart, a vector's lanes,
+ * so that preparing needs shifts and no shuffle. */
+#pragma once
+
+#include "Gemm.h"
+
+typedef union {
+    uint32_t bits;
+    int32_t integer;
+    float single;
+} Word;
+
+/* One column of a matrix, and its place in a panel. */
+typedef struct {
+    float* cells;
+    int64_t step, depth;
+    Word* words; /* a row's `columns` apart */
+} Column;
+
+typedef struct tile {
+    const char* name;
+    int isa;        /* the row of kernels that it goes with */
+    unsigned needs; /* of cpu_features */
+    int columns, header, group, spread;
+    int passes;     /* prepared words for each word of weights */
+    int pair_limit; /* int8: the largest sum of two neighbouring weights */
+    void (*pack)(const struct tile* tile, Column column);
+    void (*unpack)(const struct tile* tile, Column column);
+    void (*prepare)(const float* row, int64_t depth, Word* prepared);
+    /* The job's `a` is prepared rows, with a stride in words, and `packed` is panels. */
+    void (*multiply)(const Gemm* job, Block block);
+} Tile;
+
+/* A prepared row starts with its scale and zero point, and then a cache line on, its words. */
+enum { ROW_SCALE, ROW_ZERO, ROW_HEADER = ALIGNMENT / sizeof(Word) };
+
+/* Each list has the fastest first, and ends with NULL. */
+extern const Tile* const INT8_TILES[];
+extern const Tile* const BFLOAT16_TILES[];
+
+/* The rows of words that a depth needs. The last run of `spread` may be short. */
+static inline int64_t count_groups(int64_t depth, int group, int spread) {
+    return depth / (group * spread) * spread + lesser(depth % (group * spread), spread);
+}
+
+/* The depth of part `part` of the words in row `row`. */
+static inline int64_t depth_of(const Tile* tile, int64_t row, int part) {
+    const int64_t lane = row & (tile->spread - 1);
+    return (row - lane) * tile->group + part * tile->spread + lane;
+}
+
+/* A column's cell at such a depth, which may be in the padding. */
+static inline float weight_at(Column column, int64_t depth) {
+    return depth < column.depth ? column.cells[depth * column.step] : 0;
+}

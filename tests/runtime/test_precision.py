@@ -1,0 +1,135 @@
+"""int8 and bfloat16 weights, against NumPy. The suite runs again on each instruction set."""
+
+import pickle
+
+import numpy as np
+import pytest
+from support import assert_close
+
+import sequenceprocessing as sp
+from sequenceprocessing._bridge import precision_kernel
+
+each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+
+
+def linear(weight, bias, precision):
+    g = sp.Graph()
+    y = g.input("x", (None, weight.shape[1])) @ g.parameter("w", weight).T
+    program = g.compile(y if bias is None else y + g.parameter("b", bias), precision=precision)
+    return lambda x: program.run({"x": x})
+
+
+@each_precision
+@pytest.mark.parametrize("depth", [2, 15, 16, 17, 63, 64, 65, 129, 384])
+@pytest.mark.parametrize("extreme", [False, True])
+def test_integer_sums_are_exact(precision, depth, extreme, rng):
+    """Each row spans 255 and each column's largest weight is the format's, so the scales are 1."""
+    paired = precision == "int8" and "maddubs" in precision_kernel("int8")
+    largest = 64 if paired and extreme else 127
+    for columns in (1, 7, 8, 9, 15, 16, 17, 63, 64, 65, 130):
+        w = (
+            rng.integers(-1, 2, (columns, depth))
+            if paired
+            else rng.integers(-127, 128, (columns, depth))
+        )
+        w[:, 0] = 127
+        if extreme:
+            if paired and depth <= 16:
+                pytest.skip("too shallow to hold a pair")
+            w[:] = largest * rng.choice([-1, 1], (columns, 1))
+        run = linear(w, np.arange(columns), precision)
+        for rows in (1, 2, 3, 4, 5, 6, 7, 13):
+            x = np.full((rows, depth), 255) if extreme else rng.integers(0, 256, (rows, depth))
+            x[:, :2] = 0, 255
+            x -= rng.choice([0, 255] if extreme else 256, (rows, 1))
+            np.testing.assert_array_equal(run(x), x @ w.T + np.arange(columns))
+
+
+@pytest.mark.parametrize(("precision", "error"), [("int8", 0.015), ("bfloat16", 0.003)])
+def test_the_error_is_that_of_rounding(precision, error, rng):
+    w, x = rng.normal(size=(100, 300)), rng.normal(size=(50, 300))
+    found = np.linalg.norm(linear(w, None, precision)(x) - x @ w.T) / np.linalg.norm(x @ w.T)
+    assert error / 10 < found < error
+
+
+@each_precision
+def test_a_row_does_not_depend_on_its_neighbours(precision, rng):
+    w, bias = rng.normal(size=(70, 40)), rng.normal(size=70).astype("float32")
+    x = rng.normal(size=(9, 40))
+    x[1], x[2], x[3, 5], x[4, 6], x[5], x[6] = 1e30 * x[1], 0, np.nan, np.inf, 1e-44, 3e38
+    run = linear(w, bias, precision)
+    y = run(x)
+    for i in range(len(x)):
+        np.testing.assert_array_equal(y[i], run(x[i : i + 1])[0])
+    np.testing.assert_array_equal(y[[2, 5]], [bias, bias])
+    assert np.isnan(y[3]).all() and not np.isfinite(y[4]).any() and np.isfinite(y[[0, 1, 7]]).all()
+
+
+@each_precision
+def test_a_weight_that_is_not_finite_spoils_its_column_alone(precision):
+    w = np.ones((4, 9))
+    w[1, 3], w[2, 8], w[3] = np.nan, np.inf, 0
+    y = linear(w, None, precision)(np.ones((1, 9)))[0]
+    assert y[0] == pytest.approx(9) and not np.isfinite(y[1:3]).any() and y[3] == 0
+
+
+@each_precision
+def test_any_thread_count_gives_the_same_bits(precision, rng):
+    run = linear(rng.normal(size=(500, 200)), rng.normal(size=500), precision)
+    for x in (rng.normal(size=(14, 200)), rng.normal(size=(450, 200))):
+        found = []
+        for threads in (1, 2, 5):
+            sp.set_num_threads(threads)
+            found.append(run(x).tobytes())
+        assert len(set(found)) == 1
+
+
+FORMS = {
+    "plain": lambda g, x, w: x @ w,
+    "activated": lambda g, x, w: sp.GELU()(x @ w + g.parameter("b", np.ones(64))),
+    "transposed": lambda g, x, w: x.T @ w,
+    "biased": lambda g, x, w: sp.AppendBias()(x[:, 1:]) @ w,
+    "unbiased": lambda g, x, w: sp.RemoveBias(per_row=True)(g.concat_edges([x, x[:, :1]], 1)) @ w,
+    "batched": lambda g, x, w: x.reshape(4, 5, 20) @ w,
+    "twice transposed": lambda g, x, w: (x @ w) @ w.T,
+    "side by side": lambda g, x, w: (x @ w) * (x @ g.parameter("v", g.rng.normal(size=(20, 64)))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("optimize", [False, True])
+def test_every_form_of_matmul_by_a_parameter_is_reduced(form, optimize, rng):
+    g = sp.Graph()
+    y = FORMS[form](g, g.input("x", (20, 20)), g.parameter("w", rng.normal(size=(20, 64))))
+    inputs = {"x": rng.normal(size=(20, 20))}
+    exact = g.compile(y, optimize=False).value_and_grad(inputs)[0]
+    assert_close(g.compile(y, optimize).run(inputs), exact, 1e-5)
+    rounded = g.compile(y, optimize, precision="int8").run(inputs)
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.03
+
+
+@each_precision
+def test_it_follows_the_parameters_and_pickles(precision):
+    g = sp.Graph()
+    program = g.compile(g.input("x", (1, 2)) @ g.parameter("w", np.eye(2)), precision=precision)
+    inputs = {"x": [[0, 255]]}
+    assert_close(program.run(inputs), np.array([[0, 255]]), 1e-6)
+    g.load_state_dict({"w": 2 * np.eye(2)})
+    assert_close(pickle.loads(pickle.dumps(program)).run(inputs), np.array([[0, 510]]), 1e-6)
+    np.testing.assert_array_equal(g.state_dict()["w"], 2 * np.eye(2))
+
+
+def test_refusals():
+    g = sp.Graph()
+    y = g.input("x", (1, 2)) @ g.parameter("w", np.eye(2))
+    program = g.compile(y, precision="int8")
+    for ask in (program.value_and_grad, lambda inputs: sp.SGD(g).step(program, inputs)):
+        with pytest.raises(ValueError, match="int8 has no gradients"):
+            ask({"x": [[1, 2]]})
+    with pytest.raises(ValueError, match="precision: expected one of"):
+        g.compile(y, precision="int4")
+    double = sp.Graph("float64")
+    with pytest.raises(ValueError, match="needs a float32 graph"):
+        double.compile(double.input("x", (1,)), precision="bfloat16")
+    with pytest.raises(ValueError, match="at most 65536 products"):
+        linear(np.ones((1, 70_000)), None, "int8")(np.ones((1, 70_000)))
