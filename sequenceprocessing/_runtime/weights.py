@@ -165,12 +165,12 @@ class Weights:
         if complaints := [f"{kind} parameters {names}" for kind, names in faults.items() if names]:
             raise ValueError(f"{what}: {'; '.join(complaints)}")
         return {
-            name: self._shaped(values[name], f"{what} of {name!r}", dims_of(node))
+            name: self.shaped(values[name], f"{what} of {name!r}", dims_of(node))
             for name, node in self.nodes.items()
             if name in values
         }
 
-    def _shaped(self, value: object, label: str, shape: tuple[int, ...]) -> Array | Deferred:
+    def shaped(self, value: object, label: str, shape: tuple[int, ...]) -> Array | Deferred:
         if not isinstance(value, Deferred):
             return as_shaped(value, label, self.dtype, shape)
         if tuple(value.shape) != shape:

@@ -11,10 +11,11 @@ import numpy as np
 
 from .._bridge import OptimizerState, constant
 from .._bridge.arguments import as_flag, as_instance, as_integer, as_real
-from .._bridge.arrays import Array, as_shaped
-from .._ir.node import dims_of
+from .._bridge.arrays import Array, as_array
+from .._ir.node import Node, dims_of, number_of
 from .._runtime.graph import Graph
 from .._runtime.program import Inputs, Program, run_step, weights_of
+from .._runtime.weights import Deferred
 
 
 def _size(value: object, name: str) -> float:
@@ -117,27 +118,18 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """Copies of the settings and, for each parameter, of its step count and moments."""
-        names = self._moments(self._settings())
-        state = {
-            name: {moment: np.empty(dims_of(node), node.dtype) for moment in names}
-            for name, node in self.graph.parameters.items()
-        }
-        steps = self._state.read(
-            [array for own in state.values() for array in _padded(list(own.values()))]
-        )
-        return {
-            "kind": self._method[len("METHOD_") :].lower(),
-            "settings": self._settings(),
-            "state": {
-                name: {"step": step, **own} for (name, own), step in zip(state.items(), steps)
-            },
-        }
+        with weights_of(self.graph).held():
+            state = deferred_state(self)
+            for own in state["state"].values():
+                own.update({name: own[name].fetch() for name in self._moments(state["settings"])})
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restores what `state_dict` gave, all or none of it."""
         parameters, kind = self.graph.parameters, self._method[len("METHOD_") :].lower()
+        weights = weights_of(self.graph)
         steps: list[int] = []
-        moments: list[Array | None] = []
+        moments: list[Array | Deferred | None] = []
         try:
             if state["kind"] != kind:
                 raise ValueError(
@@ -151,14 +143,38 @@ class Optimizer:
                 steps.append(as_integer(own["step"], f"step of {name!r}", 0, 2**61))
                 moments += _padded(
                     [
-                        as_shaped(own[m], f"{m} of {name!r}", node.dtype, dims_of(node))
+                        weights.shaped(own[m], f"{m} of {name!r}", dims_of(node))
                         for m in self._moments(settings)
                     ]
                 )
         except KeyError as error:
             raise ValueError(f"optimizer state: {error} is missing") from None
-        self._state.write(steps, moments)
+        with weights.held():
+            self._state.write(steps, [None if isinstance(m, Deferred) else m for m in moments])
+            for place, moment in enumerate(moments):
+                if isinstance(moment, Deferred):
+                    self._fetch(*divmod(place, OptimizerState.MOMENTS), moment)
         vars(self).update(settings)
+
+    def _fetch(self, index: int, moment: int, value: Deferred) -> None:
+        first = 0
+        for rows in value.blocks():
+            cells = as_array(rows, "optimizer state", self.graph.dtype)
+            self._state.exchange(index, moment, first, cells, writing=True)
+            first += cells.size
+
+    def _deferred(self, node: Node, moment: int) -> Deferred:
+        shape = dims_of(node)
+
+        def read(first: int, dims: tuple[int, ...]) -> Array:
+            cells = np.empty(dims, node.dtype)
+            self._state.exchange(number_of(node), moment, first, cells, writing=False)
+            return cells
+
+        def rows(start: int, stop: int) -> Array:
+            return read(start * math.prod(shape[1:]), (stop - start, *shape[1:]))
+
+        return Deferred(shape, node.dtype, lambda: read(0, shape), rows)
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(self), _state=self.state_dict())
@@ -166,6 +182,20 @@ class Optimizer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _state=OptimizerState(weights_of(state["graph"]).native))
         self.load_state_dict(state["_state"])
+
+
+def deferred_state(optimizer: Optimizer) -> dict[str, Any]:
+    """Its `state_dict`, with each moment left to be copied out a part at a time."""
+    parameters = optimizer.graph.parameters
+    settings = optimizer._settings()
+    moments = list(enumerate(optimizer._moments(settings)))
+    steps = optimizer._state.read(_padded([]) * len(parameters))
+    state = {
+        name: {"step": step, **{moment: optimizer._deferred(node, i) for i, moment in moments}}
+        for (name, node), step in zip(parameters.items(), steps)
+    }
+    kind = optimizer._method[len("METHOD_") :].lower()
+    return {"kind": kind, "settings": settings, "state": state}
 
 
 def _padded(moments: list[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+import sequenceprocessing as sp
 from sequenceprocessing._files import container
 from sequenceprocessing._files.replacing import replacing
 from sequenceprocessing._files.tensors import TensorFile, write_tensors
@@ -131,6 +132,28 @@ def test_a_copy_holds_only_blocks_in_memory(precision, tmp_path):
         tracemalloc.stop()
     assert peak < table.nbytes / 4
     assert (tmp_path / "second").read_bytes() == (tmp_path / "first").read_bytes()
+
+
+def test_a_checkpoint_streams_its_weights_and_moments(rng, tmp_path):
+    def build():
+        g = sp.Graph()
+        g.parameter("table", rng.standard_normal((4096, 1024), np.float32))
+        return g, sp.Adam(g)
+
+    g, optimizer = build()
+    other, other_optimizer = build()
+    optimizer.apply_gradients(g.state_dict())
+    tracemalloc.start()
+    try:
+        sp.save_checkpoint(tmp_path / "file", g, optimizer)
+        sp.load_checkpoint(tmp_path / "file", other, other_optimizer)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 4096 * 1024  # a quarter of the weights
+    for own in (optimizer, other_optimizer):
+        own.apply_gradients({"table": np.ones((4096, 1024), np.float32)})
+    assert_same(other.state_dict(), g.state_dict())
 
 
 def test_a_reader_keeps_its_file_when_another_takes_the_name(tmp_path):
