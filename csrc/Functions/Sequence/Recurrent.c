@@ -44,8 +44,8 @@ static void load_state(const Unrolled* u, int64_t d, int which, const Tensor* so
     for (int64_t rank = 0; rank < u->sequences; rank++) {
         void* own = row_in(u, u->direction[d].states[which], rank, u->units);
         if (source)
-            emit_cells(u->dtype, own, row_at(source, d * u->sequences + u->ranking[rank]), u->units,
-                       false);
+            emit_cells(u->dtype, own, row_at(source, d * u->sequences + u->ranking.order[rank]),
+                       u->units, false);
         else
             fill_strip(u->dtype, own, 0, u->units);
     }
@@ -54,7 +54,7 @@ static void load_state(const Unrolled* u, int64_t d, int which, const Tensor* so
 static void store_state(const Unrolled* u, int64_t d, int which, const Tensor* target,
                         bool accumulate) {
     for (int64_t rank = 0; target && rank < u->sequences; rank++)
-        emit_cells(u->dtype, row_at(target, d * u->sequences + u->ranking[rank]),
+        emit_cells(u->dtype, row_at(target, d * u->sequences + u->ranking.order[rank]),
                    row_in(u, u->direction[d].states[which], rank, u->units), u->units, accumulate);
 }
 
@@ -82,7 +82,8 @@ static void run_forward(const Unrolled* u, int64_t d) {
     if (!u->packs) pack_matrix(u->dtype, recurrent, u->units, u->gate_width, own->packed);
     for (int i = 0; i < u->states; i++)
         load_state(u, d, i, u->first_state ? call->inputs[u->first_state + i] : NULL);
-    for (int64_t step = 0, row = 0, count; (count = u->running[step]) > 0; step++, row += count) {
+    for (int64_t step = 0, row = 0, count; (count = u->ranking.running[step]) > 0;
+         step++, row += count) {
         const Token first = find_token(u, d, row, 0, call->outputs[0]);
         memcpy(first.previous, first.h, count * u->units * cell_size(u->dtype));
         gemm(&(Gemm){.dtype = u->dtype,
@@ -114,11 +115,11 @@ static void run_backward(const Unrolled* u, int64_t d) {
     const Direction* own = &u->direction[d];
     const Matrix recurrent = weight(u, d, WEIGHT_HH);
     int64_t step = 0, row = u->tokens;
-    while (u->running[step] > 0) step++;
+    while (u->ranking.running[step] > 0) step++;
     pack_matrix(u->dtype, recurrent, u->gate_width, u->units, own->packed);
     for (int i = 0; i < u->states; i++) load_state(u, d, i, call->backward[1 + i]);
     while (step-- > 0) {
-        const int64_t count = u->running[step];
+        const int64_t count = u->ranking.running[step];
         row -= count;
         for (int64_t rank = 0; rank < count; rank++) {
             const Token token = find_token(u, d, row + rank, rank, call->backward[0]);
@@ -166,7 +167,7 @@ static void project_gradients(const Unrolled* u, int64_t d) {
     const Direction* own = &u->direction[d];
     weight_gradients(u, weight_input(d, WEIGHT_IH), own->gates, own->x, u->features, 0);
     weight_gradients(u, weight_input(d, WEIGHT_HH), hidden_gradient(u, d, 0), own->previous,
-                     u->units, u->first_state ? 0 : u->running[0]);
+                     u->units, u->first_state ? 0 : u->ranking.running[0]);
     if (u->call->gradients->mode)
         gemm(&(Gemm){.dtype = u->dtype,
                      .m = u->tokens,

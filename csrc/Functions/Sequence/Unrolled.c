@@ -29,10 +29,7 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
     const int64_t unit_row = multiply_sizes(units, size);
     const int64_t gate_row = multiply_sizes(u->gate_width, size);
     Carver saved = {.block = saved_block, .used = 0}, scratch = {.block = scratch_block, .used = 0};
-    u->starts = carve(&saved, add_sizes(sequences, 1), sizeof(int64_t));
-    u->ranking = carve(&saved, sequences, sizeof(int64_t));
-    u->running = carve(&saved, add_sizes(u->tokens, 1), sizeof(int64_t));
-    u->cursors = carve(&scratch, add_sizes(u->tokens, 1), sizeof(int64_t));
+    u->ranking = carve_ranking(&saved, &scratch, u->tokens, sequences);
     for (Direction* d = u->direction; d < u->direction + u->directions; d++) {
         d->tokens = carve(&saved, u->tokens, sizeof(int64_t));
         d->x = carve(&saved, shape_bytes(x), 1);
@@ -105,27 +102,11 @@ Unrolled unroll(const Recurrent* self, const Call* call) {
 }
 
 Status rank_sequences(const Unrolled* u) {
-    int64_t *starts = u->starts, *running = u->running;
-    if (u->lengths)
-        TRY(sequence_offsets(u->call->inputs[u->lengths], u->tokens, starts));
-    else {
-        starts[0] = 0;
-        starts[1] = u->tokens;
-    }
-
-    /* A counting sort: the sequences of length n follow the running[n] that are longer. */
-    memset(running, 0, (u->tokens + 1) * sizeof *running);
-    for (int64_t s = 0; s < u->sequences; s++)
-        for (int64_t step = 0; step < starts[s + 1] - starts[s]; step++) running[step]++;
-    memcpy(u->cursors, running, (u->tokens + 1) * sizeof *running);
-    for (int64_t s = 0; s < u->sequences; s++)
-        u->ranking[u->cursors[starts[s + 1] - starts[s]]++] = s;
-
-    for (int64_t step = 0, row = 0; running[step] > 0; step++)
-        for (int64_t rank = 0; rank < running[step]; rank++, row++) {
-            const int64_t s = u->ranking[rank];
-            u->direction[0].tokens[row] = starts[s] + step;
-            if (u->directions == 2) u->direction[1].tokens[row] = starts[s + 1] - 1 - step;
-        }
+    const Ranking* ranking = &u->ranking;
+    TRY(rank_by_length(ranking, u->lengths ? u->call->inputs[u->lengths] : NULL));
+    for (int64_t step = 0, row = 0; ranking->running[step] > 0; step++)
+        for (int64_t rank = 0; rank < ranking->running[step]; rank++, row++)
+            for (int d = 0; d < u->directions; d++)
+                u->direction[d].tokens[row] = token_at(ranking, rank, step, d == 1);
     return STATUS_OK;
 }

@@ -1,13 +1,14 @@
 /* A recurrent call, laid out in time.
  *
- * Sequences are ranked from the longest, so those still running at a step are the first few, and
- * each step's rows are adjacent. Every matrix of "rows" below is in that order: step by step, rank
- * by rank. The input's projection and both weight gradients are then one GEMM each. */
+ * Every matrix of "rows" below is in the order of the Ranking: step by step, rank by rank. Each
+ * step's rows are then adjacent, and the input's projection and both weight gradients are one GEMM
+ * each. */
 #pragma once
 
 #include "Functions/Recurrent.h"
 #include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
+#include "Ranking.h"
 
 typedef struct {
     Function function;
@@ -37,10 +38,7 @@ typedef struct {
     int directions, states;          /* 1 or 2 of each */
     int lengths, first_state, packs; /* which inputs those are, or 0 */
     int64_t tokens, features, units, gate_width, sequences;
-    int64_t* starts;  /* each sequence's first token */
-    int64_t* ranking; /* the sequence at each rank */
-    int64_t* running; /* how many run at each step, ending in 0 */
-    int64_t* cursors; /* for sorting */
+    Ranking ranking;
     Direction direction[2];
     int64_t saved_bytes, scratch_bytes;
 } Unrolled;
