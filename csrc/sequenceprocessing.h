@@ -16,6 +16,7 @@
 #include "Graph/ComputationalGraph.h"
 #include "Runtime/Program.h"
 #include "Runtime/Optimizer.h"
+#include "Runtime/State.h"
 
 #include "Functions/AdditionByConstant.h"
 #include "Functions/Inverse.h"
@@ -34,6 +35,7 @@
 #include "Functions/Approx.h"
 #include "Functions/Arithmetic.h"
 #include "Functions/Attention.h"
+#include "Functions/CachedAttention.h"
 #include "Functions/Convolution.h"
 #include "Functions/Crf.h"
 #include "Functions/Dropout.h"
@@ -43,5 +45,6 @@
 #include "Functions/Rearrange.h"
 #include "Functions/Recurrent.h"
 #include "Functions/ReduceJoin.h"
+#include "Functions/Scan.h"
 #include "Functions/Sequences.h"
 #include "Functions/Softmax.h"

@@ -65,6 +65,8 @@ from ._functions.structure.rearrange import Concat, Split, take
 from ._ir.node import Node
 from ._runtime.graph import Graph
 from ._runtime.program import Program
+from ._runtime.scan import scan
+from ._runtime.state import State
 from ._training.optimizers import SGD, Adam, AdamW, Optimizer
 from ._version import __version__
 
@@ -154,6 +156,7 @@ __all__ = [
     "Softplus",
     "Split",
     "SquareRoot",
+    "State",
     "Subsampling2D",
     "Subtract",
     "Switch",
@@ -177,6 +180,7 @@ __all__ = [
     "reduce_join",
     "rewrite",
     "save_checkpoint",
+    "scan",
     "set_num_threads",
     "take",
     "where",

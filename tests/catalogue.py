@@ -131,6 +131,33 @@ def rotary(x, positions):
     return np.stack([pairs.real, pairs.imag], -1).reshape(x.shape)
 
 
+def half_rotary(x, positions):
+    order = np.arange(x.shape[1]).reshape(-1, 2, 2).swapaxes(1, 2).ravel()
+    return rotary(x[:, order], positions)[:, order]
+
+
+def scanned():
+    """The function behind a scan, which takes the first h, x, w and the lengths."""
+    g = sp.Graph("float64")
+    h, x, w = (g.input(name, (rows, "n")) for name, rows in zip("hxw", ("batch", "tokens", 1)))
+    lengths = g.input("lengths", ("batch",), dtype="int64")
+    last, _ = sp.scan(lambda h, x: (sp.Tanh()(h * w + x), h * x), h, x, lengths)
+
+    def run(firsts, x, w, lengths):
+        lasts, ys = [], []
+        for h, rows in zip(firsts, pieces(x, lengths)):
+            for row in rows:
+                ys.append(h * row)
+                h = np.tanh(h * w[0] + row)
+            lasts.append(h)
+        return np.array(lasts), np.array(ys)
+
+    def inputs(r, n):
+        return [r(len(LENGTHS), n), r(7, n), r(1, n), LENGTHS]
+
+    return last.inputs[0].function, run, inputs
+
+
 def pooling(mode):
     pool = {"first": lambda x, _: x[0], "last": lambda x, _: x[-1]}.get(mode) or getattr(np, mode)
 
@@ -371,6 +398,7 @@ CATALOGUE = [
     ),
     (sp.Sinusoidal(6), sinusoidal, lambda r, n: [r(5, 6), POSITIONS]),
     (sp.Rotary(4), rotary, lambda r, n: [r(5, 4 * n), POSITIONS]),
+    (sp.Rotary(4, layout="half"), half_rotary, lambda r, n: [r(5, 4 * n), POSITIONS]),
     *map(pooling, ["mean", "sum", "max", "first", "last"]),
     (
         sp.Join("i k, j -> j k i", "subtract"),
@@ -392,6 +420,7 @@ CATALOGUE = [
 
 # The same for the functions that users reach through operators, NumPy, losses and layers.
 UNEXPORTED = [
+    scanned(),
     (losses.BinaryCrossEntropy(), lambda x, t: softplus(x) - t * x, pair),
     *map(ctc, ["mean", "sum", "none"]),
     (crf.CrfLoss(), crf_loss, crf_inputs(0, 99, 1, 1, 7, 2)),

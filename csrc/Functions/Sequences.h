@@ -16,6 +16,9 @@ Function* create_positions(void);
 Function* create_sinusoidal(int64_t width, double base);
 Function* create_rotary(int64_t width, double base);
 
+/* Rotary, where pair i is the columns i and i + width/2, as in Llama. */
+Function* sp_create_half_rotary(int64_t width, double base);
+
 typedef enum { POOL_MEAN, POOL_SUM, POOL_MAX, POOL_FIRST, POOL_LAST } Pool_mode;
 
 /* Of x (tokens, features) and lengths: one row for each sequence, zeros for an empty one. The

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -12,12 +13,15 @@ from .._bridge.arguments import as_integer
 from .._bridge.arrays import Array, as_array
 from .._functions.base import PER_ROW_HINT, is_flattened
 from .._functions.operators import Builder
+from .._functions.sequence.cached import Cached
 from .._ir.listing import Profile, Timing, dot, listing
 from .._ir.node import INPUT, PARAMETER, Node, dims_of, in_order, kind_of
 from ..rewrite import Rule
 from ..rewrite._draft import Draft
 from ..rewrite._passes import optimize
 from .lowering import Lowered
+from .scan import rewrite_steps
+from .state import State, new_state, run_piece
 from .weights import Weights
 
 Inputs = Mapping[str, Any]
@@ -69,9 +73,15 @@ class Program:
         ]
         self._draft = Draft(graph, request.outputs + (request.aux or []), request.wrt)
         if request.optimize:
-            optimize(self._draft, request.rules, java=request.java, training=request.training)
+            self._rewrite(self._draft)
         self._draft.finish()
+        self._cached = any(isinstance(node.function, Cached) for node in self._draft.order())
         self._lowered: dict[object, Lowered] = {}  # each is made when it is first needed
+
+    def _rewrite(self, draft: Draft) -> None:
+        request = self._request
+        rewrite_steps(draft, self._rewrite)
+        optimize(draft, request.rules, java=request.java, training=request.training)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.graph, self._request)
@@ -79,9 +89,21 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program of {len(self.operations)} operations>"
 
-    def run(self, inputs: Inputs | None = None) -> Any:
-        """The output, or a list of them, from an array for each input that the program reaches."""
-        return self._results(self._execute(self._lower(False), inputs)[0])
+    def run(self, inputs: Inputs | None = None, *, state: State | None = None) -> Any:
+        """The output, or a list of them, from an array for each input that the program reaches.
+
+        A program with a cache takes the next piece of the sequence that `state` holds.
+        """
+        lowered = self._lower(False)
+        if state is None and not self._cached:
+            return self._results(self._execute(lowered, inputs)[0])
+        return self._results(run_piece(self, state, lambda: self._execute(lowered, inputs))[0])
+
+    def new_state(self) -> State:
+        """An empty cache, for `run`. Each sequence needs its own."""
+        if not self._cached:
+            raise ValueError("the program has no cache; call its attention with cache=True")
+        return new_state(self)
 
     def value_and_grad(
         self, inputs: Inputs | None = None, backward: Any = None
@@ -157,9 +179,9 @@ class Program:
         """Times each operation over `repeat` warm runs. Print the result for a table."""
         lowered = self._lower(bool(gradient))
         seconds = np.zeros((len(lowered.edges), 2))
-        self._execute(lowered, inputs)
-        for _ in range(as_integer(repeat, "repeat", 1)):
-            self._execute(lowered, inputs, None, seconds)
+        state = new_state(self)
+        for clock in [None] + [seconds] * as_integer(repeat, "repeat", 1):
+            run_piece(self, state, partial(self._execute, lowered, inputs, None, clock), keep=False)
         rows = zip(lowered.edges, (seconds / repeat).tolist())
         return Profile(
             Timing(repr(node.function), node.shape, *times)
@@ -179,6 +201,8 @@ class Program:
                 raise ValueError(
                     f"a program in {request.precision} has no gradients; compile it in float32"
                 )
+            if key is not False and self._cached:
+                raise ValueError("a program with a cache has no gradients; train without it")
             if isinstance(key, bool):
                 wrt = self._draft.wrt if key else []
             else:

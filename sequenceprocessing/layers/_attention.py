@@ -7,27 +7,40 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .._bridge.arguments import as_choice, as_integer, as_real
+from .._bridge.arguments import as_choice, as_flag, as_integer, as_real
 from .._functions.elementwise.activations import GELU, ReLU
 from .._functions.neural.attention import Attention
-from .._functions.sequence.positions import Positions, Rotary, Sinusoidal
-from .._functions.structure.rearrange import Split
+from .._functions.sequence.cached import CachedAttention, CachedPositions
+from .._functions.sequence.positions import LAYOUTS, Positions, Rotary, Sinusoidal
+from .._functions.structure.rearrange import Concat, Split
 from .._ir.node import Node
 from .._runtime.graph import Graph
 from ._basic import Layer, LayerNorm, Linear, dropped, project
 
 
-def _positions(x: Node, lengths: Node | None) -> Node:
-    return Positions()(x) if lengths is None else Positions()(x, lengths)
+def _positions(x: Node, lengths: Node | None, cache: bool = False) -> Node:
+    if not cache:
+        return Positions()(x) if lengths is None else Positions()(x, lengths)
+    if lengths is not None:
+        raise ValueError("cache: it holds one sequence, so it takes no lengths")
+    return CachedPositions()(x)
 
 
 class PositionLayer(Layer):
     _function: Sinusoidal | Rotary
 
     def __call__(
-        self, x: Node, lengths: Node | None = None, *, positions: Node | None = None
+        self,
+        x: Node,
+        lengths: Node | None = None,
+        *,
+        positions: Node | None = None,
+        cache: bool = False,
     ) -> Node:
-        return self._function(x, _positions(x, lengths) if positions is None else positions)
+        """With `cache`, the places go on from the length of the run's state."""
+        if positions is None:
+            positions = _positions(x, lengths, as_flag(cache, "cache"))
+        return self._function(x, positions)
 
 
 class SinusoidalPositions(PositionLayer):
@@ -39,15 +52,31 @@ class SinusoidalPositions(PositionLayer):
 
 
 class RotaryPositions(PositionLayer):
-    """Turns neighbouring columns of each head by the token's place, or by the `positions` given."""
+    """Turns pairs of each head's columns by the token's place, or by the `positions` given.
 
-    def __init__(self, graph: Graph, name: str, head_dim: int, base: float = 10000.0) -> None:
+    A pair is two neighbours, or with `layout="half"` a column of each half.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        head_dim: int,
+        base: float = 10000.0,
+        *,
+        layout: str = "interleaved",
+    ) -> None:
         super().__init__(graph, name)
-        self._function = Rotary(head_dim, base)
+        self._function = Rotary(head_dim, base, layout=layout)
 
 
 class MultiheadAttention(Layer):
-    """Self- or cross-attention. With `rotary`, queries and keys get rotary positions."""
+    """Self- or cross-attention, over packed (tokens, embed_dim) or (batch, tokens, embed_dim).
+
+    Three axes are always batch-first, unlike PyTorch's default. `num_kv_heads` has groups of heads
+    share their keys and values. `rotary`, which is "interleaved" (or True) or "half", gives queries
+    and keys rotary positions in that layout.
+    """
 
     def __init__(
         self,
@@ -60,40 +89,52 @@ class MultiheadAttention(Layer):
         *,
         kdim: int | None = None,
         vdim: int | None = None,
-        rotary: bool = False,
+        rotary: bool | str = False,
+        rotary_base: float = 10000.0,
+        num_kv_heads: int | None = None,
     ) -> None:
         super().__init__(graph, name)
         self.embed_dim = size = as_integer(embed_dim, "embed_dim", 1)
-        self.num_heads, self.dropout = (
-            as_integer(num_heads, "num_heads", 1),
-            as_real(dropout, "dropout", 0, 1),
+        self.num_heads = as_integer(num_heads, "num_heads", 1)
+        self.num_kv_heads = as_integer(
+            num_heads if num_kv_heads is None else num_kv_heads, "num_kv_heads", 1
         )
+        self.dropout = as_real(dropout, "dropout", 0, 1)
         if size % num_heads:
             raise ValueError(f"num_heads: expected a divisor of the width {size}, got {num_heads}")
-        self._rotary = Rotary(size // num_heads) if rotary else None
-        widths = [
-            size,
-            *(size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim)),
-        ]
-        self._joint = widths == [size] * 3
+        if num_heads % self.num_kv_heads:
+            raise ValueError(
+                f"num_kv_heads: expected a divisor of the {num_heads} heads, got {num_kv_heads}"
+            )
+        head_dim = size // self.num_heads
+        self._rotary = None
+        if rotary:
+            layout = as_choice(rotary, "rotary", LAYOUTS) if isinstance(rotary, str) else LAYOUTS[0]
+            self._rotary = Rotary(head_dim, as_real(rotary_base, "rotary_base", 0), layout=layout)
+
+        # The columns that go into the projections of q, k and v, and that come out of them.
+        given = (size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim))
+        widths = [size, *given]
+        self._sizes = [size, *[head_dim * self.num_kv_heads] * 2]
+        self._joint = widths == self._sizes == [size] * 3
         if self._joint:
             self._uniform("in_proj_weight", (3 * size, size), math.sqrt(6 / (4 * size)))
         else:
-            for part, width in zip("qkv", widths):
-                self._uniform(f"{part}_proj_weight", (size, width), math.sqrt(6 / (size + width)))
-        self._bias = self._parameter("in_proj_bias", np.zeros(3 * size)) if bias else None
+            for part, shape in zip("qkv", zip(self._sizes, widths)):
+                self._uniform(f"{part}_proj_weight", shape, math.sqrt(6 / sum(shape)))
+        self._bias = self._parameter("in_proj_bias", np.zeros(sum(self._sizes))) if bias else None
         self.out_proj = self._child(Linear, "out_proj", size, size, bias)
 
     def _project(self, query: Node, key: Node, value: Node) -> Any:
-        own, thirds = self.parameters, Split([self.embed_dim] * 3, axis=0)
+        own = self.parameters
         if self._joint and query is key is value:
-            return Split([self.embed_dim] * 3)(project(query, own["in_proj_weight"], self._bias))
-        weights: Any = (
-            thirds(own["in_proj_weight"])
-            if self._joint
-            else [own[f"{part}_proj_weight"] for part in "qkv"]
-        )
-        biases: Any = [None] * 3 if self._bias is None else thirds(self._bias)
+            return Split(self._sizes)(project(query, own["in_proj_weight"], self._bias))
+        split: Any = Split(self._sizes, axis=0)
+        if self._joint:
+            weights = split(own["in_proj_weight"])
+        else:
+            weights = [own[f"{part}_proj_weight"] for part in "qkv"]
+        biases = [None] * 3 if self._bias is None else split(self._bias)
         return map(project, (query, key, value), weights, biases)
 
     def __call__(
@@ -106,27 +147,49 @@ class MultiheadAttention(Layer):
         key_lengths: Node | None = None,
         attn_mask: Any = None,
         is_causal: bool = False,
+        cache: bool = False,
     ) -> Node:
         """`key` defaults to `query`, `value` to `key`, and `key_lengths` to `lengths`.
 
         `attn_mask` is (queries, keys) or (1, keys), over all the packed tokens. True or a non-zero
         integer hides a key, and a real is added to its score.
+
+        With `cache`, each run is the next piece of a sequence, and also attends to the earlier
+        pieces, which the run's state holds: see `Program.new_state`. There is no dropout then.
         """
         if lengths is None and key_lengths is not None:
             raise ValueError("key_lengths: the queries need their lengths too")
         key = query if key is None else key
         key_lengths = lengths if key_lengths is None else key_lengths
+        extras = [extra for extra in (attn_mask, lengths, key_lengths) if extra is not None]
+        if as_flag(cache, "cache") and extras:
+            raise ValueError("cache: it holds one sequence, so it takes no lengths and no mask")
+        if cache and key.shape[:-1] != query.shape[:-1]:
+            raise ValueError(
+                f"cache: expected a key for each query, got shapes {key.shape} and {query.shape}"
+            )
         q, k, v = self._project(query, key, key if value is None else value)
         if self._rotary:
-            q, k = (
-                self._rotary(q, _positions(query, lengths)),
-                self._rotary(k, _positions(key, key_lengths)),
+            positions = _positions(query, lengths, cache)
+            q = self._rotary(q, positions)
+            k = self._rotary(k, positions if cache else _positions(key, key_lengths))
+        if cache:
+            causal = as_flag(is_causal, "is_causal")
+            return self.out_proj(
+                CachedAttention(self.num_heads, self.num_kv_heads, causal)(q, k, v)
             )
         attend = Attention(
             self.num_heads, causal=is_causal, masked=attn_mask is not None, dropout=self.dropout
         )
-        extras = [extra for extra in (attn_mask, lengths, key_lengths) if extra is not None]
-        return self.out_proj(attend(q, k, v, *extras))
+        return self.out_proj(attend(q, self._for_each_head(k), self._for_each_head(v), *extras))
+
+    def _for_each_head(self, shared: Node) -> Node:
+        group = self.num_heads // self.num_kv_heads
+        if group == 1:
+            return shared
+        leading = shared.shape[:-1]
+        heads = shared.reshape(*leading, self.num_kv_heads, self.embed_dim // self.num_heads)
+        return Concat(-1)(*[heads] * group).reshape(*leading, self.embed_dim)
 
 
 class TransformerBlock(Layer):
@@ -145,7 +208,9 @@ class TransformerBlock(Layer):
         *,
         norm_first: bool = False,
         bias: bool = True,
-        rotary: bool = False,
+        rotary: bool | str = False,
+        rotary_base: float = 10000.0,
+        num_kv_heads: int | None = None,
     ) -> None:
         super().__init__(graph, name)
         if not callable(activation):
@@ -154,7 +219,9 @@ class TransformerBlock(Layer):
                 if as_choice(activation, "activation", ("relu", "gelu")) == "relu"
                 else GELU()
             )
-        self.activation, self.dropout, self.norm_first = activation, dropout, norm_first
+        self.activation = activation
+        self.dropout = dropout
+        self.norm_first = norm_first
         self._attend = [
             self._child(
                 MultiheadAttention,
@@ -163,7 +230,9 @@ class TransformerBlock(Layer):
                 nhead,
                 dropout,
                 bias,
-                rotary=rotary and part == "self_attn",
+                rotary=rotary if part == "self_attn" else False,
+                rotary_base=rotary_base,
+                num_kv_heads=num_kv_heads,
             )
             for part in self._attentions
         ]
@@ -188,7 +257,10 @@ class TransformerBlock(Layer):
 
 
 class TransformerEncoderLayer(TransformerBlock):
-    """Self-attention and a feed-forward network, each with a residual and a layer norm."""
+    """Self-attention and a feed-forward network, each with a residual and a layer norm.
+
+    An input of three axes is always batch-first, unlike PyTorch's default.
+    """
 
     _attentions = ("self_attn",)
 
@@ -199,15 +271,22 @@ class TransformerEncoderLayer(TransformerBlock):
         *,
         src_mask: Any = None,
         is_causal: bool = False,
+        cache: bool = False,
     ) -> Node:
         return self._residuals(
             src,
-            lambda x: self._attend[0](x, lengths=lengths, attn_mask=src_mask, is_causal=is_causal),
+            lambda x: self._attend[0](
+                x, lengths=lengths, attn_mask=src_mask, is_causal=is_causal, cache=cache
+            ),
         )
 
 
 class TransformerDecoderLayer(TransformerBlock):
-    """The same, with attention to `memory` between them. Pass `tgt_is_causal=True` to generate."""
+    """The same, with attention to `memory` between them. Pass `tgt_is_causal=True` to generate.
+
+    An input of three axes is always batch-first, unlike PyTorch's default. `cache` is for the
+    self-attention: `memory` is given whole at each run.
+    """
 
     _attentions = ("self_attn", "multihead_attn")
 
@@ -221,11 +300,14 @@ class TransformerDecoderLayer(TransformerBlock):
         tgt_mask: Any = None,
         memory_mask: Any = None,
         tgt_is_causal: bool = False,
+        cache: bool = False,
     ) -> Node:
         own, cross = self._attend
         return self._residuals(
             tgt,
-            lambda x: own(x, lengths=lengths, attn_mask=tgt_mask, is_causal=tgt_is_causal),
+            lambda x: own(
+                x, lengths=lengths, attn_mask=tgt_mask, is_causal=tgt_is_causal, cache=cache
+            ),
             lambda x: cross(
                 x, memory, lengths=lengths, key_lengths=memory_lengths, attn_mask=memory_mask
             ),

@@ -8,6 +8,7 @@
 #include "Kernels/Stamp.inc"
 
 KERNEL_TABLE(rotate_head);
+KERNEL_TABLE(rotate_halves);
 
 static Status positions_shape(UNUSED const void* function, Signature* signature) {
     int64_t sequences = 1;
@@ -52,19 +53,22 @@ Function* create_positions(void) {
 
 enum { TABLE_CELLS = 1 << 15 };
 
-/* The sine and cosine of each pair's angle, side by side. The first positions are in a table. */
+/* The sine and cosine of each pair's angle, in that pair's two columns. The first positions are in
+ * a table. The arrays are stored after the struct. */
 typedef struct {
     Function function;
     int64_t width, tabled;
-    double base;
-    double* table; /* stored after the struct, and followed by the same in float32 */
+    bool halves;         /* pair i is the columns i and i + width/2, and not 2i and 2i + 1 */
+    double* frequencies; /* of each pair */
+    double* table;       /* followed by the same in float32 */
 } Angles;
 
 static void compute_angles(const Angles* self, int64_t position, Dtype dtype, void* row) {
-    for (int64_t i = 0; i < self->width; i += 2) {
-        const double angle = position * pow(self->base, (double) -i / self->width);
-        write_real(row, dtype, i, sin(angle));
-        write_real(row, dtype, i + 1, cos(angle));
+    const int64_t pairs = self->width / 2;
+    for (int64_t i = 0; i < pairs; i++) {
+        const double angle = position * self->frequencies[i];
+        write_real(row, dtype, self->halves ? i : 2 * i, sin(angle));
+        write_real(row, dtype, self->halves ? pairs + i : 2 * i + 1, cos(angle));
     }
 }
 
@@ -78,18 +82,21 @@ static const void* angles_of(const Angles* self, const Call* call, int64_t token
     return call->scratch;
 }
 
-static Function* create_angles(const Operation* operation, int64_t width, double base) {
+static Function* create_angles(const Operation* operation, int64_t width, double base,
+                               bool halves) {
     if (width < 2 || width % 2 || !(base > 0))
         return REFUSE("%s: expected an even width and a positive base", operation->name);
-    const int64_t tabled = lesser(TABLE_CELLS / width, 256), cells = tabled * width;
-    Angles* self = copy_function(&(Angles){.function = BUILT_IN(operation),
-                                           .width = width,
-                                           .tabled = tabled,
-                                           .base = base,
-                                           .table = NULL},
-                                 sizeof *self, cells * (sizeof(double) + sizeof(float)));
+    const int64_t tabled = lesser(TABLE_CELLS / width, 256);
+    const int64_t cells = tabled * width;
+    const Angles settings = {
+        .function = BUILT_IN(operation), .width = width, .tabled = tabled, .halves = halves};
+    Angles* self = copy_function(&settings, sizeof settings,
+                                 add_sizes(multiply_sizes(width / 2, sizeof(double)),
+                                           cells * (sizeof(double) + sizeof(float))));
     if (!self) return NULL;
-    self->table = (double*) (self + 1);
+    self->frequencies = (double*) (self + 1);
+    self->table = self->frequencies + width / 2;
+    for (int64_t i = 0; i < width / 2; i++) self->frequencies[i] = pow(base, -2. * i / width);
     for (int64_t position = 0; position < tabled; position++)
         compute_angles(self, position, DTYPE_FLOAT64, self->table + position * width);
     for (int64_t i = 0; i < cells; i++)
@@ -134,7 +141,7 @@ static const Operation SINUSOIDAL = {
 };
 
 Function* create_sinusoidal(int64_t width, double base) {
-    return create_angles(&SINUSOIDAL, width, base);
+    return create_angles(&SINUSOIDAL, width, base, false);
 }
 
 static Status rotary_shape(const void* function, Signature* signature) {
@@ -150,14 +157,16 @@ static Status rotate(const void* function, const Call* call) {
     const Gradient* gradient = call->gradients;
     const Tensor* source = gradient ? call->backward[0] : call->inputs[0];
     const Tensor* target = gradient ? gradient->tensor : call->outputs[0];
-    const int64_t width = ((const Angles*) function)->width, columns = source->shape.size[1];
+    const Angles* self = function;
+    const int64_t columns = source->shape.size[1];
     const bool accumulate = gradient && accumulates(gradient);
+    const Dtype dtype = call_dtype(call);
     for (int64_t token = 0; token < source->shape.size[0]; token++) {
-        const void* angles = angles_of(function, call, token);
-        for (int64_t first = token * columns; first < (token + 1) * columns; first += width)
-            PICK(rotate_head, call_dtype(call))(cells_from(target, first),
-                                                cells_from(source, first), angles, width,
-                                                gradient ? -1 : 1, accumulate);
+        const void* angles = angles_of(self, call, token);
+        for (int64_t first = token * columns; first < (token + 1) * columns; first += self->width)
+            PICK(self->halves ? rotate_halves : rotate_head,
+                 dtype)(cells_from(target, first), cells_from(source, first), angles, self->width,
+                        gradient ? -1 : 1, accumulate);
     }
     return STATUS_OK;
 }
@@ -173,5 +182,9 @@ static const Operation ROTARY = {
 };
 
 Function* create_rotary(int64_t width, double base) {
-    return create_angles(&ROTARY, width, base);
+    return create_angles(&ROTARY, width, base, false);
+}
+
+Function* sp_create_half_rotary(int64_t width, double base) {
+    return create_angles(&ROTARY, width, base, true);
 }

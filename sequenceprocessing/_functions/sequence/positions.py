@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from ..._bridge.arguments import as_integer, as_real
+from ..._bridge import Handle
+from ..._bridge.arguments import as_choice, as_integer, as_real
 from ..base import ANY, INTEGER, REAL, Nary
+
+LAYOUTS = ("interleaved", "half")
 
 
 class Positions(Nary):
@@ -40,6 +43,21 @@ class Sinusoidal(Angles):
 
 
 class Rotary(Angles):
-    """Of x and positions p: turns columns 2i and 2i + 1 of each head by p·base^(-2i/width)."""
+    """Of x and positions p: turns columns 2i and 2i + 1 of each head by p·base^(-2i/width).
 
-    _constructor = "rotary"
+    With `layout="half"`, it turns columns i and i + width/2, as Llama's checkpoints expect.
+    """
+
+    _quiet_settings = (("layout", "interleaved"),)
+    layout: str
+
+    def __init__(self, width: int, base: float = 10000.0, *, layout: str = "interleaved") -> None:
+        OfTokens.__init__(
+            self,
+            width=as_integer(width, "width", 2),
+            base=as_real(base, "base", 0),
+            layout=as_choice(layout, "layout", LAYOUTS),
+        )
+
+    def _create(self) -> Handle:
+        return Handle("half_rotary" if self.layout == "half" else "rotary", self.width, self.base)
