@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from .._bridge.arrays import Array
+from .._text.labels import as_label, as_label_set, is_label_set
 from .._text.sentences import Sentence
+from .._text.splitting import Splitter
 from ..metrics import Scores, score
+from .classes import Gold
 from .heads import TextLabel, TextLabels
 from .inputs import as_column, as_rows, as_words
 from .labeller import Labeller, family_of
-from .labels import Gold, as_label, names_of
 from .network import Network
 from .settings import Settings
 
-SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+
+def _is_several(given: Any) -> bool:
+    return is_label_set(given) or isinstance(given, np.ndarray)
 
 
 class Classifier(Labeller):
@@ -47,7 +51,8 @@ class Classifier(Labeller):
     def predict_proba(self, sentences: Any) -> Array:
         """A (texts, classes) array of probabilities. A multi-label model's are independent."""
         network = self._fitted()
-        return network.gather(self._items(sentences, self._trained_with), "probabilities")[0]
+        items = self._items(sentences, self._trained_with, self._text_splitter())
+        return network.gather(items, "probabilities")[0]
 
     def predict_with_confidence(self, sentences: Any) -> list[Any]:
         """What `predict` gives, with each label as a pair of it and its probability."""
@@ -62,42 +67,46 @@ class Classifier(Labeller):
     def _rows(self, data: Any, expected: str) -> list[Any]:
         return as_rows(as_column(data), expected)
 
-    def _items(self, rows: Any, settings: Settings) -> list[Any]:
+    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
         reads_text = family_of(settings).reads_text
         items: list[Any] = []
         for row in self._rows(rows, "a list of texts, or of sentences as lists of words"):
             if reads_text and isinstance(row, Sentence):
-                row = getattr(row, "text", None) or row
+                row = row.text or row
             if isinstance(row, str):
-                items.append(str(row) if reads_text else as_words(row.split(), len(items)))
-            elif row is None or isinstance(row, (int, float)):
+                items.append(str(row) if reads_text else as_words(splitter.words(row), len(items)))
+            elif not isinstance(row, (Iterable, Sentence)):
                 raise TypeError(f"text {len(items) + 1}: expected a string or words, got {row!r}")
             else:
                 items.append(as_words(row, len(items)))
         return items
 
+    def _is_raw(self, row: Any) -> bool:
+        return isinstance(row, str) or (isinstance(row, Sentence) and row.text is not None)
+
     def _is_multi_label(self, y: Sequence[Any]) -> bool:
-        return bool(y) and isinstance(y[0], SEVERAL)
+        return bool(y) and _is_several(y[0])
 
     def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
         if given is None:
             raise ValueError("a classifier needs a label for each sentence")
-        if isinstance(given, SEVERAL) != multi_label:
+        if _is_several(given) != multi_label:
             expected = "a list of labels" if multi_label else "one label"
             raise TypeError(f"expected {expected}, as the first sentence has, got {given!r:.40}")
         if not multi_label:
-            return [as_label(given)]
-        labels = list(map(as_label, given))
-        distinct = list(dict.fromkeys(labels))
-        if len(distinct) < len(labels) and set(distinct) <= {0, 1}:
-            raise ValueError(f"expected the labels themselves, got the indicators {labels!r:.40}")
-        return distinct
+            return [as_label(given, "the label")]
+        labels = as_label_set(given, "labels")
+        is_row = len(labels) < len(given) or (isinstance(given, np.ndarray) and len(given) > 1)
+        if is_row and set(labels) <= {0, 1}:
+            raise ValueError(f"expected a list of labels, got a row of indicators, {given!r:.40}")
+        return labels
 
     def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores:
         head = cast(TextLabel, network.head)
         predicted = [
-            [head.names[i] for i in own]
+            [head.classes[i] for i in own]
             for _, (probabilities,) in network.run_examples(examples, "probabilities")
             for own in head.chosen(probabilities)
         ]
-        return score(names_of(gold), predicted, bio=False)
+        several = isinstance(head, TextLabels) or any(len(own) != 1 for own in gold)
+        return score(gold, predicted, bio=False, multilabel=several)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from abc import abstractmethod
 
 import numpy as np
 
 from .. import layers
+from .._bridge.arrays import FLOAT32, Array
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
 from .._runtime.graph import Graph
+from .._runtime.weights import Deferred
 from ..layers._basic import dropped
 from .features import Vocabulary
 from .parts import Encoder
@@ -32,13 +35,18 @@ class WordEncoder(Encoder):
         rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
         lengths = g.input("lengths", ("sentences",), dtype="int64")
 
-        # Features start at zero, so that one which training never saw adds nothing.
-        table = g.rng.standard_normal((vocabulary.size, width), np.float32)
-        table *= 0.3
-        table[: 1 + vocabulary.buckets] = 0
+        draw = functools.partial(self._first_rows, g.rng)
+        table = Deferred((vocabulary.size, width), FLOAT32, lambda: draw(0, vocabulary.size), draw)
         x = take(g.parameter("embedding.weight", table), rows)
         x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", width)
         return self.in_context(g, dropped(x, self.dropout), lengths), lengths
+
+    def _first_rows(self, rng: np.random.Generator, start: int, stop: int) -> Array:
+        """Features start at zero, so that one which training never saw adds nothing."""
+        rows = rng.standard_normal((stop - start, self.settings.embedding_dim), np.float32)
+        rows *= 0.3
+        rows[: max(1 + self.vocabulary.buckets - start, 0)] = 0
+        return rows
 
     @abstractmethod
     def in_context(self, g: Graph, x: Node, lengths: Node) -> Node: ...

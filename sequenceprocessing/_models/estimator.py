@@ -36,6 +36,7 @@ class Estimator(Model):
         batch_size: int | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         patience: int | None = None,
+        outside: str | int | None = None,
         pretrained: str | os.PathLike[str] | None = None,
         revision: str | None = None,
         freeze: bool = False,
@@ -47,7 +48,8 @@ class Estimator(Model):
         `features="word"` leaves out the hashed prefixes, suffixes and shapes. `num_layers`,
         `dropout`, `learning_rate`, `epochs` and `batch_size` default to what suits the encoder.
         `class_weight` is "balanced", or weights by label. `patience` stops training when the dev
-        score has not risen for so many epochs. `precision` is that of predictions.
+        score has not risen for so many epochs. `outside` is a tagger's label for words in no span,
+        which makes a span of each run of another. `precision` is that of predictions.
         """
         given = locals()
         self._configure(Settings(*(given[name] for name in Settings._fields)))

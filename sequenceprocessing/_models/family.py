@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._files.container import Path
-from .heads import Task
+from .classes import Task
 from .network import Network
 from .parts import Fields, Recipe
 from .settings import Settings

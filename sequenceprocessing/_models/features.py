@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import unicodedata
 import zlib
@@ -13,6 +14,7 @@ import numpy as np
 from .._bridge.arguments import as_flag, as_integer
 from .._bridge.arrays import INT64, Array
 from .._text.sentences import as_strings
+from .._text.splitting import Splitter
 from .parts import Featurizer, Fields
 
 UNKNOWN = 0
@@ -42,6 +44,11 @@ def _lowered(word: str, known: Container[str]) -> str:
         return lower
     turkish = word.replace("I", "ı").lower()
     return turkish if turkish in known else lower
+
+
+@functools.lru_cache(maxsize=1024)
+def _one_length(length: int) -> Array:
+    return np.array([length], INT64)
 
 
 class Vocabulary(Featurizer):
@@ -97,8 +104,10 @@ class Vocabulary(Featurizer):
             as_flag(own.get("turkish_case", False), "turkish_case"),
         )
 
-    def __contains__(self, word: str) -> bool:
-        return self._key(unicodedata.normalize("NFC", word), self._rows) in self._rows
+    @functools.cached_property
+    def splitter(self) -> Splitter:
+        """Splits text as the corpus was split, as far as its words show."""
+        return Splitter.of_vocabulary(self.words)
 
     def _key(self, composed: str, known: Container[str]) -> str:
         if not self.buckets:
@@ -118,13 +127,21 @@ class Vocabulary(Featurizer):
             self._cache[word] = packed
         return packed
 
-    def encode(self, items: Sequence[Sequence[str]]) -> list[Array]:
-        cached = self._cache.get
-        examples = []
-        for words in items:
+    def _matrix(self, words: Sequence[str]) -> Array:
+        try:
+            packed = b"".join(map(self._cache.__getitem__, words))
+        except KeyError:
+            cached = self._cache.get
             packed = b"".join([cached(word) or self._look_up(word) for word in words])
-            examples.append(np.ndarray((len(words), self.width), INT64, packed))
-        return examples
+        return np.ndarray((len(words), self.width), INT64, packed)
+
+    def encode(self, items: Sequence[Sequence[str]]) -> list[Array]:
+        return list(map(self._matrix, items))
+
+    def featurize(self, items: Sequence[Sequence[str]]) -> dict[str, Array]:
+        if len(items) != 1:
+            return super().featurize(items)
+        return {"rows": self._matrix(items[0]), "lengths": _one_length(len(items[0]))}
 
     def collate(
         self, examples: Sequence[Array], rng: np.random.Generator | None = None

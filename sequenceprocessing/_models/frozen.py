@@ -46,5 +46,5 @@ def head_alone(network: Network) -> Network:
     """A network of just the head, with its present weights."""
     encoded = Encoded(network)
     alone = Network(encoded, encoded, network.head, network.seed)
-    alone.graph.load_state_dict(network.graph.state_dict(), strict=False)
+    alone.graph.load_state_dict(network.tensors(), strict=False)
     return alone

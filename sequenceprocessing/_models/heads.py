@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Callable, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, cast
 
 import numpy as np
 
 from .. import layers
 from .._bridge.arrays import Array
-from .._functions.elementwise.activations import Sigmoid, Softplus
-from .._functions.neural.losses import cross_entropy
+from .._functions.elementwise.activations import Sigmoid
+from .._functions.neural.losses import binary_cross_entropy_with_logits, cross_entropy
 from .._functions.neural.softmax import Softmax
+from .._functions.sequence.crf import CrfDecode
 from .._functions.sequence.pooling import Pooling
 from .._ir.node import Node
 from .._runtime.graph import Graph
+from .._text.labels import Label
+from .._text.schemes import Scheme
 from ..layers._basic import dropped
-from .decoding import Decoder
-from .labels import Label, name_of
+from .classes import Task, implied_scheme
+from .network import Network
 from .parts import Fields, Head
 
-
-class Task(NamedTuple):
-    kind: str  # "tagger" or "classifier"
-    classes: list[Label]
-    multi_label: bool = False
+__all__ = ["LabelHead", "Task", "TextLabel", "TextLabels", "WordLabels", "by_sentence", "head_for"]
 
 
 class LabelHead(Head):
@@ -41,7 +40,6 @@ class LabelHead(Head):
         transform: Callable[[Graph, Node], Node] | None = None,
     ) -> None:
         self.classes = list(classes)
-        self.names = list(map(name_of, classes))
         self.dropout = dropout
         self.name = name
         self.transform = transform
@@ -64,8 +62,10 @@ class LabelHead(Head):
     ) -> Node:
         scores = outputs["scores"]
         labels = g.input("labels", scores.shape[:1], dtype="int64")
-        loss: Node = cross_entropy(scores, labels)
-        return loss
+        if "weights" not in targets:
+            return cast(Node, cross_entropy(scores, labels))
+        losses = cross_entropy(scores, labels, reduction="none")
+        return cast(Node, losses * g.input("weights", labels.shape)).mean()
 
     def targets(self, labels: Sequence[Array]) -> Sequence[Array]:
         """The loss's input "labels", from the numbers of each example's labels."""
@@ -81,11 +81,44 @@ class LabelHead(Head):
 
 
 class WordLabels(LabelHead):
-    """A label for each word."""
+    """A label for each word. The output "labels" is the best sequence that `scheme` allows."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    answer = ("labels",)
+
+    def __init__(self, *arguments: Any, scheme: Scheme | None = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.decoder = Decoder(self.names)
+        self.scheme = scheme or implied_scheme(self.classes)
+
+    def fields(self) -> Fields:
+        if self.scheme == implied_scheme(self.classes):
+            return super().fields()
+        return {**super().fields(), "scheme": self.scheme}
+
+    def build(self, g: Graph, x: Node, lengths: Node) -> dict[str, Node]:
+        outputs = super().build(g, x, lengths)
+        allowed = None if self.scheme is None else self.scheme.allowed(self.classes)
+        return {**outputs, "labels": CrfDecode(allowed)(outputs["scores"], lengths)}
+
+    def chosen(self, labels: Array, lengths: Array) -> Iterator[list[Label]]:
+        """Each sentence's labels, from a batch's outputs."""
+        classes = self.classes
+        return by_sentence([classes[label] for label in labels.tolist()], lengths)
+
+    def with_confidence(
+        self, network: Network, sentences: Iterable[Sequence[str]]
+    ) -> Iterator[tuple[list[Label], list[float]]]:
+        """Each sentence's labels, and the probability of each."""
+        batches = network.run(sentences, "labels", "probabilities", "lengths")
+        for _, (labels, probabilities, lengths) in batches:
+            confidences = probabilities[np.arange(len(labels)), labels].tolist()
+            yield from zip(self.chosen(labels, lengths), by_sentence(confidences, lengths))
+
+
+def by_sentence(packed: Any, lengths: Array) -> Iterator[Any]:
+    start = 0
+    for length in lengths.tolist():
+        yield packed[start : start + length]
+        start += length
 
 
 class TextLabel(LabelHead):
@@ -119,10 +152,10 @@ class TextLabels(TextLabel):
         self, g: Graph, outputs: Mapping[str, Node], lengths: Node, targets: Collection[str]
     ) -> Node:
         scores = outputs["scores"]
-        losses = Softplus()(scores) - scores * g.input("labels", scores.shape)
-        if "weights" in targets:
-            losses = losses * g.input("weights", scores.shape)
-        loss: Node = losses.sum(1).mean()
+        labels = g.input("labels", scores.shape)
+        weights = g.input("weights", scores.shape) if "weights" in targets else None
+        mean = binary_cross_entropy_with_logits(scores, labels, weight=weights)
+        loss: Node = mean * len(self.classes)
         return loss
 
     def targets(self, labels: Sequence[Array]) -> Sequence[Array]:
@@ -145,6 +178,6 @@ class TextLabels(TextLabel):
 def head_for(task: Task, dropout: float, *, pooling: str = "max", **options: Any) -> LabelHead:
     """The plain head of a task. `options` are those of `LabelHead`."""
     if task.kind == "tagger":
-        return WordLabels(task.classes, dropout, **options)
+        return WordLabels(task.classes, dropout, scheme=task.scheme, **options)
     kind = TextLabels if task.multi_label else TextLabel
     return kind(task.classes, dropout, pooling=pooling, **options)

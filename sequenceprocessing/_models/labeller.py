@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import itertools
 import numbers
 import os
 import warnings
@@ -12,14 +12,17 @@ from typing import Any, Callable, ClassVar, TypeVar, cast
 
 from .._bridge.arguments import as_flag, as_real
 from .._files.container import Path
-from .._text.sentences import Sentence
+from .._text.labels import Label
+from .._text.sentences import Corpus, Sentence
+from .._text.splitting import Splitter
 from ..metrics import Scores
+from .classes import Classes, Gold, Task, classes_of, respelled
 from .estimator import Estimator
 from .family import Family
-from .heads import LabelHead, Task
+from .features import Vocabulary
+from .heads import LabelHead
 from .history import Epoch
 from .inputs import as_rows, as_sample_weights
-from .labels import Gold, Label, as_labels, classes_of
 from .network import Network
 from .parts import Fields, Recipe
 from .scratch import Scratch
@@ -28,14 +31,16 @@ from .supervision import Labelled, targets_for
 from .training import Dev, train
 
 Self = TypeVar("Self", bound="Labeller")
+PLAIN = Splitter()  # for texts that no corpus has split
 RASH = 30  # times the usual learning rate, at which training is known to fail
 
 
 def family_of(settings: Settings) -> Family:
     if settings.pretrained is None:
         return Scratch(settings)
-    family: Family = importlib.import_module(".pretrained", __package__).Pretrained(settings)
-    return family
+    from .pretrained import Pretrained
+
+    return Pretrained(settings)
 
 
 def head_of(network: Network) -> LabelHead:
@@ -43,13 +48,14 @@ def head_of(network: Network) -> LabelHead:
 
 
 class Labeller(Estimator):
-    _learnt = (*Estimator._learnt, "_trained_with", "column_")
+    _learnt = (*Estimator._learnt, "_trained_with", "_splitter", "column_")
     _source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
     _trained_with: Settings  # which `set_params` leaves alone
+    _splitter: Splitter | None = None  # that of the training data, if it is known
     column_: Any = None  # of the training file, that held the labels
 
     @abstractmethod
-    def _items(self, rows: Any, settings: Settings) -> list[Any]:
+    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
         """What the featurizer of `settings` takes, from what the user gave."""
 
     @abstractmethod
@@ -59,21 +65,31 @@ class Labeller(Estimator):
     @abstractmethod
     def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores: ...
 
+    def _is_raw(self, row: Any) -> bool:
+        return False
+
     def _is_multi_label(self, y: Sequence[Any]) -> bool:
         return False
 
-    def _teachable(self, data: Labelled) -> Labelled:
-        """The data as the network should see it."""
-        return data
+    def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
+        """The data as the network should see it, and its task. `known` classes come first."""
+        classes = classes_of(data.gold, known)
+        data = data._replace(gold=respelled(data.gold, classes))
+        return data, Task(self._kind, classes, data.multi_label)
+
+    def _check(self, data: Labelled, path: str | None) -> None:
+        """Warns of what looks wrong in the training data."""
 
     def _rows(self, data: Any, expected: str) -> list[Any]:
         return as_rows(data, expected)
 
-    def _labelled(self, data: Any, y: Any, name: str, settings: Settings) -> Labelled:
+    def _labelled(
+        self, data: Any, y: Any, name: str, settings: Settings, splitter: Splitter
+    ) -> Labelled:
         """From a corpus, or from X and y. An error names the line or the sentence."""
         path = getattr(data, "path", None)
         rows = self._rows(data, "a corpus, or a list of sentences")
-        items = self._items(rows, settings)
+        items = self._items(rows, settings, splitter)
         if y is None:
             y = [getattr(row, self._source, None) for row in rows]
         elif isinstance(y, Iterable) and not isinstance(y, str):
@@ -92,9 +108,12 @@ class Labeller(Estimator):
             raise type(error)(f"{place}: {error}") from None
         if not any(items):
             raise ValueError(f"{path or name}: the corpus is empty")
-        return Labelled(items, gold, as_sample_weights(None, len(items)), multi_label)
+        is_raw = any(map(self._is_raw, rows))
+        return Labelled(items, gold, as_sample_weights(None, len(items)), multi_label, is_raw)
 
-    def _held_out(self, data: Labelled, dev: Any) -> tuple[Labelled, Labelled | None]:
+    def _held_out(
+        self, data: Labelled, dev: Any, splitter: Splitter
+    ) -> tuple[Labelled, Labelled | None]:
         """What is left to train on, and the dev data."""
         if dev is None:
             if self._settings.patience is not None:
@@ -105,7 +124,7 @@ class Labeller(Estimator):
             return data.split(as_real(dev, "dev"), self._settings.seed, stratified)
         is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
         rows, y = dev if is_pair else (dev, None)
-        return data, self._labelled(rows, y, "dev", self._settings)
+        return data, self._labelled(rows, y, "dev", self._settings, splitter)
 
     def _earlier(self, warm_start: bool) -> Network | None:
         if not as_flag(warm_start, "warm_start") or self._network is None:
@@ -116,14 +135,12 @@ class Labeller(Estimator):
                 raise ValueError(f"warm_start: the present weights are for {name}={before!r}")
         return self._network
 
-    def _task(self, gold: Gold, multi_label: bool, earlier: Network | None) -> Task:
-        classes = classes_of(gold, head_of(earlier).classes if earlier else ())
-        if not classes:
-            raise ValueError("corpus: no sentence has a label")
-        if len(classes) == 1 and not multi_label:
-            message = f"every label is {classes[0]!r}, so the model can give no other"
-            warnings.warn(message, stacklevel=3)
-        return Task(self._kind, classes, multi_label)
+    def _text_splitter(self) -> Splitter:
+        """A file of version 1 has none, but its vocabulary shows how its corpus was split."""
+        vocabulary = self._fitted().featurizer
+        if self._splitter is None and isinstance(vocabulary, Vocabulary):
+            return vocabulary.splitter
+        return self._splitter or PLAIN
 
     def fit(
         self: Self,
@@ -158,11 +175,16 @@ class Labeller(Estimator):
             y = None
         earlier = self._earlier(warm_start)
 
-        data = self._labelled(corpus, y, "corpus", settings)
+        splitter = self._text_splitter() if earlier else PLAIN
+        data = self._labelled(corpus, y, "corpus", settings, splitter)
+        if not earlier and not data.is_raw:
+            splitter = Splitter.learn(itertools.chain.from_iterable(data.items))
+        self._check(data, getattr(corpus, "path", None))
         data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
-        data, held = self._held_out(data, dev)
-        data = self._teachable(data.select(data.weights.nonzero()[0].tolist()))
-        task = self._task(data.gold, data.multi_label, earlier)
+        data, held = self._held_out(data, dev, splitter)
+        data = data.select(data.weights.nonzero()[0].tolist())
+        data, task = self._posed(data, head_of(earlier).classes if earlier else ())
+        _check_classes(task)
 
         family = family_of(settings)
         network = family.create(task, data.items, earlier)
@@ -182,20 +204,25 @@ class Labeller(Estimator):
         )
         self._serve(network, settings.precision)
         self.history_ = history
-        self.column_ = getattr(corpus, "column", self.column_ if earlier else None)
+        self._splitter = splitter
+        column = getattr(corpus, "column", None) if isinstance(corpus, Corpus) else None
+        self.column_ = self.column_ if earlier and column is None else column
         return self
 
     def _dev(self, network: Network, held: Labelled) -> Dev:
+        gold = respelled(held.gold, head_of(network).classes)
+
         def score(trained: Network, examples: Sequence[Any]) -> float:
-            return chief_score(self._scores(trained, examples, held.gold))
+            return chief_score(self._scores(trained, examples, gold))
 
         return Dev(network.featurizer.encode(held.items), score)
 
     def evaluate(self, corpus: Any, y: Any = None) -> Scores:
         """Scores the model. A gold label that training never saw counts as a miss."""
         network = self._fitted()
-        data = self._labelled(corpus, y, "corpus", self._trained_with)
-        return self._scores(network, network.featurizer.encode(data.items), data.gold)
+        data = self._labelled(corpus, y, "corpus", self._trained_with, self._text_splitter())
+        gold = respelled(data.gold, head_of(network).classes)
+        return self._scores(network, network.featurizer.encode(data.items), gold)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The span F1 if the labels mark spans, and otherwise the accuracy."""
@@ -204,7 +231,7 @@ class Labeller(Estimator):
     @property
     def classes_(self) -> list[Label]:
         """The labels, in the order of `predict_proba`'s columns."""
-        return list(head_of(self._fitted()).classes)
+        return Classes(head_of(self._fitted()).classes)
 
     @classmethod
     def from_pretrained(
@@ -231,8 +258,12 @@ class Labeller(Estimator):
         self._trained_with = self._settings
 
     def _describe(self) -> Fields:
-        column = {} if self.column_ is None else {"column": self.column_}
-        return {"settings": self._trained_with.to_json(), **column}
+        fields = {"settings": self._trained_with.to_json()}
+        if self.column_ is not None:
+            fields["column"] = self.column_
+        if self._splitter is not None:
+            fields["splitter"] = self._splitter.to_dict()
+        return fields
 
     def _version(self, fields: Fields) -> int:
         is_first = (
@@ -246,9 +277,18 @@ class Labeller(Estimator):
     def _rebuild(self, fields: Fields, tensors: Mapping[str, Any]) -> Network:
         self._configure(Settings.from_json(fields["settings"]))
         self.column_ = fields.get("column")
-        classes = as_labels(fields["classes"], "classes")
-        task = Task(self._kind, classes, as_flag(fields.get("multi_label", False), "multi_label"))
+        if "splitter" in fields:
+            self._splitter = Splitter.from_dict(fields["splitter"])
+        task = Task.from_fields(self._kind, fields)
         return family_of(self._settings).restore(task, fields, tensors)
+
+
+def _check_classes(task: Task) -> None:
+    if not task.classes:
+        raise ValueError("corpus: no sentence has a label")
+    if len(task.classes) == 1 and not task.multi_label:
+        message = f"every label is {task.classes[0]!r}, so the model can give no other"
+        warnings.warn(message, stacklevel=3)
 
 
 def chief_score(scores: Scores) -> float:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, TypeVar
 
 from .._bridge.arrays import Array
 from .._files import container
-from .._runtime.program import weights_of
 from . import history
 from .history import Epoch
 from .network import Network
@@ -64,8 +63,7 @@ class Model(ABC):
 
     def _restore(self, fields: Fields, tensors: Mapping[str, Any], precision: str) -> None:
         network = self._rebuild(fields, tensors)
-        network.graph.load_state_dict(tensors)
-        weights_of(network.graph).settle()
+        network.load(tensors)
         self.history_ = history.from_json(fields.get("history", []))
         self._serve(network, precision)
 
@@ -79,10 +77,17 @@ class Model(ABC):
         With a `precision` of "bfloat16" or "int8", the file is a half or a quarter of the size.
         """
         as_precision(precision)
+        network = self._fitted()
         fields = self._fields()
-        tensors = weights_of(self._fitted().graph).deferred()
-        version = self._version(fields)
-        container.write(path, self._kind, fields, tensors, precision=precision, version=version)
+        container.write(
+            path,
+            self._kind,
+            fields,
+            network.tensors(),
+            precision=precision,
+            exact=network.head_parameters,
+            version=self._version(fields),
+        )
 
     def _version(self, fields: Fields) -> int:
         """The oldest format version whose readers understand `fields`."""

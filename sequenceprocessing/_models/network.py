@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._bridge.arrays import Array
 from .._runtime.graph import Graph
-from .._runtime.program import Program
+from .._runtime.program import Program, serve, weights_of
+from .._runtime.weights import Deferred
 from .parts import Encoder, Featurizer, Fields, Head
 
 ITEMS_AT_ONCE = 1024  # that are featurized together
@@ -47,15 +48,13 @@ class Network:
         self.precision = "float32"
         self.graph = Graph(seed=seed)
         vectors, lengths = encoder.build(self.graph)
+        of_encoder = set(self.graph.parameters)
         pooled = head.pool(vectors, lengths)
         self.is_pooled = pooled is not vectors  # the head has one row for each item
         self.outputs = {"pooled": pooled, "lengths": lengths}
         self.outputs.update(head.build(self.graph, pooled, lengths))
+        self.head_parameters = self.graph.parameters.keys() - of_encoder
         self._programs: dict[tuple[str, ...], Program] = {}
-
-    @property
-    def decoder(self) -> Any:
-        return self.head.decoder  # type: ignore[attr-defined]
 
     def fields(self) -> Fields:
         return {**self.featurizer.fields(), **self.encoder.fields(), **self.head.fields()}
@@ -63,14 +62,35 @@ class Network:
     def program(self, names: tuple[str, ...]) -> Program:
         """The program for some outputs, compiled when it is first needed."""
         if names not in self._programs:
-            self._programs[names] = self.graph.compile([self.outputs[name] for name in names])
+            outputs = [self.outputs[name] for name in names]
+            self._programs[names] = self.graph.compile(outputs, precision=self.precision)
         return self._programs[names]
 
+    def tensors(self) -> dict[str, Deferred]:
+        """The weights, to be copied out a part at a time."""
+        return weights_of(self.graph).deferred()
+
+    def load(self, tensors: Mapping[str, Any], strict: bool = True) -> None:
+        """Sets weights. A Deferred waits, so that `serve` packs each before it reads the next."""
+        weights = weights_of(self.graph)
+        checked = weights.checked(tensors, "state", strict=strict, complete=strict)
+        for name, tensor in checked.items():
+            if isinstance(tensor, Deferred):
+                weights.pending[name] = tensor
+            else:
+                weights.load({name: tensor})
+
     def serve(self, precision: str = "float32") -> None:
-        """Gets ready to answer, now that the weights are final."""
+        """Gets ready to answer, now that the weights are final. Each is then held only once."""
         self.precision = precision
         self._programs.clear()
-        self.program(self.head.answer)
+        serve(self.program(self.head.answer))
+
+    def answer(self, items: Sequence[Any]) -> list[Array]:
+        """The outputs of `head.answer` for one small batch, by the shortest way."""
+        program = self._programs.get(self.head.answer) or self.program(self.head.answer)
+        outputs: list[Array] = program.run(self.featurizer.featurize(items))
+        return outputs
 
     def run_examples(self, examples: Sequence[Any], *names: str) -> Batches:
         """Some outputs, batch by batch and in order. Each batch is one native call."""
@@ -94,7 +114,8 @@ class Network:
 
     def inherit(self, earlier: Network) -> None:
         """Takes the weights of a network whose words and classes come first among this one's."""
-        state = self.graph.state_dict()
-        for name, array in earlier.graph.state_dict().items():
-            state[name][: len(array)] = array
-        self.graph.load_state_dict(state)
+        own = self.tensors()
+        for name, tensor in earlier.tensors().items():
+            array = own[name].fetch()
+            array[: tensor.shape[0]] = tensor.fetch()
+            self.graph.load_state_dict({name: array}, strict=False)

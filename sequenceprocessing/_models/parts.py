@@ -41,6 +41,10 @@ class Featurizer(Part, ABC):
     ) -> dict[str, Array]:
         """The encoder's inputs for a batch, which may be empty. Training gives `rng`, for noise."""
 
+    def featurize(self, items: Sequence[Any]) -> dict[str, Array]:
+        """Both steps at once, for which a featurizer may have a quicker way."""
+        return self.collate(self.encode(items))
+
 
 class Encoder(Part, ABC):
     run_tokens = 1024  # to answer at a time: enough for the GEMMs, and a bound on memory

@@ -10,9 +10,10 @@ from typing import Any
 
 from .._training.optimizers import Adam
 from . import encoders
+from .classes import Task
 from .family import Family
 from .features import Vocabulary
-from .heads import Task, head_for
+from .heads import head_for
 from .network import Network
 from .parts import Fields, Recipe
 from .settings import usual_rate

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple, TypeVar
 
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
 from .._files.container import PRECISIONS
-from .labels import Label, as_label
+from .._text.labels import Label, as_label
 
 ENCODERS = ("rnn", "gru", "lstm", "transformer")
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     batch_size: int | None = None
     class_weight: str | Mapping[Label, float] | None = None
     patience: int | None = None
+    outside: Label = None
     pretrained: str | None = None
     revision: str | None = None
     freeze: bool = False
@@ -113,7 +114,7 @@ def _name_or_folder(value: Any, name: str) -> str:
 
 def _class_weight(value: Any, name: str) -> str | dict[Label, float]:
     if isinstance(value, Mapping):
-        return {as_label(k): as_real(v, f"{name} of {k!r}", 0) for k, v in value.items()}
+        return {as_label(k, name): as_real(v, f"{name} of {k!r}", 0) for k, v in value.items()}
     if not isinstance(value, str):
         raise TypeError(f"{name}: expected 'balanced' or a dict of weights by label, got {value!r}")
     return as_choice(value, name, ("balanced",))
@@ -131,6 +132,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "positions": lambda value, name: as_choice(value, name, ("rotary", "sinusoidal")),
     "learning_rate": _optional(lambda value, name: as_real(value, name, 0)),
     "class_weight": _optional(_class_weight),
+    "outside": _optional(as_label),
     "pretrained": _optional(_name_or_folder),
     "revision": _optional(lambda value, name: as_instance(value, name, str)),
     "freeze": as_flag,

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._bridge.arrays import Array
+from .._text.labels import Label
+from .classes import Gold, name_of, numbered
 from .heads import LabelHead
-from .labels import Gold, Label, name_of, numbered
 from .parts import Targets
 
 
@@ -17,7 +18,8 @@ class Labelled(NamedTuple):
     items: list[Any]
     gold: Gold
     weights: Array  # of each item
-    multi_label: bool = False
+    multi_label: bool
+    is_raw: bool  # it came as texts, which were split here or by the reader
 
     def select(self, places: Sequence[int]) -> Labelled:
         return self._replace(
@@ -52,10 +54,11 @@ def targets_for(
 
     by_class = np.ones(len(head.classes))
     if isinstance(class_weight, Mapping):
+        names = list(map(name_of, head.classes))
         for label, weight in class_weight.items():
-            if name_of(label) not in head.names:
+            if name_of(label) not in names:
                 raise ValueError(f"class_weight: {label!r} is not among {head.classes!r:.200}")
-            by_class[head.names.index(name_of(label))] = weight
+            by_class[names.index(name_of(label))] = weight
     elif class_weight == "balanced":
         counts = np.bincount(np.concatenate(labels), minlength=len(head.classes))
         by_class = head.balance(counts, len(labels))

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from typing import Any, cast
 
+from .._bridge.arguments import as_instance
 from .._bridge.arrays import Array
-from .._functions.neural.softmax import Softmax
-from ..metrics import Scores, Span, is_bio, score, spans
-from .decoding import marks_ends, opened
-from .heads import WordLabels
-from .inputs import as_sentences
+from .._text.labels import Label, as_labels
+from .._text.schemes import Scheme, Span
+from .._text.splitting import Entity, Splitter
+from ..metrics import Scores, score
+from .classes import Gold, Task, classes_of, taught
+from .extraction import entities
+from .heads import WordLabels, by_sentence
+from .inputs import as_column, as_rows, as_sentences
 from .labeller import Labeller
-from .labels import Gold, as_labels, names_of
 from .network import Batches, Network
 from .settings import Settings
 from .supervision import Labelled
 
 
-def _tag(network: Network, batches: Batches) -> Iterator[tuple[list[int], Array]]:
-    """Each sentence's labels, by number, and its scores."""
-    decoder = cast(WordLabels, network.head).decoder
-    for _, (scores, lengths) in batches:
-        best = scores.argmax(1).tolist()
-        start = 0
-        for length in lengths.tolist():
-            path = best[start : start + length]
-            own = scores[start : start + length]
-            yield decoder.mend(path, own) if decoder.bio else path, own
-            start += length
+def _labels(head: WordLabels, batches: Batches) -> Gold:
+    return [own for _, outputs in batches for own in head.chosen(*outputs)]
 
 
 class Tagger(Labeller):
@@ -36,44 +31,67 @@ class Tagger(Labeller):
 
     tagger = Tagger().fit(read_corpus("train.conllu"))
     tagger.predict([["show", "me", "flights"]])
+    tagger.extract("We left Oslo.")
     """
 
     _kind = "tagger"
     _source = "labels"
 
+    def _head(self) -> WordLabels:
+        return cast(WordLabels, self._fitted().head)
+
+    @property
+    def scheme_(self) -> Scheme | None:
+        """How the labels mark spans: a `name` such as "BIO", and the `outside` label. Or None."""
+        return self._head().scheme
+
     @property
     def has_spans(self) -> bool:
         """Whether the labels mark spans of words, as B-LOC and I-LOC do."""
-        return cast(WordLabels, self._fitted().head).decoder.bio
-
-    def _tagged(self, sentences: Any) -> Iterator[tuple[list[int], Array]]:
-        network = self._fitted()
-        return _tag(network, network.run(as_sentences(sentences), "scores", "lengths"))
+        return self.scheme_ is not None
 
     def predict(self, sentences: Any) -> list[list[Any]]:
         """A list of labels for each list of words. BIO-like labels are always well formed."""
-        label = self.classes_.__getitem__
-        return [list(map(label, path)) for path, _ in self._tagged(sentences)]
+        network = self._network or self._fitted()
+        head: Any = network.head
+        checked = as_sentences(sentences)
+        if len(checked) == 1:  # a server's call, in which every step of Python shows
+            classes = head.classes
+            return [[classes[label] for label in network.answer(checked)[0].tolist()]]
+        return _labels(head, network.run(checked, "labels", "lengths"))
 
     def predict_proba(self, sentences: Any) -> list[Array]:
         """For each sentence, a (words, classes) array of probabilities."""
-        return [Softmax()(scores) for _, scores in self._tagged(sentences)]
+        batches = self._fitted().run(as_sentences(sentences), "probabilities", "lengths")
+        return [own for _, outputs in batches for own in by_sentence(*outputs)]
 
     def predict_with_confidence(self, sentences: Any) -> list[list[tuple[Any, float]]]:
         """What `predict` gives, with the probability of each label."""
-        classes = self.classes_
-        return [
-            [(classes[label], float(row[label])) for label, row in zip(path, Softmax()(scores))]
-            for path, scores in self._tagged(sentences)
-        ]
+        answers = self._head().with_confidence(self._fitted(), as_sentences(sentences))
+        return [list(zip(labels, confidences)) for labels, confidences in answers]
 
     def predict_spans(self, sentences: Any) -> list[list[Span]]:
         """For each sentence, its spans as (label, start, end)."""
-        if not self.has_spans:
+        scheme = self.scheme_
+        if scheme is None:
             raise ValueError("spans need BIO-like labels, such as B-LOC; use predict")
-        return [spans(labels) for labels in self.predict(sentences)]
+        return [scheme.spans(labels) for labels in self.predict(sentences)]
 
-    def _items(self, rows: Any, settings: Settings) -> list[Any]:
+    def extract(self, texts: Any) -> Any:
+        """The entities of a document; or, given several documents, a list for each.
+
+        `text[entity.start : entity.end]` is an entity, and its confidence is that of its least sure
+        word. If the labels mark no spans, as parts of speech do not, each word is an entity.
+        """
+        is_one = isinstance(texts, str)
+        documents = [texts] if is_one else as_rows(as_column(texts), "a text, or a list of texts")
+        for number, document in enumerate(documents, 1):
+            as_instance(document, f"text {number}", str)
+        found: list[list[Entity]]
+        found = entities(self._fitted(), self._head(), self._text_splitter(), documents)
+        return found[0] if is_one else found
+
+    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
         return as_sentences(rows)
 
     def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
@@ -84,20 +102,36 @@ class Tagger(Labeller):
             raise ValueError(f"expected a label for each of {len(item)} words, got {len(labels)}")
         return labels
 
-    def _teachable(self, data: Labelled) -> Labelled:
+    def _check(self, data: Labelled, path: str | None) -> None:
+        outside = self._settings.outside
+        labels: set[Label] = set().union(*data.gold)
+        if outside is not None and outside not in labels:
+            raise ValueError(f"outside: no word has the label {outside!r}")
+        scheme = Scheme.of_classes(labels, outside)
+        if scheme is None or path is not None:  # a file's reader has warned, with the line
+            return
+        for label, (sentence, word) in scheme.first_strays(data.gold).items():
+            taken = repr(scheme.outside) if scheme.means_outside(label) else "a label of no span"
+            warnings.warn(
+                f"sentence {sentence + 1}, word {word + 1}: the label {label!r} is not a tag such "
+                f"as B-LOC, and is taken as {taken}",
+                stacklevel=3,
+            )
+
+    def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
         data = data.select([i for i, words in enumerate(data.items) if words])
-        labels = set(map(str, set().union(*data.gold)))
-        if is_bio(labels) and not marks_ends(labels):
-            return data._replace(gold=list(map(opened, data.gold)))
-        return data
+        data, task = super()._posed(data, known)
+        evidence = [*data.gold, *([label] for label in known)]
+        scheme = Scheme.of_sentences(evidence, self._settings.outside)
+        if scheme is None:
+            return data, task
+        gold = taught(data.gold, scheme)
+        task = task._replace(classes=classes_of(gold, known), scheme=scheme)
+        return data._replace(gold=gold), task
 
     def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores:
         head = cast(WordLabels, network.head)
-        gold = names_of(gold)
-        labels: set[str] = set().union(*gold)
-        bio = head.decoder.bio or is_bio([*head.names, *labels])
-        if bio and (strays := {label for label in labels if not is_bio([label, "B-x"])}):
-            # A gold label that is no tag is a span of its own, which the tagger misses.
-            gold = [[f"S-({label})" if label in strays else label for label in own] for own in gold]
-        tagged = _tag(network, network.run_examples(examples, "scores", "lengths"))
-        return score(gold, [[head.names[i] for i in path] for path, _ in tagged], bio=bio)
+        predicted = _labels(head, network.run_examples(examples, "labels", "lengths"))
+        if head.scheme is None:
+            return score(gold, predicted)
+        return score(gold, predicted, bio=True, outside=head.scheme.outside)

@@ -10,7 +10,7 @@ from support import assert_close, corpus
 
 import sequenceprocessing as sp
 from sequenceprocessing._cli.demo import generate
-from sequenceprocessing._models.decoding import Decoder
+from sequenceprocessing._models.heads import WordLabels
 
 SENTENCES = generate(400)
 TRAIN, TEST = SENTENCES[:300], SENTENCES[300:]
@@ -80,6 +80,22 @@ def test_unseen_words_are_known_by_their_endings(letters, rng):
     assert fitted(*draw(200)).evaluate(*draw(100)).accuracy > 0.95
 
 
+def decoded(classes, scores):
+    """What a tagger's head makes of given scores."""
+    g = sp.Graph("float64")
+    x, lengths = g.input("x", scores.shape), g.input("lengths", (1,), dtype="int64")
+    labels = WordLabels(classes, 0).build(g, x, lengths)["labels"]
+    g.load_state_dict({"output.weight": np.eye(len(classes)), "output.bias": [0] * len(classes)})
+    return g.compile(labels).run({"x": scores, "lengths": [len(scores)]}).tolist()
+
+
+def test_a_thousand_labels_over_a_long_sentence_are_well_formed(rng):
+    classes = ["O", *(f"{role}-{kind}" for kind in range(250) for role in "BIES")]
+    labels = [classes[i] for i in decoded(classes, rng.standard_normal((2000, 1001)))]
+    covered = sum(end - start for _, start, end in sp.metrics.spans(labels, strict=True))
+    assert covered == 2000 - labels.count("O") > 1900
+
+
 @pytest.mark.parametrize(
     "classes", [["O", "B-a", "I-a", "B-b", "I-b"], ["O", "B-a", "I-a", "E-a", "S-a"]]
 )
@@ -101,7 +117,7 @@ def test_decoding_finds_the_best_well_formed_labels(classes, rng):
     paths = [path for path in itertools.product(range(5), repeat=4) if well_formed(path)]
     for scores in rng.standard_normal((50, 4, 5)):
         best = max(paths, key=lambda path, scores=scores: scores[range(4), path].sum())
-        assert Decoder(classes).mend(scores.argmax(1).tolist(), scores) == list(best)
+        assert decoded(classes, scores) == list(best)
 
 
 def test_spans_that_open_with_i_are_taught_well_formed():
