@@ -16,11 +16,11 @@ from typing import Any, NoReturn
 import sequenceprocessing as sp
 
 from .._files import container
-from .._models import Model
+from .._models import Labeller
 from .._models.settings import ENCODERS
 from .._models.training import progress_bar
-from .._text import Block, read_blocks
-from .._text.reading import FORMATS
+from .._text import Block, Request, read_blocks
+from .._text.formats import FORMATS
 from . import demo
 
 PROGRAM = "sequenceprocessing"
@@ -115,7 +115,7 @@ def _report(facts: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(facts, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
-def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Model:
+def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Labeller:
     settings = {
         name: getattr(arguments, name)
         for name in MODEL_OPTIONS
@@ -126,7 +126,7 @@ def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Model:
             raise ValueError(
                 f"--resume keeps the model's settings, so it cannot take {', '.join(settings)}"
             )
-        return Model.load(arguments.resume)
+        return Labeller.load(arguments.resume)
     if 2 * sum(" " in word for s in corpus for word in s.words) > sum(map(len, corpus)):
         raise ValueError(
             f"{corpus.path}: most words hold spaces; "
@@ -169,7 +169,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on a labelled corpus."""
-    model, corpus = Model.load(arguments.model), _read(arguments.test, arguments)
+    model, corpus = Labeller.load(arguments.model), _read(arguments.test, arguments)
     scores = model.evaluate(corpus)
     if {label for s in corpus for label in s.labels or [s.label or ""]}.isdisjoint(model.classes_):
         print(
@@ -197,7 +197,7 @@ def _tagged(model: Any, group: list[Block], as_json: bool) -> Iterator[str]:
     if not as_json:
         labels = iter(model.predict(sentences))
         for block in group:
-            yield from block.write(None if block.sentence is None else next(labels))
+            yield from block.write("O" if block.sentence is None else next(labels))
         return
     for sentence, found in zip(sentences, model.predict_with_confidence(sentences)):
         if isinstance(model, sp.Classifier):
@@ -214,7 +214,7 @@ def _tagged(model: Any, group: list[Block], as_json: bool) -> Iterator[str]:
 
 def _tag(arguments: argparse.Namespace) -> None:
     """Label a file or a pipe as it streams by, and write it back in its own format."""
-    model = Model.load(arguments.model)
+    model = Labeller.load(arguments.model)
     piped = arguments.file == "-"
     typed = piped and sys.stdin.isatty()
     size = (1 if typed else 256) if arguments.batch_size is None else arguments.batch_size
@@ -226,10 +226,7 @@ def _tag(arguments: argparse.Namespace) -> None:
         _, blocks = read_blocks(
             stream,
             "standard input" if piped else arguments.file,
-            format,
-            arguments.column,
-            arguments.word_column,
-            "text",
+            Request(format, arguments.column, arguments.word_column, tagging=True),
         )
         bar = stack.enter_context(
             progress_bar(sys.stderr.isatty() and not sys.stdout.isatty(), 0, unit=" words")
@@ -255,7 +252,7 @@ def _info(arguments: argparse.Namespace) -> None:
         "format_version": container.VERSION,
     }
     if arguments.model:
-        model = Model.load(arguments.model)
+        model = Labeller.load(arguments.model)
         weights = sum(array.size for array in model.state_dict().values())
         facts.update(
             kind=model._kind, **model.get_params(), weights=weights, classes=model.classes_

@@ -1,141 +1,134 @@
-"""Choosing a reader from a file's content."""
+"""Reading a file: as a stream of blocks, or whole, with the checks that need all of it."""
 
 from __future__ import annotations
 
 import itertools
 import os
-import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._bridge.arguments import as_choice, as_integer
-from . import formats
+from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer
+from .detection import detect, take_sample
+from .formats import FORMATS
+from .formats.blocks import Block
+from .formats.conllu import NO_VALUE
+from .layout import Column, Layout, Request
 from .lines import Line, read_lines
-from .sentences import MAX_FILE, MAX_LINE, Block, Corpus, CorpusError
+from .schemes import Scheme
+from .sentences import MAX_FILE, Corpus, CorpusError, Sentence
 
-FORMATS = ("starlang", "columns", "conllu", "text")
-SAMPLE_LINES = 200
-_TAG = re.compile(r"O|[BIESLU]-.+")
-_LABEL = re.compile(_TAG.pattern + r"|[A-Z][A-Z0-9_$+|-]*")
-_COMMENT = re.compile(r"# *(sent_id|text|newdoc|global.columns)\b.* = ")
-
-
-def _sample(lines: Iterator[Line]) -> list[Line]:
-    """The first lines, with each run of blank ones cut to one, so that none can hide the text."""
-    sample: list[Line] = []
-    size = 0
-    for line in lines:
-        if line.text or len(sample) < SAMPLE_LINES or sample[-1].text:
-            sample.append(line)
-            size += len(line.text)
-        if size and line.text and (len(sample) >= SAMPLE_LINES + 50 or size > MAX_LINE):
-            break
-    return sample
-
-
-def _usual_width(sample: Sequence[Line]) -> int:
-    widths = Counter(
-        len(formats.split_fields(line.text)) for line in sample if not formats.is_separator(line)
-    )
-    return widths.most_common(1)[0][0] if widths else 1
-
-
-def _detect(sample: Sequence[Line], doubtful: str) -> str:
-    """`doubtful` is for lines of equal width that show no other sign of being columns."""
-    texts = [line.text for line in sample if line.text]
-    if not texts:
-        return "text"
-    if formats.split_words(texts[0])[0] == "<S>" or {"<S>", "</S>"} & set(map(str.strip, texts)):
-        return "starlang"
-    first = next((text.split("\t") for text in texts if not text.startswith("#")), [""])
-    if (len(first) == 10 and formats.CONLLU_ID.fullmatch(first[0])) or _COMMENT.match(texts[0]):
-        return "conllu"
-
-    rows = [formats.split_fields(line.text) for line in sample if not formats.is_separator(line)]
-    width = _usual_width(sample)
-    usual = [row for row in rows if len(row) == width]
-    # Capitals alone prove little in a few lines: a sentence can end in NYC.
-    label = _LABEL if len(usual) >= (2 if width == 2 else 5) else _TAG
-    runs = [
-        len(list(run)) for gap, run in itertools.groupby(sample, formats.is_separator) if not gap
-    ]
-    signs = (
-        len(rows) < len(texts),  # -DOCSTART-
-        2 * sum("\t" in text.strip() for text in texts) >= len(texts),
-        width > 1 and sum(bool(label.fullmatch(row[-1])) for row in usual) >= max(len(rows) / 2, 2),
-        len(runs) > 1 and max(runs) > 1 and len(usual) >= 0.8 * len(rows),
-    )
-    if any(signs):
-        return "columns"
-    return doubtful if len(usual) == len(rows) and (len(rows) > 1 or _is_pair(rows[0])) else "text"
-
-
-def _is_pair(row: list[str]) -> bool:
-    return len(row) == 2 and bool(_LABEL.fullmatch(row[1]))
-
-
-def _conllu_column(column: int | str, name: str) -> int:
-    if isinstance(column, str):
-        return formats.CONLLU_COLUMNS.index(
-            as_choice(column.lower(), name, formats.CONLLU_COLUMNS[1:])
-        )
-    return as_integer(column, name, -9, 9) % 10
-
-
-def read_blocks(
-    stream: Any,
-    source: str,
-    format: str | None = None,
-    column: int | str | None = None,
-    word_column: int | str | None = None,
-    doubtful: str = "columns",
-) -> tuple[str, Iterator[Block]]:
-    """The format of a buffered binary stream, and its blocks, read as they are asked for."""
-    lines = read_lines(stream, source)
-    sample = [] if format in ("starlang", "conllu", "text") else _sample(lines)
-    format = _detect(sample, doubtful) if format is None else as_choice(format, "format", FORMATS)
-    every = itertools.chain(sample, lines)
-    if format == "conllu":
-        words = _conllu_column("form" if word_column is None else word_column, "word_column")
-        return format, formats.read_conllu(
-            every, words, _conllu_column("upos" if column is None else column, "column")
-        )
-    if format == "columns":
-        if isinstance(column, str) or isinstance(word_column, str):
-            raise CorpusError(
-                f"{source}: only CoNLL-U has named columns; give a number, counted from 0"
-            )
-        label_column = None if column is None else as_integer(column, "column")
-        return format, formats.read_columns(
-            every, _usual_width(sample), as_integer(word_column or 0, "word_column"), label_column
-        )
-    if column is not None or word_column is not None:
-        raise CorpusError(f"{source}: a column was chosen, but the format is {format}")
-    return format, (formats.read_starlang if format == "starlang" else formats.read_text)(every)
+_MOST_WARNINGS = 5
 
 
 def read_corpus(
     path: str | os.PathLike[str],
     format: str | None = None,
     *,
-    column: int | str | None = None,
-    word_column: int | str | None = None,
+    column: Column | None = None,
+    word_column: Column | None = None,
+    text_column: Column | None = None,
+    sentence_column: Column | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
 ) -> Corpus:
     """Reads a file of sentences. Words and labels come back in Unicode's composed form, NFC.
 
-    `format` is "starlang", "columns", "conllu" or "text"; by default the content decides. `column`
-    holds the labels: by default the last, or "upos" in CoNLL-U. Columns count from 0.
+    `format` is "starlang", "columns", "conllu", "text", "csv", "jsonl" or "fasttext". `column`
+    holds the labels. Each column is a name or a number from 0, and `header` says whether a row
+    names them. What is not given, the file's content decides: see the corpus's `layout`.
     """
+    request = Request(format, column, word_column, text_column, sentence_column, header, encoding)
     source = os.fspath(path)
     with open(source, "rb") as stream:
-        size = os.fstat(stream.fileno()).st_size
-        if size > MAX_FILE:
-            raise CorpusError(f"{source}: {size:,} bytes is past the limit of {MAX_FILE:,}")
-        format, blocks = read_blocks(stream, source, format, column, word_column)
-        corpus = Corpus(
-            (block.sentence for block in blocks if block.sentence is not None), source, format
-        )
-    if not any(corpus):
+        return read_whole(stream, source, request)
+
+
+def read_blocks(
+    stream: Any, source: str, request: Request | None = None
+) -> tuple[Layout, Iterator[Block]]:
+    """The layout of a buffered binary stream, and its blocks, read as they are asked for."""
+    request = _checked(request or Request())
+    lines = read_lines(stream, source, request.encoding)
+    sample = take_sample(lines, request)
+    reader = FORMATS[request.format or detect(sample, request)]
+    layout = reader.decide(sample or [Line(source, 1, "")], request)
+    if request.tagging and layout.format != "conllu":  # which alone is written in place
+        layout = layout._replace(labels=None, spans=False)
+    return layout, reader.read(itertools.chain(sample, lines), layout)
+
+
+def _checked(request: Request) -> Request:
+    if request.format is not None:
+        as_choice(request.format, "format", FORMATS)
+    if request.encoding is not None:
+        as_instance(request.encoding, "encoding", str)
+    checked: dict[str, Any] = {
+        name: column if isinstance(column, str) else as_integer(column, name)
+        for name, column in request.chosen().items()
+    }
+    if request.header is not None:
+        checked["header"] = as_flag(request.header, "header")
+    return request._replace(**checked)
+
+
+def read_whole(stream: Any, source: str, request: Request) -> Corpus:
+    size = os.fstat(stream.fileno()).st_size
+    if size > MAX_FILE:
+        raise CorpusError(f"{source}: {size:,} bytes is past the limit of {MAX_FILE:,}")
+    layout, blocks = read_blocks(stream, source, request)
+    sentences = []
+    first_lines: dict[Any, int | None] = {}  # of each word's label
+    for block in blocks:
+        if (sentence := block.sentence) is not None:
+            sentences.append(sentence)
+            if sentence.labels and not first_lines.keys() >= set(sentence.labels):
+                lines = block.lines or itertools.repeat(sentence.line)
+                for label, line in zip(sentence.labels, lines):
+                    first_lines.setdefault(label, line)
+    if not any(sentences):
         raise CorpusError(f"{source}: the corpus is empty")
-    return corpus
+    if layout.format == "conllu" and first_lines.keys() == {NO_VALUE}:
+        for sentence in sentences:
+            sentence.labels = None
+    _make_sets(sentences, layout)
+
+    description = str(layout)
+    doubts = _misspelt_labels(sentences)
+    if scheme := Scheme.of_sentences(sentence.labels or () for sentence in sentences):
+        description += f"; {scheme.name} tags"
+        doubts += _stray_labels(first_lines, scheme)
+    for line, doubt in doubts[:_MOST_WARNINGS]:
+        warnings.warn(f"{source}: line {line}: {doubt}", stacklevel=3)
+    return Corpus(sentences, source, layout.format, column=layout.remembered, layout=description)
+
+
+def _make_sets(sentences: Sequence[Sentence], layout: Layout) -> None:
+    """If any text has a list of labels, each has one."""
+    if any(isinstance(sentence.label, list) for sentence in sentences):
+        for sentence in sentences:
+            if sentence.label is None and layout.format == "fasttext":
+                sentence.label = []
+            elif sentence.label is not None and not isinstance(sentence.label, list):
+                sentence.label = [sentence.label]
+
+
+def _stray_labels(lines: dict[Any, int | None], scheme: Scheme) -> list[tuple[int | None, str]]:
+    return [
+        (line, f"the label {label!r} is no {scheme.name} tag, so it is in no span")
+        for label, line in lines.items()
+        if scheme.is_stray(label)
+    ]
+
+
+def _misspelt_labels(sentences: Sequence[Sentence]) -> list[tuple[int | None, str]]:
+    """Those of whole texts that differ from a commoner one only in case, or only in type."""
+    labelled = [own for own in sentences if isinstance(own.label, (str, int))]
+    lines = {sentence.label: sentence.line for sentence in reversed(labelled)}
+    usual: dict[str, Any] = {}
+    return [
+        (lines[label], f"the label {label!r} is kept apart from {other!r}")
+        for label, _ in Counter(sentence.label for sentence in labelled).most_common()
+        if (other := usual.setdefault(str(label).lower(), label)) != label
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Callable, NamedTuple, overload
+from typing import Any, overload
 
 from .._bridge.arguments import as_instance
 from .labels import Label, as_label, as_label_set, as_labels, is_label_set
@@ -83,7 +83,8 @@ class Sentence:
 class Corpus(Sequence[Sentence]):
     """The sentences of a file, with its `path` and `format`. Slices and sums are corpora too.
 
-    `column` is the name or number of the labels' column, which a model remembers.
+    `column` is the name or number of the labels' column, which a model remembers, and `layout`
+    says in a line how the file was understood.
     """
 
     def __init__(
@@ -93,11 +94,13 @@ class Corpus(Sequence[Sentence]):
         format: str | None = None,
         *,
         column: int | str | None = None,
+        layout: str | None = None,
     ) -> None:
         self._sentences = list(sentences)
         self.path = path
         self.format = format
         self.column = column
+        self.layout = layout
 
     def __len__(self) -> int:
         return len(self._sentences)
@@ -111,7 +114,8 @@ class Corpus(Sequence[Sentence]):
     def __getitem__(self, index: slice) -> Corpus: ...
     def __getitem__(self, index: int | slice) -> Sentence | Corpus:
         if isinstance(index, slice):
-            return Corpus(self._sentences[index], self.path, self.format, column=self.column)
+            part = self._sentences[index]
+            return Corpus(part, self.path, self.format, column=self.column, layout=self.layout)
         return self._sentences[index]
 
     def __add__(self, other: Iterable[Sentence]) -> Corpus:
@@ -124,13 +128,3 @@ class Corpus(Sequence[Sentence]):
     def __repr__(self) -> str:
         source = f" from {self.path!r}" if self.path else ""
         return f"<Corpus of {len(self)} sentences, {sum(map(len, self))} words{source}>"
-
-
-class Block(NamedTuple):
-    """A stretch of a file: a sentence, or lines between sentences.
-
-    `write` gives its lines back, with a label for each word or one for the whole sentence.
-    """
-
-    sentence: Sentence | None
-    write: Callable[[Any], list[str]]

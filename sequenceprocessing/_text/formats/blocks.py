@@ -1,0 +1,122 @@
+"""What the formats share: blocks of a file, the making of sentences, and labels as cells."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Callable, NamedTuple
+
+from ..labels import Label, composed
+from ..layout import Layout, Request
+from ..lines import Line
+from ..roles import Row, names_labels
+from ..sentences import MAX_WORDS, CorpusError, Sentence
+from ..splitting import Splitter
+
+SPLITTER = Splitter()
+_LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but readers split at them
+
+
+class Block(NamedTuple):
+    """A stretch of a file: a sentence, or lines between sentences.
+
+    `write` gives its lines back with an answer: a label for the whole, a tuple of such labels, or
+    a tagger's list. That has a label for each word, or entities if the block is `raw` text.
+    Lines between sentences take the label of words in no span.
+    """
+
+    sentence: Sentence | None
+    write: Callable[[Any], list[str]]
+    raw: bool = False
+    lines: Sequence[int] = ()  # the number of each word's line, if they have their own
+
+
+def between(*texts: str) -> Block:
+    return Block(None, lambda _: list(texts))
+
+
+def check_length(line: Line, count: int) -> None:
+    if count > MAX_WORDS:
+        raise line.error(f"a sentence is longer than the limit of {MAX_WORDS:,} words")
+
+
+def make_sentence(
+    line: Line,
+    words: Iterable[str],
+    labels: Iterable[Label] | None = None,
+    label: Label | None = None,
+    text: str | None = None,
+) -> Sentence:
+    sentence = Sentence(
+        list(map(composed, words)),
+        None if labels is None else list(map(composed, labels)),
+        list(map(composed, label)) if isinstance(label, list) else composed(label),
+        line=line.number,
+        text=text,
+    )
+    check_length(line, len(sentence))
+    return sentence
+
+
+def without_columns(format: str, sample: Sequence[Line], request: Request) -> Layout:
+    """The layout of a format that has no columns to choose."""
+    if request.chosen():
+        raise CorpusError(f"{sample[0].source}: a column was chosen, but the format is {format}")
+    return Layout(format)
+
+
+def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line] | Line]:
+    """Each run of lines as a list, and each blank line alone."""
+    run: list[Line] = []
+    for line in lines:
+        if line.text:
+            run.append(line)
+            check_length(line, len(run))
+            continue
+        if run:
+            yield run
+            run = []
+        yield line
+    if run:
+        yield run
+
+
+def restarts(before: Row, row: Row, layout: Layout) -> bool:
+    """Whether the count of words starts again, as it does in a file with no blank lines."""
+    if layout.positions is None:
+        return False
+    earlier = before.cells[layout.positions].strip()
+    later = row.cells[layout.positions].strip()
+    return later in ("0", "1") and earlier.isdecimal() and (earlier, later) != ("0", "1")
+
+
+def as_cell(label: Label, forbidden: str = "\t") -> str:
+    """A label, or a tuple of them, as text that stays in its cell."""
+    if isinstance(label, tuple):
+        return ",".join(as_cell(own, forbidden + ",") for own in label) or "_"
+    cell = str(label)
+    breaking = [character for character in forbidden + "\r\n" if character in cell]
+    if breaking or not cell.strip():
+        cause = f"holds {breaking[0]!r}" if breaking else "is blank"
+        raise ValueError(f"the label {cell!r} {cause}, which this format cannot write; use --json")
+    return cell
+
+
+def for_each_word(answer: Any, count: int) -> list[Any]:
+    """A tagger's labels, or a classifier's repeated."""
+    return answer if isinstance(answer, list) else [answer] * count
+
+
+def new_name(layout: Layout) -> str:
+    """For the column or key that `write` adds."""
+    taken = {name.lower() for name in layout.names}
+    name = "predicted" if any(map(names_labels, taken)) else "label"
+    while name in taken:
+        name += "_"
+    return name
+
+
+def as_json(record: Any) -> str:
+    text = json.dumps(record, ensure_ascii=False)
+    return _LINE_SEPARATOR.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,0 +1,273 @@
+"""Tables: a row is a text and its label, or a word of a numbered sentence."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..layout import Layout, Request, option
+from ..lines import Line
+from ..roles import LEADING_ROWS, Columns, Row, are_tags, are_texts, is_number, named_header
+from .blocks import (
+    SPLITTER,
+    Block,
+    as_cell,
+    as_json,
+    between,
+    check_length,
+    for_each_word,
+    make_sentence,
+    new_name,
+    restarts,
+)
+from .records import quoted, read_rows
+
+DELIMITERS = "\t,;|"
+_LONGEST_UNBROKEN = 200  # rows of a sample that may be one sentence
+
+
+class Grid(NamedTuple):
+    """A sample, cut at one delimiter."""
+
+    delimiter: str
+    titles: list[Row]
+    header: Row | None
+    is_named: bool  # whether the header is known by its names, and not by how it differs
+    width: int
+    rows: list[list[str]]  # those of the data that have that width
+    regular: float  # their share
+    in_paragraphs: bool
+
+    def columns(self, place: Line, request: Request) -> Columns:
+        names = self.header.cells[: self.width] if self.header else []
+        return Columns(self.header.line if self.header else place, names, self.rows, request)
+
+    def is_likelier_than(self, other: Grid) -> bool:
+        def merit(grid: Grid) -> tuple[bool, bool, bool, float]:
+            wide = grid.width > 1
+            return wide and grid.is_named, grid.is_named, wide, round(grid.regular, 1)
+
+        return merit(self) > merit(other)
+
+
+def _is_blank(row: Row) -> bool:
+    return not any(map(str.strip, row.cells))
+
+
+def _filled_width(row: Row) -> int:
+    return max((at + 1 for at, cell in enumerate(row.cells) if cell.strip()), default=0)
+
+
+def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
+    every = list(read_rows(sample, delimiter))
+    rows = [row for row in every if not _is_blank(row)]
+    trimmed = [Row(row.line, [c.strip() for c in row.cells[: _filled_width(row)]]) for row in rows]
+    width = Counter(len(row.cells) for row in trimmed).most_common(1)[0][0] if rows else 1
+    # A title has fewer cells than the table, but for a comma or so in its own text.
+    start = 0
+    while start < min(LEADING_ROWS, len(rows) - 1) and _is_title(trimmed[start], width):
+        start += 1
+    named = None if request.header is False else named_header(trimmed[start:], request, least=1)
+    if named is not None:
+        start += named
+        width = max(width, len(trimmed[start].cells)) if len(trimmed[start].cells) > 1 else 1
+    has_header = named is not None or request.header
+    if has_header is None:
+        has_header = _differs([row.cells for row in trimmed[start:] if len(row.cells) == width])
+    data = rows[start + bool(has_header) :]
+    fitting = [row.cells[:width] for row in data if _filled_width(row) <= width <= len(row.cells)]
+    numbers = [row.line.number for row in data]
+    gaps = [
+        b - a > 1 and "\n" not in row.line.text for row, a, b in zip(data, numbers, numbers[1:])
+    ]
+    header = rows[start] if has_header and rows else None
+    if header:
+        header = Row(header.line, header.cells + [""] * (width - len(header.cells)))
+    return Grid(
+        delimiter=delimiter,
+        titles=rows[:start],
+        header=header,
+        is_named=named is not None,
+        width=width,
+        rows=fitting,
+        regular=len(fitting) / len(data) if data else 1.0,
+        in_paragraphs=any(gaps) and not all(gaps),
+    )
+
+
+def _is_title(row: Row, width: int) -> bool:
+    lone = sum(map(bool, row.cells)) == 1
+    return width > 1 and (lone or re.fullmatch("sep=.", row.line.text) is not None)
+
+
+def _differs(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row is a header by its contents: brief, and unlike what is below it."""
+    if len(rows) < 4 or any(cell.count(" ") > 2 or is_number(cell) for cell in rows[0]):
+        return False
+    signs = set()
+    for name, *values in zip(*rows):
+        if name in values:
+            return False
+        if all(map(is_number, values)) or are_tags(values):
+            signs.add("kind")
+        elif are_texts(values) and 2 * len(name.split()) <= min(len(v.split()) for v in values):
+            signs.add("text")
+        elif 2 * len(set(values)) <= len(values):
+            signs.add("label")
+    return ("kind" in signs and not are_tags(rows[0][-1:])) or {"label", "text"} <= signs
+
+
+def likeliest(sample: Sequence[Line], request: Request) -> Grid:
+    present = [d for d in DELIMITERS if any(d in line.text for line in sample)] or [","]
+    best = None
+    for delimiter in present:
+        grid = cut(sample, delimiter, request)
+        if best is None or grid.is_likelier_than(best):
+            best = grid
+    assert best is not None
+    # One column is cut at nothing: its commas are text.
+    return cut(sample, "\t", request) if best.width == 1 else best
+
+
+def decide(sample: Sequence[Line], request: Request) -> Layout:
+    grid = likeliest(sample, request)
+    above = [*grid.titles, *filter(None, [grid.header])]
+    layout = Layout(
+        "csv",
+        grid.width,
+        delimiter=grid.delimiter,
+        titles=tuple(row.line.number for row in grid.titles),
+        header=grid.header.line.number if grid.header else None,
+    )
+    if not grid.rows and not grid.header:
+        return layout._replace(text=0)
+    place = next(
+        line for line in sample if line.text and line not in (row.line for row in above[:-1])
+    )
+    columns = grid.columns(place, request)
+    if not holds_words(grid, columns):
+        return columns.of_texts(layout)
+    layout = columns.of_words(layout)
+    divided = grid.in_paragraphs or layout.sentences is not None or layout.positions is not None
+    if not divided and len(grid.rows) > _LONGEST_UNBROKEN:
+        raise columns.place.error(
+            f"a row is a word, but nothing shows where a sentence ends: the columns are "
+            f"{columns.listing(range(grid.width))}; give {option('sentence_column')}"
+        )
+    return layout
+
+
+def holds_words(grid: Grid, columns: Columns) -> bool:
+    if grid.width == 1 or columns.holds_texts(grid.in_paragraphs):
+        return columns.request.word_column is not None
+    return bool(
+        columns.names
+        or grid.in_paragraphs
+        or grid.delimiter == "\t"
+        or columns.request.word_column is not None
+        or any(map(are_tags, columns.values))
+        or columns.sentence_column() is not None
+    )
+
+
+def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
+    rows = _checked(read_rows(lines, layout.delimiter), layout)
+    if layout.words is not None:
+        return _sentences(rows, layout)
+    return (row if isinstance(row, Block) else _text_block(row, layout) for row in rows)
+
+
+def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
+    """The rows of the data, and a block for each other row."""
+    names = list(layout.names)
+    for row in rows:
+        line, cells = row
+        if _is_blank(row) or line.number in layout.titles:
+            yield between(line.text + line.blanks)
+        elif line.number == layout.header or [c.strip() for c in cells[: layout.width]] == names:
+            yield between(_extended(row, new_name(layout), layout))
+        elif not _filled_width(row) <= layout.width <= len(cells):
+            advice = (
+                "; is a quote missing?" if len(cells) > layout.width or '"' in line.text else ""
+            )
+            raise line.error(
+                f"expected {layout.width} cells, got {len(cells)}: {line.text[:60]!r}{advice}"
+            )
+        else:
+            yield row
+
+
+def _extended(row: Row, cell: str, layout: Layout) -> str:
+    """The row as it was written, with one more cell."""
+    delimiter = layout.delimiter
+    text = row.line.text
+    written = len(row.cells) - row.line.blanks.count(delimiter) * (not text.endswith('"'))
+    surplus = min(written - layout.width, len(text) - len(text.rstrip(delimiter)))
+    text = text[:-surplus] if surplus > 0 else text + delimiter * (layout.width - written)
+    return text + delimiter + quoted(cell, delimiter)
+
+
+def _as_text(answer: Any) -> str:
+    return as_cell(answer) if isinstance(answer, tuple) else str(answer)
+
+
+def _text_block(row: Row, layout: Layout) -> Block:
+    def write(answer: Any) -> list[str]:
+        if isinstance(answer, list):
+            answer = as_json([entity._asdict() for entity in answer])
+        return [_extended(row, _as_text(answer), layout)]
+
+    assert layout.text is not None
+    text = row.cells[layout.text]
+    label = None if layout.labels is None else row.cells[layout.labels].strip() or None
+    return Block(make_sentence(row.line, SPLITTER.words(text), None, label, text), write, raw=True)
+
+
+def _sentences(rows: Iterable[Row | Block], layout: Layout) -> Iterator[Block]:
+    """Where sentences are numbered, a blank number continues one, and a blank row ends none."""
+    parts: list[Row | Block] = []
+    last: Row | None = None
+    number = ""
+    for row in rows:
+        if isinstance(row, Block):
+            ends = layout.sentences is None
+        else:
+            own = "" if layout.sentences is None else row.cells[layout.sentences].strip()
+            ends = own not in ("", number) or (last is not None and restarts(last, row, layout))
+            number = own or number
+            last = row
+        if parts and ends:
+            yield _word_block(parts, layout)
+            parts = []
+        if isinstance(row, Block) and not parts:
+            yield row
+        else:
+            parts.append(row)
+            check_length(last.line if last else Line("", 0, ""), len(parts))
+    if parts:
+        yield _word_block(parts, layout)
+
+
+def _word_block(parts: Sequence[Row | Block], layout: Layout) -> Block:
+    rows = [part for part in parts if isinstance(part, Row)]
+
+    def write(answer: Any) -> list[str]:
+        labels = map(_as_text, for_each_word(answer, len(rows)))
+        return [
+            _extended(part, next(labels), layout) if isinstance(part, Row) else part.write(None)[0]
+            for part in parts
+        ]
+
+    def cells(column: int) -> list[str]:
+        found = [row.cells[column].strip(" \t") for row in rows]
+        if "" in found:
+            raise rows[found.index("")].line.error(f"the cell in {layout.title(column)} is empty")
+        return found
+
+    assert layout.words is not None
+    labelled = layout.labels is not None and any(row.cells[layout.labels].strip() for row in rows)
+    labels = cells(layout.labels) if labelled and layout.labels is not None else None
+    sentence = make_sentence(rows[0].line, cells(layout.words), labels)
+    return Block(sentence, write, lines=[row.line.number for row in rows])

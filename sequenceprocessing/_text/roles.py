@@ -1,0 +1,343 @@
+"""Which column is which: by the caller's word, or else by the usual names, or else by contents."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .labels import composed
+from .layout import Column, Layout, Request, option
+from .lines import Line
+from .schemes import Scheme, is_tag
+
+# For each argument, groups of usual names. An earlier group wins; two names of one are ambiguous.
+_USUAL = {
+    "text_column": (
+        "text texts",
+        "sentence review reviewtext content body message comment document tweet utterance "
+        "question query description sms",
+        "title headline",
+    ),
+    "word_column": ("word words token tokens form",),
+    "sentence_column": (
+        "sentenceid sentid sentenceidx sentenceindex sentenceno sentencenumber sentencenum",
+        "sentence sent sid",
+    ),
+    "column": (
+        "label labels",
+        "tag tags ner nertag nertags netag bio iob entity class category target intent sentiment",
+        "pos upos postag postags topic polarity rating labeltext labelname",
+    ),
+}
+_RANKS = {
+    role: {name: rank for rank, names in enumerate(groups) for name in names.split()}
+    for role, groups in _USUAL.items()
+}
+_ANY_NAME = {"id", "index", "idx", "lemma", "chunk", "xpos"}.union(*_RANKS.values())
+_HOLDS = {
+    "text_column": "texts",
+    "word_column": "words",
+    "sentence_column": "sentence numbers",
+    "column": "labels",
+}
+_NUMBER = re.compile(r"[-+]?[0-9]+([-.,][0-9]+)?")
+LEADING_ROWS = 10  # among which a header is looked for
+
+
+class Row(NamedTuple):
+    line: Line  # with all the text of the row, if that has several lines
+    cells: list[str]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def names_labels(name: str) -> bool:
+    return _plain(name) in _RANKS["column"]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def are_tags(values: Sequence[str]) -> bool:
+    """Whether nearly all are O or such as B-LOC."""
+    if set(values) == {"O"}:
+        return True
+    scheme = Scheme.of_sentences([values])
+    return scheme is not None and sum(map(scheme.is_stray, values)) <= len(values) / 5
+
+
+def are_texts(values: Sequence[str]) -> bool:
+    """Whether most hold several words, or are long runs of a script that has no spaces."""
+    several = sum(" " in v or (len(v) > 7 and min(v) > "\u0e00") for v in values)
+    return 2 * several > len(values)
+
+
+def counts_up(values: Sequence[str]) -> bool:
+    """Whether these number rows, or the words of each sentence."""
+    if len(values) < 2 or not all(value.isdecimal() and len(value) < 19 for value in values):
+        return False
+    numbers = list(map(int, values))
+    steps = [b - a for a, b in zip(numbers, numbers[1:])]
+    restarts = sum(step != 1 and b <= 1 for step, b in zip(steps, numbers[1:]))
+    return steps.count(1) > restarts and steps.count(1) + restarts >= 0.9 * len(steps)
+
+
+def numbers_sentences(values: Sequence[str]) -> bool:
+    """Whether these have digits and come in runs, to none of which they return."""
+    runs = [value for value, _ in itertools.groupby(filter(None, values))]
+    numbered = all(re.search("[0-9]", value) for value in runs)
+    return numbered and 0 < len(runs) == len(set(runs)) < len(values)
+
+
+def named_header(rows: Sequence[Row], request: Request, least: int) -> int | None:
+    """The first of the leading rows to hold a chosen name, or `least` of the usual ones."""
+    chosen = {_plain(name) for name in request.chosen().values() if isinstance(name, str)}
+    for index, (_, cells) in enumerate(rows[:LEADING_ROWS]):
+        names = [_plain(cell) for cell in cells]
+        found = [at for at, name in enumerate(names) if name in _ANY_NAME or name in chosen]
+        others = [row.cells for row in rows if row.cells != cells]
+        telling = [at for at in found if len(found) == 1 or names_labels(cells[at])]
+        if any(row[at : at + 1] == [cells[at]] for row in others for at in telling):
+            continue  # a name does not come again, as the label "question" does
+        if any(len(cell) > 1 and is_tag(cell) for cell in cells):
+            continue
+        is_first = not any(len(list(filter(None, row.cells))) >= len(cells) for row in rows[:index])
+        brief = all(cell.count(" ") < 3 and not is_number(cell) for cell in cells)
+        if len(found) >= 2 and (is_first or len(found) == len(cells)):
+            return index
+        if is_first and (chosen.intersection(names) or (brief and len(found) >= least)):
+            return index
+    return None
+
+
+class Columns:
+    """The columns of a sample, with their names if it has a header."""
+
+    def __init__(
+        self, place: Line, names: Sequence[str], rows: Sequence[Sequence[str]], request: Request
+    ) -> None:
+        self.place = place
+        self.names = [name.strip() for name in names]
+        self.request = request
+        self.width = len(names or rows[0])
+        self.values = [[row[at].strip() for row in rows] for at in range(self.width)]
+
+    def filled(self, column: int) -> list[str]:
+        return list(filter(None, self.values[column]))
+
+    def find(self, column: Column) -> int | None:
+        """A name as it is spelt, or else in any letter case; or a number."""
+        if isinstance(column, int):
+            return column % self.width if -self.width <= column < self.width else None
+        for spelling in (composed, str.lower, _plain):
+            found = [at for at, name in enumerate(self.names) if spelling(name) == spelling(column)]
+            if len(found) > 1:
+                raise self.ambiguous("column", found)
+            if found:
+                return found[0]
+        return None
+
+    def chosen(self, role: str) -> int | None:
+        column = getattr(self.request, role)
+        found = None if column is None else self.find(column)
+        if found is None and column is not None:
+            advice = "; give a number" if isinstance(column, str) and not self.names else ""
+            raise self.place.error(
+                f"there is no column {column!r}: the file has {self.width}, counted from 0: "
+                f"{self.listing(range(self.width))}{advice}"
+            )
+        return found
+
+    def remembered(self, among: Sequence[int]) -> int | None:
+        """The model's column, if the file has it. A number means nothing beside a header."""
+        column = self.request.remembered
+        if column is None or isinstance(column, int) == bool(self.names):
+            return None
+        found = self.find(column)
+        return found if found in among else None
+
+    def named(self, role: str, among: Sequence[int]) -> int | None:
+        ranks = {at: _RANKS[role].get(_plain(self.names[at])) for at in among if self.names}
+        best = min((rank for rank in ranks.values() if rank is not None), default=None)
+        found = [at for at, rank in ranks.items() if rank is not None and rank == best]
+        return self.only(role, found)
+
+    def only(self, role: str, candidates: Sequence[int]) -> int | None:
+        if len(candidates) > 1 and not (role == "column" and self.request.tagging):
+            raise self.ambiguous(role, candidates)
+        return candidates[0] if candidates else None
+
+    def listing(self, columns: Sequence[int]) -> str:
+        def shown(at: int) -> str:
+            name = f" {self.names[at]!r}" if self.names else ""
+            return f"{at}{name}" + "".join(f" (as in {v[:30]!r})" for v in self.filled(at)[:1])
+
+        return ", ".join(map(shown, columns[:20]))
+
+    def ambiguous(self, role: str, candidates: Sequence[int]) -> Exception:
+        return self.place.error(
+            f"cannot tell which column holds the {_HOLDS[role]}: {self.listing(candidates)}; "
+            f"give {option(role)}"
+        )
+
+    def others(self, *taken: int | None) -> list[int]:
+        """The remaining columns, but for those that are blank in name and in contents."""
+        return [
+            at
+            for at in range(self.width)
+            if at not in taken and (self.filled(at) or (self.names and self.names[at]))
+        ]
+
+    def sentence_column(self) -> int | None:
+        if (chosen := self.chosen("sentence_column")) is not None:
+            return chosen
+        taken = (self.chosen("word_column"), self.chosen("column"))
+        if (named := self.named("sentence_column", self.others(*taken))) is not None:
+            return named
+        leading = self.others(*taken)[: self.width - 2 + sum(at is not None for at in taken)]
+        leading = list(itertools.takewhile(lambda at: self._has_digits(at), leading))
+        found = [at for at in leading if numbers_sentences(self.values[at])]
+        # Of documents and their sentences, the sentences are more.
+        return max(found, key=lambda at: len(set(self.values[at])), default=None)
+
+    def _has_digits(self, column: int) -> bool:
+        return all(re.search("[0-9]", value) for value in self.filled(column))
+
+    def holds_texts(self, in_paragraphs: bool) -> bool:
+        """Whether a row is a text, and not a word."""
+        request = self.request
+        if request.text_column is not None:
+            return True
+        if request.word_column is not None or request.sentence_column is not None:
+            return False
+        every = self.others()
+        if any(are_tags(self.values[at]) for at in every):
+            return False
+        long = [at for at in every if are_texts(self.filled(at))]
+        if any(_plain(name) in _RANKS["word_column"] for name in self.names):
+            return any(len(set(self.values[at])) > 0.9 * len(self.values[at]) for at in long)
+        if in_paragraphs and (not long or (self.width > 2 and self._begins_with_words(long))):
+            return False
+        return bool(long) or any(_plain(name) in _RANKS["text_column"] for name in self.names)
+
+    def _begins_with_words(self, long: Sequence[int]) -> bool:
+        first = self.values[0]
+        return 0 not in long and not self._has_digits(0) and 3 * len(set(first)) > len(first)
+
+    def of_words(self, layout: Layout) -> Layout:
+        """Completes a layout in which a row is a word."""
+        sentences = self.sentence_column() if layout.format == "csv" else None
+        labels = self.chosen("column")
+        words = self.chosen("word_column")
+        if words is None:
+            words = self.named("word_column", self.others(labels, sentences))
+        counting = [at for at in self.others(words, labels) if counts_up(self.values[at])]
+        if words is None:
+            words = self._word_column(self.others(labels, sentences), labels)
+        if labels is None:
+            rest = self.others(words, sentences, *(at for at in counting if at < words))
+            labels = self._word_labels(rest)
+        if labels == words:
+            raise self.place.error(f"column {labels} cannot hold both the words and the labels")
+        restarting = [at for at in counting if at < words and at not in (labels, sentences)]
+        layout = layout._replace(words=words, labels=labels, sentences=sentences)
+        return self._remembering(layout._replace(positions=restarting[-1] if restarting else None))
+
+    def _word_column(self, candidates: list[int], labels: int | None) -> int:
+        """The first that holds neither numbering nor tags."""
+
+        def is_numbering(at: int) -> bool:
+            values = self.values[at]
+            if len(candidates) + (labels is not None) == 2:
+                return counts_up(values) and not are_tags(self.values[-1])
+            return all(map(is_number, values)) or numbers_sentences(values)
+
+        found = [at for at in candidates if not is_numbering(at)]
+        if len(found) > 1 and are_tags(self.values[found[0]]):
+            found = [at for at in found if not are_tags(self.values[at])] or found
+        if not found:
+            return candidates[0] if candidates else 0
+        values = self.values[found[0]]
+        if len(found) > 2 and len(values) >= 20 and 20 * len(set(values)) <= len(values):
+            varied = [at for at in found if 4 * len(set(self.values[at])) > len(values)]
+            if varied:  # the first only names a document, or the like
+                raise self.ambiguous("word_column", found)
+        return found[0]
+
+    def _word_labels(self, rest: list[int]) -> int | None:
+        found = self.remembered(rest)
+        if found is None:
+            found = self.named("column", rest)
+        return rest[-1] if found is None and rest else found
+
+    def of_texts(self, layout: Layout) -> Layout:
+        """Completes a layout in which a row is a text."""
+        labels = self.chosen("column")
+        text = self.chosen("text_column")
+        if not self.request.tagging:
+            self._refuse_tags_in_a_cell(self.others(text) if labels is None else [labels])
+        if text is None:
+            text = self._text_column(self.others(labels))
+        if labels is None:
+            labels = self._text_labels(self.others(text))
+        if labels == text:
+            raise self.place.error(f"column {labels} cannot hold both the texts and the labels")
+        return self._remembering(layout._replace(text=text, labels=labels))
+
+    def _refuse_tags_in_a_cell(self, columns: Sequence[int]) -> None:
+        for at in columns:
+            cells = [re.findall(r"[^\s,'\"\[\]]+", value) for value in self.filled(at)]
+            if any(len(cell) > 1 for cell in cells) and are_tags(list(itertools.chain(*cells))):
+                raise self.place.error(
+                    f"column {self.listing([at])} has a tag for each word in one cell; "
+                    'write a word a row, or JSON Lines with "tokens" and "tags"'
+                )
+
+    def _text_column(self, candidates: list[int]) -> int:
+        wordy = [at for at in candidates if not all(map(is_number, self.filled(at) or ["?"]))]
+        if (named := self.named("text_column", wordy)) is not None:
+            return named
+        labels = self.named("column", candidates) if len(wordy) > 1 else None
+        found = [at for at in wordy if at != labels] or candidates
+        found = [at for at in found if are_texts(self.filled(at))] or found
+        if len(found) > 1:  # labels come again and again, and texts do not
+            found = [at for at in found if not self._repeats(at)] or found
+        if len(found) > 1:
+            sizes = {at: sum(map(len, self.values[at])) for at in found}
+            found = [at for at in found if 2 * sizes[at] > max(sizes.values())] or found
+        text = self.only("text_column", found)
+        if text is None:
+            raise self.place.error("no column is left for the texts")
+        return text
+
+    def _repeats(self, column: int) -> bool:
+        values = self.filled(column)
+        return len(set(values)) <= 0.75 * len(values)
+
+    def _text_labels(self, rest: list[int]) -> int | None:
+        for find in (self.remembered, lambda among: self.named("column", among)):
+            if (found := find(rest)) is not None:
+                return found
+
+        def is_identifier(at: int) -> bool:
+            values = self.filled(at)
+            if self.names and re.search(r"^$|(^|[\W_])(id|idx|index)$", self.names[at].lower()):
+                return True
+            distinct = len(set(values)) == len(values)
+            return not values or (distinct and (len(values) >= 20 or counts_up(values)))
+
+        candidates = [at for at in rest if not is_identifier(at)]
+        return self.only("column", [at for at in candidates if self._repeats(at)] or candidates)
+
+    def _remembering(self, layout: Layout) -> Layout:
+        """A name is worth remembering, and so is a number that the caller had to give."""
+        layout = layout._replace(width=self.width, names=tuple(self.names))
+        if layout.labels is None or not (self.names or self.request.column is not None):
+            return layout
+        name = self.names[layout.labels] if self.names else ""
+        return layout._replace(remembered=name or layout.labels)
