@@ -232,8 +232,3 @@ def _compare(gold: _Found, predicted: _Found) -> tuple[dict[Label, LabelScore], 
         for label in in_order(counts[1] + counts[2])
     }
     return by_label, _label_score(*map(len, groups))
-
-
-def _split(label: str) -> tuple[str, str]:
-    role, kind = Scheme().tag(label)
-    return role, kind or "_"
