@@ -10,7 +10,7 @@ typedef struct {
     int64_t heads;  /* each takes its share of the columns of q, k and v */
     double scale;   /* NaN for 1/√(a head's width) */
     double dropout; /* of the weights, in training */
-    bool causal;    /* hide each key whose position is past the query's */
+    bool causal;    /* hide each key whose position is past the query's; both count from 0 */
     bool masked;    /* a mask follows v */
 } Attention_settings;
 
@@ -19,8 +19,14 @@ typedef struct {
  *
  * The mask is (queries, keys) or (1, keys). An int64 mask hides where it is not zero. A real mask
  * is added, and hides where it is -inf. A query with every key hidden gives zeros.
+ * A hidden key or value leaves no trace, even if it is NaN.
  *
  * Returns a new function, or NULL; free it with free_function. */
 Function* create_attention(Attention_settings settings);
+
+/* The same, where k and v have only `kv_heads` heads, each of which serves a run of q's. With
+ * `relative`, a table (heads, 2·r + 1) follows the mask: a score gets the cell of its head's row at
+ * r + the key's position - the query's, or the nearer end. */
+Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative);
 
 END_PUBLIC

@@ -113,11 +113,11 @@ Status gradient_into(const Function* function, int count, const Shape* shapes, v
         }
     }
     if (!wanted) return STATUS_OK;
-    frame.call.backward = backward;
-    frame.call.gradients = gradients;
 
     TRY(furnish(&frame, greater(signature->scratch, signature->gradient_scratch), recompute));
     Status status = recompute ? run_forward(function, &frame) : STATUS_OK;
+    frame.call.backward = backward;
+    frame.call.gradients = gradients;
     if (!status) status = operation_of(function)->gradient(function, &frame.call);
     return close_frame(&frame, function, status);
 }

@@ -93,6 +93,7 @@
 #define vabs KERNEL(vector_abs)
 #define vsqrt KERNEL(vector_sqrt)
 #define vexp KERNEL(vector_exp)
+#define vexp_below_zero KERNEL(vector_exp_below_zero)
 #define vexpm1 KERNEL(vector_expm1)
 #define vlog KERNEL(vector_log)
 #define vtanh KERNEL(vector_tanh)

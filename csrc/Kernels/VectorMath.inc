@@ -40,6 +40,14 @@ INLINE vec vexp(vec x) {
     return choose(x <= BY_PRECISION(88.72283, 709.782712893383), (vec) y, x + (real) INFINITY);
 }
 
+/* For x ≤ 0 or NaN, as under a softmax: with no overflow to look for, a product makes the power. */
+INLINE vec vexp_below_zero(vec x) {
+    uvec exponent;
+    const vec small = KERNEL(reduced_expm1)(x, &exponent);
+    const vec scale = (vec) (exponent + (uvec) splat(1));
+    return only(~(x < BY_PRECISION(-87.33654, -708.396418532264)), vfma(scale, small, scale));
+}
+
 /* e^x - 1 for x ≤ 0, accurate near 0. */
 INLINE vec vexpm1(vec x) {
     uvec exponent;

@@ -1,195 +1,179 @@
-/* One head of one sequence. A block of scores has rows of KEY_BLOCK cells, used in whole vectors.
+/* One head of one sequence, forward and backward, in the lines of AttentionScores.inc. */
+
+/* Softmax as the keys go by: each query keeps its largest score so far and the sum of exponentials
+ * under it, and rescales what it has gathered when the largest rises. For one vector of queries. */
+INLINE void KERNEL(exponentiate)(Patch patch, real* scores, real* y, int64_t breadth, vec* peak,
+                                 vec* sum) {
+    vec best = *peak, other = *peak;
+    for (int key = 0; key < patch.keys; key += 2) {
+        best = vmax(load(scores + key * LINE, LANES), best);
+        other = vmax(load(scores + lesser(key + 1, patch.keys - 1) * LINE, LANES), other);
+    }
+    best = vmax(best, other);
+    if (patch.key > 0) {
+        const vec decay = vexp(*peak - best);
+        *sum *= decay;
+        for (int64_t column = 0; column < breadth; column++)
+            store(y + column * LINE, decay * load(y + column * LINE, LANES), LANES);
+    }
+    vec added = {0};
+    for (int key = 0; key < patch.keys; key++) {
+        const vec weight = vexp_below_zero(load(scores + key * LINE, LANES) - best);
+        store(scores + key * LINE, weight, LANES);
+        added += weight;
+    }
+    *peak = best;
+    *sum += added;
+}
+
+static void KERNEL(attend)(const Head* head) {
+    const Attending* job = head->job;
+    const Tensor* values = job->call->inputs[2];
+    const bool wary =
+        hides_keys(job) && !KERNEL(is_finite)(key_rows(head, values, 0), head->keys, job->breadth);
+    _Alignas(ALIGNMENT) real scores[KEY_BLOCK * LINE];
+    real *q = head->room, *y = q + job->depth * LINE;
+    real* moments = (real*) job->call->saved + moments_offset(head);
+    for (int64_t query = 0; query < head->queries; query += LINE) {
+        Patch patch = KERNEL(open_block)(head, query, q);
+        vec peaks[QUERY_VECTORS], sums[QUERY_VECTORS] = {{0}};
+        for (int v = 0; v < QUERY_VECTORS; v++) peaks[v] = splat(-BY_PRECISION(FLT_MAX, DBL_MAX));
+        for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
+            KERNEL(score)(head, patch, q, scores);
+            for (int v = 0; v < patch.vectors; v++)
+                KERNEL(exponentiate)(patch, scores + v * LANES, y + v * LANES, job->breadth,
+                                     &peaks[v], &sums[v]);
+            KERNEL(drop_weights)(head, patch, scores);
+            KERNEL(gather)(y, key_rows(head, values, patch.key), job->breadth, scores, patch, wary);
+        }
+        for (int v = 0; v < patch.vectors; v++) {
+            const int n = lesser(LANES, patch.queries - v * LANES);
+            const ivec sees = sums[v] != 0;
+            const vec share = only(sees, 1 / sums[v]);
+            store(moments + query + v * LANES, peaks[v], n);
+            store(moments + head->queries + query + v * LANES, share, n);
+            for (real* line = y + v * LANES; line < y + job->breadth * LINE; line += LINE)
+                store(line, only(sees, share * load(line, LANES)), LANES);
+        }
+        const Matrix result = query_rows(head, job->call->outputs[0], query);
+        transpose_block(REAL_DTYPE, (void*) result.data, result.row, y, LINE, job->breadth,
+                        patch.queries, false);
+    }
+}
+
+/* A patch's rows of a key's gradient += its lines · the queries' `rows`. */
+static void KERNEL(scatter)(const Head* head, int input, const real* lines, Matrix rows,
+                            int64_t width, Patch patch, bool wary) {
+    const Gradient* gradient = &head->job->call->gradients[input];
+    if (!gradient->mode) return;
+    const Matrix target = key_rows(head, gradient->tensor, patch.key);
+    if (!wary)
+        gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                      .m = patch.keys,
+                      .n = width,
+                      .k = patch.queries,
+                      .a = row_major(lines, LINE),
+                      .b = rows,
+                      .c = (void*) target.data,
+                      .c_step = target.row,
+                      .accumulate = true});
+    for (int key = 0; wary && key < patch.keys; key++)
+        for (int query = 0; query < patch.queries; query++)
+            if (lines[key * LINE + query] != 0)
+                scale_strip(REAL_DTYPE, (real*) target.data + key * target.row,
+                            (const real*) rows.data + query * rows.row, lines[key * LINE + query],
+                            width, true);
+}
+
+/* What is added to the scores has their gradient. */
+static void KERNEL(pass_to_additions)(const Head* head, Patch patch, const real* slopes) {
+    const Attending* job = head->job;
+    real* d_mask = job->mask ? gradient_cells(job->call, 3) : NULL;
+    real* d_table = job->table ? gradient_cells(job->call, table_input(job->self)) : NULL;
+    for (int query = 0; (d_mask || d_table) && query < patch.queries; query++)
+        for (int key = 0; key < patch.keys; key++) {
+            const real slope = slopes[key * LINE + query];
+            if (d_mask) d_mask[mask_offset(head, patch.query + query, patch.key + key)] += slope;
+            if (d_table)
+                d_table[table_offset(head, patch.key + key - patch.query - query)] += slope;
+        }
+}
+
+/* What the gradient needs of each query of a block. */
+typedef struct {
+    real peaks[LINE], shares[LINE], means[LINE];
+} KERNEL(Moments);
+
+/* A query whose backward is all zeros gets no share, so that its NaN, if it has one, stays its own.
  */
-
-/* scores = scale·q·kᵀ + mask, with -inf wherever a key is hidden or absent. */
-static void KERNEL(score)(const Head* head, Block block, real* scores) {
-    const Attending* job = head->job;
-    gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                  .m = block.rows,
-                  .n = block.columns,
-                  .k = job->depth,
-                  .a = rows_from(job->call->inputs[0], head->q, block.row),
-                  .b = transposed(rows_from(job->call->inputs[1], head->k, block.column)),
-                  .c = scores,
-                  .c_step = KEY_BLOCK,
-                  .padded = true});
-    const real scale = job->scale;
-    for (int64_t r = 0; r < block.rows; r++, scores += KEY_BLOCK) {
-        const int visible =
-            job->settings->causal
-                ? greater(lesser(block.row + r + 1 - block.column, block.columns), 0)
-                : block.columns;
-        for (int i = 0; i < block.columns; i += LANES)
-            store(scores + i,
-                  choose(lane_numbers() < visible - i, scale * load(scores + i, LANES),
-                         splat(-INFINITY)),
-                  LANES);
-        if (!job->mask) continue;
-        const void* mask = cells_from(job->mask, mask_offset(head, block.row + r, block.column));
-        if (job->mask->shape.dtype == DTYPE_INT64) {
-            for (int i = 0; i < visible; i++)
-                scores[i] = ((const int64_t*) mask)[i] ? -INFINITY : scores[i];
-        } else {
-            EACH_VECTOR(visible, {
-                const vec term = load((const real*) mask + i, n);
-                store(scores + i,
-                      choose(term == (real) -INFINITY, term, load(scores + i, n) + term), n);
-            });
-        }
+static void KERNEL(recall)(const Head* head, Patch patch, KERNEL(Moments) * found) {
+    const Call* call = head->job->call;
+    const real* saved = (const real*) call->saved + moments_offset(head) + patch.query;
+    memset(found, 0, sizeof *found);
+    const Matrix ys = query_rows(head, call->outputs[0], patch.query);
+    const Matrix gs = query_rows(head, call->backward[0], patch.query);
+    for (int query = 0; query < patch.queries; query++) {
+        const real* y = (const real*) ys.data + query * ys.row;
+        const real* g = (const real*) gs.data + query * gs.row;
+        vec products = {0};
+        EACH_VECTOR(head->job->breadth, products += load(y + i, n) * load(g + i, n));
+        found->means[query] = sum_lanes(products);
+        found->peaks[query] = saved[query];
+        bool heard = found->means[query] == found->means[query];
+        for (int64_t i = 0; !heard && i < head->job->breadth; i++) heard = g[i] != 0;
+        found->shares[query] = heard ? saved[head->queries + query] : 0;
     }
 }
 
-static void KERNEL(drop_weights)(const Head* head, Block block, real* weights) {
+/* Recomputes each patch's weights p. With dp = v·g, the scores' gradient is p·(dp - g·y). */
+static void KERNEL(differentiate)(const Head* head) {
     const Attending* job = head->job;
-    for (int64_t r = 0; job->dropout > 0 && r < block.rows; r++, weights += KEY_BLOCK)
-        drop_strip(REAL_DTYPE, weights, weights, block.columns, false, job->dropout,
-                   scramble(job->call->random + head->moments + block.row + r), block.column);
-}
-
-/* Softmax as the keys go by: each row keeps its largest score so far and the sum of exponentials
- * under it, and rescales what it has gathered whenever the largest rises. */
-static void KERNEL(attend)(const void* context, int64_t task) {
-    const Head head = find_head(context, task);
-    const Attending* job = head.job;
-    _Alignas(ALIGNMENT) real scores[QUERY_BLOCK * KEY_BLOCK];
-    real peaks[QUERY_BLOCK];
-    real sums[QUERY_BLOCK];
-    real* moments = (real*) job->call->saved + 2 * head.moments;
-    for (Block block = {0}; (block.rows = lesser(QUERY_BLOCK, head.queries - block.row)) > 0;
-         block.row += block.rows) {
-        real* y = (real*) job->call->outputs[0]->data + head.y + block.row * job->v_step;
-        for (int r = 0; r < block.rows; r++) {
-            peaks[r] = -BY_PRECISION(FLT_MAX, DBL_MAX);
-            sums[r] = 0;
-        }
-        for (block.column = 0; (block.columns = keys_left(&head, block)) > 0;
-             block.column += block.columns) {
-            real before[QUERY_BLOCK];
-            KERNEL(score)(&head, block, scores);
-            for (int r = 0; r < block.rows; r++) {
-                vec best = splat(before[r] = peaks[r]);
-                for (int i = 0; i < block.columns; i += LANES)
-                    best = vmax(load(scores + r * KEY_BLOCK + i, LANES), best);
-                peaks[r] = max_lanes(best);
-            }
-            for (int r = 0; r < block.rows; r++) {
-                real* row = scores + r * KEY_BLOCK;
-                vec sum = {0};
-                for (int i = 0; i < block.columns; i += LANES) {
-                    const vec weight = vexp(load(row + i, LANES) - peaks[r]);
-                    store(row + i, weight, LANES);
-                    sum += weight;
-                }
-                if (block.column > 0 && peaks[r] > before[r]) {
-                    const real decay = vexp(splat(before[r] - peaks[r]))[0];
-                    scale_strip(REAL_DTYPE, y + r * job->v_step, y + r * job->v_step, decay,
-                                job->breadth, false);
-                    sums[r] *= decay;
-                }
-                sums[r] += sum_lanes(sum);
-            }
-            KERNEL(drop_weights)(&head, block, scores);
-            gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                          .m = block.rows,
-                          .n = job->breadth,
-                          .k = block.columns,
-                          .a = row_major(scores, KEY_BLOCK),
-                          .b = rows_from(job->call->inputs[2], head.v, block.column),
-                          .c = y,
-                          .c_step = job->v_step,
-                          .accumulate = block.column > 0});
-        }
-        for (int r = 0; r < block.rows; r++, y += job->v_step, moments += 2) {
-            const real share = sums[r] == 0 ? 0 : 1 / sums[r];
-            moments[0] = peaks[r];
-            moments[1] = share;
-            EACH_VECTOR(job->breadth,
-                        store(y + i, share == 0 ? splat(0) : share * load(y + i, n), n));
-        }
-    }
-}
-
-/* Recomputes each block's weights p. With dp = g·vᵀ, the scores' gradient is p·(dp - g·y). */
-static void KERNEL(differentiate)(const void* context, int64_t task) {
-    const Head head = find_head(context, task);
-    const Attending* job = head.job;
     const Call* call = job->call;
-    _Alignas(ALIGNMENT) real weights[QUERY_BLOCK * KEY_BLOCK], slopes[QUERY_BLOCK * KEY_BLOCK];
-    real means[QUERY_BLOCK];
-    real* dq = gradient_cells(call, 0);
-    real* dk = gradient_cells(call, 1);
-    real* dv = gradient_cells(call, 2);
-    real* d_mask = job->mask ? gradient_cells(call, 3) : NULL;
+    Tensor* const* inputs = call->inputs;
+    const bool wary =
+        hides_keys(job) &&
+        !(KERNEL(is_finite)(query_rows(head, inputs[0], 0), head->queries, job->depth) &&
+          KERNEL(is_finite)(key_rows(head, inputs[1], 0), head->keys, job->depth));
+    _Alignas(ALIGNMENT) real weights[KEY_BLOCK * LINE], slopes[KEY_BLOCK * LINE];
+    real *q = head->room, *dq = q + job->depth * LINE, *g = dq + job->depth * LINE;
     const real scale = job->scale;
-    for (Block block = {0}; (block.rows = lesser(QUERY_BLOCK, head.queries - block.row)) > 0;
-         block.row += block.rows) {
-        const Matrix g = rows_from(call->backward[0], head.y, block.row);
-        const real* moments = (const real*) call->saved + 2 * (head.moments + block.row);
-        for (int r = 0; r < block.rows; r++) {
-            const real* y = (const real*) call->outputs[0]->data + head.y + (block.row + r) * g.row;
-            vec sum = {0};
-            EACH_VECTOR(job->breadth,
-                        sum += load(y + i, n) * load((const real*) g.data + r * g.row + i, n));
-            means[r] = sum_lanes(sum);
-        }
-        for (block.column = 0; (block.columns = keys_left(&head, block)) > 0;
-             block.column += block.columns) {
-            KERNEL(score)(&head, block, weights);
-            gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                          .m = block.rows,
-                          .n = block.columns,
-                          .k = job->breadth,
-                          .a = g,
-                          .b = transposed(rows_from(call->inputs[2], head.v, block.column)),
-                          .c = slopes,
-                          .c_step = KEY_BLOCK,
-                          .padded = true});
-            KERNEL(drop_weights)(&head, block, slopes);
-            for (int r = 0; r < block.rows; r++) {
-                real *p = weights + r * KEY_BLOCK, *dp = slopes + r * KEY_BLOCK;
-                real* mask_row =
-                    d_mask ? d_mask + mask_offset(&head, block.row + r, block.column) : NULL;
-                for (int i = 0; i < block.columns; i += LANES) {
-                    const vec weight =
-                        vexp(load(p + i, LANES) - moments[2 * r]) * moments[2 * r + 1];
-                    const vec slope = only(weight != 0, weight * (load(dp + i, LANES) - means[r]));
-                    store(p + i, weight, LANES);
-                    store(dp + i, scale * slope, LANES);
-                    if (mask_row) emit(mask_row + i, slope, lesser(LANES, block.columns - i), true);
+    for (int64_t query = 0; head->keys > 0 && query < head->queries; query += LINE) {
+        Patch patch = KERNEL(open_block)(head, query, q);
+        const Matrix backward = query_rows(head, call->backward[0], query);
+        KERNEL(Moments) moments;
+        KERNEL(recall)(head, patch, &moments);
+        KERNEL(to_lines)(g, backward, job->breadth, patch);
+        for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
+            KERNEL(score)(head, patch, q, weights);
+            KERNEL(multiply)(slopes, key_rows(head, inputs[2], patch.key), patch.keys, g,
+                             job->breadth, patch.vectors, false);
+            KERNEL(drop_weights)(head, patch, slopes);
+            for (int i = 0; i < patch.vectors * LANES; i += LANES) {
+                const vec peak = load(moments.peaks + i, LANES),
+                          mean = load(moments.means + i, LANES);
+                const vec share = load(moments.shares + i, LANES);
+                for (int at = i; at < patch.keys * LINE; at += LINE) {
+                    const vec p =
+                        only(share != 0, share * vexp_below_zero(load(weights + at, LANES) - peak));
+                    store(weights + at, p, LANES);
+                    store(slopes + at, only(p != 0, p * (load(slopes + at, LANES) - mean)), LANES);
                 }
             }
-            KERNEL(drop_weights)(&head, block, weights);
-            const Matrix p = row_major(weights, KEY_BLOCK), ds = row_major(slopes, KEY_BLOCK);
-            if (dq)
-                gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                              .m = block.rows,
-                              .n = job->depth,
-                              .k = block.columns,
-                              .a = ds,
-                              .b = rows_from(call->inputs[1], head.k, block.column),
-                              .c = dq + head.q + block.row * job->q_step,
-                              .c_step = job->q_step,
-                              .accumulate = true});
-            if (dk)
-                gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                              .m = block.columns,
-                              .n = job->depth,
-                              .k = block.rows,
-                              .a = transposed(ds),
-                              .b = rows_from(call->inputs[0], head.q, block.row),
-                              .c = dk + head.k + block.column * job->q_step,
-                              .c_step = job->q_step,
-                              .accumulate = true});
-            if (dv)
-                gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                              .m = block.columns,
-                              .n = job->breadth,
-                              .k = block.rows,
-                              .a = transposed(p),
-                              .b = g,
-                              .c = dv + head.v + block.column * job->v_step,
-                              .c_step = job->v_step,
-                              .accumulate = true});
+            KERNEL(pass_to_additions)(head, patch, slopes);
+            for (real* line = slopes; line < slopes + patch.keys * LINE; line += LINE)
+                for (int i = 0; i < patch.vectors * LANES; i += LANES)
+                    store(line + i, scale * load(line + i, LANES), LANES);
+            KERNEL(drop_weights)(head, patch, weights);
+            if (call->gradients[0].mode)
+                KERNEL(gather)(dq, key_rows(head, inputs[1], patch.key), job->depth, slopes, patch,
+                               wary);
+            KERNEL(scatter)(head, 1, slopes, query_rows(head, inputs[0], query), job->depth, patch,
+                            wary);
+            KERNEL(scatter)(head, 2, weights, backward, job->breadth, patch, false);
         }
+        if (!call->gradients[0].mode) continue;
+        const Matrix target = query_rows(head, call->gradients[0].tensor, query);
+        transpose_block(REAL_DTYPE, (void*) target.data, target.row, dq, LINE, job->depth,
+                        patch.queries, true);
     }
 }

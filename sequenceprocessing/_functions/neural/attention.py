@@ -15,6 +15,12 @@ class Attention(Nary):
     Its inputs are q, k and v; the mask, if `masked`; and, for packed batches, the lengths of the
     queries' sequences and of the keys'. The mask is (queries, keys) or (1, keys): true or non-zero
     integers hide a key, and reals are added. `scale` defaults to 1/√(a head's width).
+
+    `causal` counts queries and keys alike from 0. For new queries over earlier keys, use the cache
+    of `layers.MultiheadAttention`.
+
+    With `kv_heads`, k and v have fewer heads, each shared by a run of q's. With `relative`, a table
+    (heads, 2·r + 1) follows the mask: a score gets its head's cell at r + key - query, clipped.
     """
 
     heads: int
@@ -22,6 +28,8 @@ class Attention(Nary):
     causal: bool
     masked: bool
     dropout: float
+    kv_heads: int | None
+    relative: bool
 
     def __init__(
         self,
@@ -31,6 +39,8 @@ class Attention(Nary):
         causal: bool = False,
         masked: bool = False,
         dropout: float = 0.0,
+        kv_heads: int | None = None,
+        relative: bool = False,
     ) -> None:
         super().__init__(
             heads=as_integer(heads, "heads", 1),
@@ -38,16 +48,22 @@ class Attention(Nary):
             causal=as_flag(causal, "causal"),
             masked=as_flag(masked, "masked"),
             dropout=as_real(dropout, "dropout", 0, 1),
+            kv_heads=None if kv_heads is None else as_integer(kv_heads, "kv_heads", 1),
+            relative=as_flag(relative, "relative"),
         )
 
     def _create(self) -> Handle:
-        settings = {name: getattr(self, name) for name in self._settings}
-        return Handle(
-            "attention", {**settings, "scale": math.nan if self.scale is None else self.scale}
-        )
+        scale = math.nan if self.scale is None else self.scale
+        settings = (self.heads, scale, self.dropout, self.causal, self.masked)
+        return Handle("attention", settings, self.kv_heads or self.heads, self.relative)
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace(", kv_heads=None", "").replace(", relative=False", "")
 
     def _accepts(self, position: int) -> str:
-        return REAL if position < 3 else ANY if position == 3 and self.masked else INTEGER
+        if position == 3 and self.masked:
+            return ANY
+        return REAL if position < 3 + self.masked + self.relative else INTEGER
 
     def _key(self) -> object:
         return None if self.dropout else super()._key()

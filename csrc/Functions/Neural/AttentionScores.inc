@@ -1,0 +1,153 @@
+/* Attention keeps each query of a block in a lane. A "line" is one cell for each of those queries:
+ * of a key's scores, or of a column of q or y. Keys and values are then read where they lie, and
+ * softmax never sums across lanes. */
+
+#define LINE (QUERY_VECTORS * LANES)
+
+/* One tile of `multiply`. A short one repeats its last row. */
+INLINE void KERNEL(line_tile)(int vectors, int height, real* c, Matrix a, int64_t rows,
+                              const real* b, int64_t depth, bool accumulate) {
+    const real* from[8];
+    vec sums[8][QUERY_VECTORS];
+    UNROLLED
+    for (int r = 0; r < height; r++) {
+        from[r] = (const real*) a.data + lesser(r, rows - 1) * a.row;
+        UNROLLED
+        for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
+    }
+    for (int64_t p = 0, at = 0; p < depth; p++, at += a.column, b += LINE) {
+        vec line[QUERY_VECTORS];
+        UNROLLED
+        for (int v = 0; v < vectors; v++) line[v] = load(b + v * LANES, LANES);
+        UNROLLED
+        for (int r = 0; r < height; r++) {
+            const vec factor = splat(from[r][at]);
+            UNROLLED
+            for (int v = 0; v < vectors; v++) sums[r][v] = vfma(factor, line[v], sums[r][v]);
+        }
+    }
+    UNROLLED
+    for (int r = 0; r < height; r++) {
+        if (r == rows) break;
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            emit(c + r * LINE + v * LANES, sums[r][v], LANES, accumulate);
+    }
+}
+
+/* `rows` lines of c = a · `depth` lines of b. */
+static void KERNEL(multiply)(real* c, Matrix a, int64_t rows, const real* b, int64_t depth,
+                             int vectors, bool accumulate) {
+    enum { TALL = 8, USUAL = VECTOR_BYTES == 64 ? 8 : 4 /* as the registers allow */ };
+    for (const int height = vectors == 1 ? TALL : USUAL; rows > 0; rows -= height) {
+        switch (vectors) {
+        case 1: KERNEL(line_tile)(1, TALL, c, a, rows, b, depth, accumulate); break;
+        case 2: KERNEL(line_tile)(2, USUAL, c, a, rows, b, depth, accumulate); break;
+        default: KERNEL(line_tile)(3, USUAL, c, a, rows, b, depth, accumulate);
+        }
+        if (rows <= height) break;
+        c += height * LINE;
+        a.data = (const real*) a.data + height * a.row;
+    }
+}
+
+/* lines += `width` columns of a patch's rows, weighted. In a `wary` sum a weight of zero leaves no
+ * trace even of a NaN, which is slow. */
+static void KERNEL(gather)(real* lines, Matrix rows, int64_t width, const real* weights,
+                           Patch patch, bool wary) {
+    if (!wary) {
+        KERNEL(multiply)(lines, transposed(rows), width, weights, patch.keys, patch.vectors,
+                         patch.key > 0);
+        return;
+    }
+    for (int64_t column = 0; column < width; column++)
+        for (int i = 0; i < patch.vectors * LANES; i += LANES) {
+            vec sum = {0};
+            for (int key = 0; key < patch.keys; key++) {
+                const vec weight = load(weights + key * LINE + i, LANES);
+                const real cell = ((const real*) rows.data)[key * rows.row + column];
+                sum = choose(weight != 0, vfma(splat(cell), weight, sum), sum);
+            }
+            emit(lines + column * LINE + i, sum, LANES, patch.key > 0);
+        }
+}
+
+static bool KERNEL(is_finite)(Matrix rows, int64_t count, int64_t width) {
+    uvec unordered = {0};
+    for (int64_t r = 0; r < count; r++)
+        EACH_VECTOR(width,
+                    unordered |= (uvec) (load((const real*) rows.data + r * rows.row + i, n) * 0));
+    return sum_lanes((vec) unordered) == 0;
+}
+
+/* Turns a patch's rows into lines. The spare lanes are zero. */
+static void KERNEL(to_lines)(real* lines, Matrix rows, int64_t width, Patch patch) {
+    for (int64_t column = 0; patch.queries % LANES && column < width; column++)
+        store(lines + column * LINE + (patch.vectors - 1) * LANES, splat(0), LANES);
+    transpose_block(REAL_DTYPE, lines, LINE, rows.data, rows.row, patch.queries, width, false);
+}
+
+static void KERNEL(add_table)(const Head* head, Patch patch, real* scores) {
+    const real* table = head->job->table->data;
+    real diagonals[KEY_BLOCK + LINE]; /* from the last key's distance to the first query, falling */
+    for (int i = 0; i < patch.keys + patch.vectors * LANES; i++)
+        diagonals[i] = table[table_offset(head, patch.key + patch.keys - 1 - patch.query - i)];
+    for (int key = 0; key < patch.keys; key++)
+        for (int i = 0; i < patch.vectors * LANES; i += LANES)
+            emit(scores + key * LINE + i, load(diagonals + patch.keys - 1 - key + i, LANES), LANES,
+                 true);
+}
+
+static void KERNEL(add_mask)(const Head* head, Patch patch, real* scores) {
+    const Tensor* mask = head->job->mask;
+    for (int query = 0; query < patch.queries; query++) {
+        const void* row = cells_from(mask, mask_offset(head, patch.query + query, patch.key));
+        real* score = scores + query;
+        if (mask->shape.dtype == DTYPE_INT64)
+            for (const int64_t *hidden = row, *end = hidden + patch.keys; hidden < end;
+                 score += LINE)
+                *score = *hidden++ ? -INFINITY : *score;
+        else
+            for (const real *term = row, *end = term + patch.keys; term < end;
+                 term++, score += LINE)
+                *score = *term == -INFINITY ? *term : *score + *term;
+    }
+}
+
+/* A line for each key: scale·k·q + table + mask, with -inf wherever it is hidden. */
+static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
+    const Attending* job = head->job;
+    KERNEL(multiply)(scores, key_rows(head, job->call->inputs[1], patch.key), patch.keys, q,
+                     job->depth, patch.vectors, false);
+    if (job->table) KERNEL(add_table)(head, patch, scores);
+    if (job->mask) KERNEL(add_mask)(head, patch, scores);
+    if (!job->self->settings.causal) return;
+    for (int key = greater(lesser(patch.query + 1 - patch.key, KEY_BLOCK), 0); key < patch.keys;
+         key++)
+        for (int i = 0, before = patch.key + key - patch.query; i < before; i += LANES) {
+            real* cells = scores + key * LINE + i;
+            store(cells, choose(lane_numbers() < before - i, splat(-INFINITY), load(cells, LANES)),
+                  LANES);
+        }
+}
+
+/* The block of queries from `query` on, with its lines of q, scaled. */
+static Patch KERNEL(open_block)(const Head* head, int64_t query, real* q) {
+    const Attending* job = head->job;
+    Patch patch = {.query = query, .queries = lesser(LINE, head->queries - query)};
+    patch.vectors = divide_up(patch.queries, LANES);
+    KERNEL(to_lines)(q, query_rows(head, job->call->inputs[0], query), job->depth, patch);
+    const real scale = job->scale;
+    for (real* line = q; line < q + job->depth * LINE; line += LINE)
+        for (int i = 0; i < patch.vectors * LANES; i += LANES)
+            store(line + i, scale * load(line + i, LANES), LANES);
+    return patch;
+}
+
+static void KERNEL(drop_weights)(const Head* head, Patch patch, real* weights) {
+    const Attending* job = head->job;
+    const int64_t first = head->first_key * job->self->settings.heads + head->number * head->keys;
+    for (int key = 0; job->dropout > 0 && key < patch.keys; key++, weights += LINE)
+        drop_strip(REAL_DTYPE, weights, weights, patch.vectors * LANES, false, job->dropout,
+                   scramble(job->call->random + first + patch.key + key), patch.query);
+}
