@@ -12,7 +12,7 @@ from .._functions.elementwise.activations import GELU, ReLU
 from .._functions.neural.attention import Attention
 from .._functions.sequence.cached import CachedAttention, CachedPositions
 from .._functions.sequence.positions import LAYOUTS, Positions, Rotary, Sinusoidal
-from .._functions.structure.rearrange import Concat, Split
+from .._functions.structure.rearrange import Split
 from .._ir.node import Node
 from .._runtime.graph import Graph
 from ._basic import Layer, LayerNorm, Linear, dropped, project
@@ -179,17 +179,13 @@ class MultiheadAttention(Layer):
                 CachedAttention(self.num_heads, self.num_kv_heads, causal)(q, k, v)
             )
         attend = Attention(
-            self.num_heads, causal=is_causal, masked=attn_mask is not None, dropout=self.dropout
+            self.num_heads,
+            kv_heads=None if self.num_kv_heads == self.num_heads else self.num_kv_heads,
+            causal=is_causal,
+            masked=attn_mask is not None,
+            dropout=self.dropout,
         )
-        return self.out_proj(attend(q, self._for_each_head(k), self._for_each_head(v), *extras))
-
-    def _for_each_head(self, shared: Node) -> Node:
-        group = self.num_heads // self.num_kv_heads
-        if group == 1:
-            return shared
-        leading = shared.shape[:-1]
-        heads = shared.reshape(*leading, self.num_kv_heads, self.embed_dim // self.num_heads)
-        return Concat(-1)(*[heads] * group).reshape(*leading, self.embed_dim)
+        return self.out_proj(attend(q, k, v, *extras))
 
 
 class TransformerBlock(Layer):
