@@ -105,13 +105,14 @@ class Scores(_Fields):
             f"{label!s:<{width}}  {p:9.2%} {r:7.2%} {f1:7.2%}  {n:7}"
             for label, (p, r, f1, n) in self.by_label.items()
         ]
-        lines += ["", f"macro F1 {self.macro_f1:.2%}"]
-        lines.append(f"accuracy {self.accuracy:.2%} of {self.total}")
+        lines += ["", f"accuracy {self.accuracy:.2%} of {self.total}"]
         if self.span_rules:
             lines.append(
                 f"span F1 {self.span_f1:.2%} (precision {self.span_precision:.2%}, "
                 f"recall {self.span_recall:.2%}) by {self.span_rules} rules"
             )
+        else:
+            lines.append(f"macro F1 {self.macro_f1:.2%}")
         return "\n".join(lines)
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -96,7 +97,13 @@ def baseline(train: Sequence[sp.Sentence], test: Sequence[sp.Sentence]) -> float
     return sp.metrics.score((s.labels or [] for s in test), guesses, bio=False).accuracy
 
 
-def run(path: str | None) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", nargs="?")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Train a small attention tagger, written from the simple functions."""
+    path = arguments.corpus
     if path is None:
         print("No corpus was given, so this uses 2,000 generated sentences.")
     sentences = generate(2000) if path is None else [s for s in sp.read_corpus(path) if s.words]
@@ -107,7 +114,8 @@ def run(path: str | None) -> None:
     g = sp.Graph()
     shuffled = [sentences[i] for i in g.rng.permutation(len(sentences))]
     cut = max(len(shuffled) // 10, 1)
-    test, train = shuffled[:cut], shuffled[cut:]
+    test = shuffled[:cut]
+    train = shuffled[cut:]
     words = {word: i for i, word in enumerate(sorted({w for s in train for w in s.words}), 1)}
     labels = sorted({label for s in train for label in s.labels or ()})
 
@@ -117,7 +125,8 @@ def run(path: str | None) -> None:
 
     logits = network(g, len(words) + 1, len(labels))
     loss = sp.cross_entropy(logits, g.input("labels", ("tokens",), dtype="int64"))
-    learn, predict = g.compile(loss, training=True), g.compile(logits)
+    learn = g.compile(loss, training=True)
+    predict = g.compile(logits)
     examples = [{**inputs(s), "labels": np.searchsorted(labels, s.labels or [])} for s in train]
     steps = EPOCHS * len(examples)
     optimizer = sp.Adam(g, lr=2e-3, lr_decay=0.03 ** (1 / steps), max_grad_norm=1.0, sparse=True)

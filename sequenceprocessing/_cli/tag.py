@@ -3,74 +3,107 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import itertools
-import json
-import sys
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any
 
-import sequenceprocessing as sp
+from .._models import Classifier, Tagger
+from .._text import Block, Sentence, read_blocks
+from .._text.formats.blocks import as_json
+from .extract import record_of
+from .inputs import (
+    add_layout,
+    add_model,
+    add_stream,
+    batch_size,
+    chosen_model,
+    groups,
+    is_typed,
+    opened,
+    request_of,
+)
+from .output import add_json, answer, complain, counter
 
-from .._models import Labeller
-from .._models.training import progress_bar
-from .._text import Block, Request, read_blocks
+_MOST_WORDS = 10_000  # that are held at a time, beyond one sentence
+_ATTACHED = re.compile(r"[^\W\d]{4}[,.;:!?]+$")
 
 
-def _groups(blocks: Iterable[Block], size: int) -> Iterator[list[Block]]:
-    """Up to `size` blocks at a time, and fewer if they are long."""
-    remaining = iter(blocks)
-    for first in remaining:
-        group, words = [first], len(first.sentence or ())
-        for block in itertools.islice(remaining, size - 1):
-            group.append(block)
-            words += len(block.sentence or ())
-            if words > 10_000:
-                break
-        yield group
-
-
-def _tagged(model: Any, group: list[Block], as_json: bool) -> Iterator[str]:
-    sentences = [block.sentence for block in group if block.sentence is not None]
-    if not as_json:
-        labels = iter(model.predict(sentences))
-        for block in group:
-            yield from block.write("O" if block.sentence is None else next(labels))
-        return
-    for sentence, found in zip(sentences, model.predict_with_confidence(sentences)):
-        if isinstance(model, sp.Classifier):
-            record = {"label": found[0], "confidence": round(found[1], 4)}
-        else:
-            record = {
-                "labels": [label for label, _ in found],
-                "confidences": [round(p, 4) for _, p in found],
-            }
-            if model.has_spans:
-                record["spans"] = [span._asdict() for span in sp.metrics.spans(record["labels"])]
-        yield json.dumps({"words": sentence.words, **record}, ensure_ascii=False)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    add_stream(parser, "sentences in any format")
+    add_json(parser)
+    add_layout(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Label a file or a pipe as it streams by, and write it back in its own format."""
-    model = Labeller.load(arguments.model)
-    piped = arguments.file == "-"
-    typed = piped and sys.stdin.isatty()
-    size = (1 if typed else 256) if arguments.batch_size is None else arguments.batch_size
-    if size < 1:
-        raise ValueError(f"--batch-size: expected at least 1, got {size}")
-    with contextlib.ExitStack() as stack:
-        stream = sys.stdin.buffer if piped else stack.enter_context(open(arguments.file, "rb"))
-        format = arguments.format or ("text" if typed else None)
-        _, blocks = read_blocks(
-            stream,
-            "standard input" if piped else arguments.file,
-            Request(format, arguments.column, arguments.word_column, tagging=True),
-        )
-        bar = stack.enter_context(
-            progress_bar(sys.stderr.isatty() and not sys.stdout.isatty(), 0, unit=" words")
-        )
-        for group in _groups(blocks, size):
-            sys.stdout.writelines(line + "\n" for line in _tagged(model, group, arguments.json))
-            sys.stdout.flush()
+    size = batch_size(arguments, 256)
+    model = chosen_model(arguments, "tagger", "classifier")
+    is_tagger = isinstance(model, Tagger)
+    request = request_of(
+        arguments,
+        format=arguments.format or ("text" if is_typed(arguments) else None),
+        remembered=model.column_ if is_tagger and not arguments.json else None,
+        classes=model.classes_,
+        tagging=True,
+        dialogue=size == 1,
+    )
+    write = _records if arguments.json else _written_back
+    with opened(arguments.file) as (stream, source), counter(" words") as bar:
+        layout, blocks = read_blocks(stream, source, request)
+        watching = is_tagger and layout.format == "text"
+        for group in groups(blocks, size, lambda block: len(block.sentence or ()), _MOST_WORDS):
+            sentences = [block.sentence for block in group if block.sentence is not None]
+            if watching and (word := _unsplit_word(model, sentences)):
+                advice = "for running text, use the extract command"
+                complain("warning", f"{source}: {word!r} is taken as one word; {advice}")
+                watching = False
+            answer(list(write(model, group)))
             if bar is not None:
-                bar.update(sum(len(block.sentence or ()) for block in group))
+                bar.update(sum(map(len, sentences)))
+
+
+def _unsplit_word(tagger: Tagger, sentences: list[Sentence]) -> str | None:
+    """A word with punctuation on it, if the tagger's corpus would have had two."""
+    words = (word for sentence in sentences for word in sentence.words)
+    suspects = (word for word in words if not word[-1].isalnum() and _ATTACHED.search(word))
+    return next((word for word in suspects if len(tagger._text_splitter().words(word)) > 1), None)
+
+
+def _inputs(group: list[Block]) -> tuple[list[Any], bool]:
+    """What the model is to read, and whether that is raw text, which it splits in its own way."""
+    raw = any(block.raw for block in group)
+    sentences = [block.sentence for block in group if block.sentence is not None]
+    return [sentence.text if raw else sentence for sentence in sentences], raw
+
+
+def _written_back(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
+    inputs, raw = _inputs(group)
+    outside = "O"
+    if isinstance(model, Tagger):
+        found = model.extract(inputs) if raw else model.predict(inputs)
+        outside = str(model.scheme_.outside) if model.scheme_ else outside
+    else:
+        found = model.predict(inputs)
+        found = list(map(tuple, found)) if model.multi_label_ else found
+    answers = iter(found)
+    for block in group:
+        yield from block.write(outside if block.sentence is None else next(answers))
+
+
+def _records(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
+    inputs, raw = _inputs(group)
+    if raw and isinstance(model, Tagger):
+        yield from map(record_of, inputs, model.extract(inputs))
+        return
+    answers: list[Any] = model.predict_with_confidence(inputs)
+    for given, found in zip(inputs, answers):
+        record: dict[str, Any] = {"text": given} if raw else {"words": given.words}
+        if isinstance(model, Classifier) and not model.multi_label_:
+            record.update(label=found[0], confidence=round(found[1], 4))
+        else:
+            record["labels"] = [label for label, _ in found]
+            record["confidences"] = [round(confidence, 4) for _, confidence in found]
+        if isinstance(model, Tagger) and model.scheme_:
+            record["spans"] = [span._asdict() for span in model.scheme_.spans(record["labels"])]
+        yield as_json(record)

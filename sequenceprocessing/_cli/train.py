@@ -4,83 +4,145 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 import time
 from typing import Any
 
-import sequenceprocessing as sp
-
-from .._files import container
-from .._models import Labeller
+from .._files.container import PRECISIONS
+from .._models import Classifier, Labeller, Tagger
 from .._models.settings import ENCODERS
-from .common import read, report
+from .._text import Corpus
+from .inputs import PIPE, add_layout, corpus_at, model_of
+from .output import add_json, check_output, report
 
-MODEL_OPTIONS: dict[str, dict[str, Any]] = {
+SETTINGS: dict[str, dict[str, Any]] = {
     "encoder": {"choices": ENCODERS},
-    **{
-        name: {"type": int}
-        for name in (
-            "seed",
-            "embedding_dim",
-            "hidden_size",
-            "num_layers",
-            "num_heads",
-            "dim_feedforward",
-        )
-    },
+    "seed": {"type": int},
+    "embedding_dim": {"type": int},
+    "hidden_size": {"type": int},
+    "num_layers": {"type": int},
+    "num_heads": {"type": int},
+    "dim_feedforward": {"type": int},
     "dropout": {"type": float},
     "learning_rate": {"type": float},
     "features": {"choices": ("all", "word")},
     "positions": {"choices": ("rotary", "sinusoidal")},
+    "pretrained": {"metavar": "NAME", "help": "fine-tune this encoder, from the hub or a folder"},
+    "revision": {"help": "of a name on the hub: a branch, a tag or a commit"},
+    "freeze": {"action": "store_const", "const": True, "help": "train only the new head"},
+    "outside": {"metavar": "LABEL", "help": "of words in no span, where labels are plain types"},
+    "class_weight": {"choices": ("balanced",), "help": "weigh rare labels as much as common ones"},
+    "patience": {"type": int, "help": "stop after this many epochs with no gain on --dev"},
 }
+_OF_ONE_RUN = ("class_weight", "patience")  # which a resumed model may change
 
 
-def _new_model(corpus: sp.Corpus, arguments: argparse.Namespace) -> Labeller:
-    settings = {
-        name: getattr(arguments, name)
-        for name in MODEL_OPTIONS
-        if getattr(arguments, name) is not None
-    }
-    if arguments.resume:
-        if settings:
-            raise ValueError(
-                f"--resume keeps the model's settings, so it cannot take {', '.join(settings)}"
-            )
-        return Labeller.load(arguments.resume)
-    if 2 * sum(" " in word for s in corpus for word in s.words) > sum(map(len, corpus)):
-        raise ValueError(
-            f"{corpus.path}: most words hold spaces; "
-            "to label whole sentences, use the <S> LABEL format"
-        )
-    if any(sentence.labels for sentence in corpus):
-        return sp.Tagger(**settings)
-    if any(sentence.label for sentence in corpus):
-        return sp.Classifier(**settings)
-    raise ValueError(f"{corpus.path}: no labels, reading it as {corpus.format}; try --format")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("train", metavar="TRAIN", help="a labelled corpus, or - for standard input")
+    parser.add_argument("--output", "-o", metavar="MODEL", required=True)
+    parser.add_argument("--dev", help="a corpus, or a share such as 0.1, to choose the best epoch")
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--batch-size", type=int)
+    parser.add_argument(
+        "--resume", metavar="MODEL", help="go on from this model, with its settings"
+    )
+    parser.add_argument(
+        "--checkpoint", metavar="FILE", help="written each epoch; the same command goes on from it"
+    )
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32", help="of the file")
+    add_json(parser)
+    add_layout(parser)
+    settings = parser.add_argument_group("settings")
+    for name, options in SETTINGS.items():
+        settings.add_argument("--" + name.replace("_", "-"), **options)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Train a tagger, or a classifier if the corpus has one label a sentence."""
-    container.check_writable(arguments.output)
-    for path in (arguments.train, arguments.dev):
-        if path and os.path.realpath(path) == os.path.realpath(arguments.output):
-            raise ValueError(f"{arguments.output}: the model would overwrite this corpus")
-    corpus, dev = (
-        read(arguments.train, arguments),
-        arguments.dev and read(arguments.dev, arguments),
-    )
-    model, start = _new_model(corpus, arguments), time.perf_counter()
+    """Train a tagger, or a classifier if the corpus has labels for whole texts."""
+    corpora = [arguments.train, arguments.dev]
+    check_output(arguments.output, "the model", [*corpora, arguments.checkpoint])
+    if arguments.checkpoint:
+        check_output(arguments.checkpoint, "the checkpoint", [*corpora, arguments.resume])
+    settings = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
+    model = _resumed(arguments.resume, settings) if arguments.resume else None
+    corpus = corpus_at(arguments.train, arguments, model and model.column_)
+    dev = _dev(arguments, corpus)
+    model = model or _kind_for(corpus, arguments)(**settings)
+
+    understood = {"layout": corpus.layout, "example": _example(corpus)}
+    if sys.stderr.isatty():  # while there is still time to stop a run on a misread file
+        print(*(f"{name}: {fact}" for name, fact in understood.items()), sep="\n", file=sys.stderr)
+    start = time.perf_counter()
     model.fit(
-        corpus, dev=dev, epochs=arguments.epochs, batch_size=arguments.batch_size, warm_start=True
+        corpus,
+        dev=dev,
+        epochs=arguments.epochs,
+        batch_size=arguments.batch_size,
+        warm_start=True,
+        checkpoint=arguments.checkpoint,
     )
-    model.save(arguments.output)
+    model.save(arguments.output, arguments.precision)
+    best = max(epoch.dev_score or 0 for epoch in model.history_)
     facts = {
         "model": arguments.output,
-        "kind": model._kind,
+        "kind": model.kind,
+        **understood,
         "sentences": len(corpus),
         "labels": len(model.classes_),
+        "epochs": len(model.history_),
         "seconds": round(time.perf_counter() - start, 1),
-        "dev_score": round(max(epoch.dev_score or 0 for epoch in model.history_), 4)
-        if dev
-        else None,
+        "dev_score": None if dev is None else round(best, 4),
     }
     report(facts, arguments.json)
+
+
+def _resumed(name: str, settings: dict[str, Any]) -> Labeller:
+    if fixed := [key for key in settings if key not in (*_OF_ONE_RUN, "revision")]:
+        raise ValueError(
+            f"--resume keeps the model's settings, so it cannot take {', '.join(fixed)}"
+        )
+    model: Labeller = model_of(name, ("tagger", "classifier"), revision=settings.get("revision"))
+    # Patience is of no use to a run with no dev data, so it is not inherited.
+    changed = {"patience": None, **{key: settings[key] for key in _OF_ONE_RUN if key in settings}}
+    return model.set_params(**changed)
+
+
+def _dev(arguments: argparse.Namespace, corpus: Corpus) -> Corpus | float | None:
+    given = arguments.dev
+    if not given:
+        return None
+    if given != PIPE and not os.path.exists(given) and given.replace(".", "", 1).isdecimal():
+        return float(given)
+    return corpus_at(given, arguments, corpus.column)
+
+
+def _kind_for(corpus: Corpus, arguments: argparse.Namespace) -> type[Labeller]:
+    """Refuses what would train, but could only be nonsense."""
+    seen = f"reading it as {corpus.layout}"
+    of_words = [label for sentence in corpus for label in sentence.labels or ()]
+    of_texts = [str(sentence.label) for sentence in corpus if sentence.label is not None]
+    labels = of_words or of_texts
+    if not labels:
+        raise ValueError(f"{corpus.path}: no labels, {seen}; try --format or --column")
+    chosen = arguments.column is not None or corpus.format == "starlang"
+    if not chosen and len(labels) >= 20 and len(set(labels)) > 0.9 * len(labels):
+        raise ValueError(
+            f"{corpus.path}: nearly every label is different, as {labels[0]!r:.40} is, {seen}; "
+            "give --column if they are the labels"
+        )
+    if of_words and 2 * sum(" " in word for s in corpus for word in s.words) > len(of_words):
+        raise ValueError(
+            f"{corpus.path}: most words hold spaces, {seen}; to label texts, give --text-column"
+        )
+    return Tagger if of_words else Classifier
+
+
+def _example(corpus: Corpus) -> str:
+    first = next(sentence for sentence in corpus if sentence.words)
+    if first.labels is None:
+        return f"{_shortened(repr(first.text or ' '.join(first.words)))} -> {first.label!r}"
+    return _shortened(" ".join(f"{word}/{label}" for word, label in zip(first.words, first.labels)))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 160 else text[:157] + "..."

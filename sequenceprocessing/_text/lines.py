@@ -38,13 +38,16 @@ def _encoding(start: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if start.startswith(mark):
             return encoding
-    even, odd = start[0::2].count(0), start[1::2].count(0)
+    even = start[0::2].count(0)
+    odd = start[1::2].count(0)
     if max(even, odd) > max(len(start) // 20, 4 * min(even, odd)):
         return "utf-16-be" if even > odd else "utf-16-le"
     return "utf-8"
 
 
-def read_lines(stream: Any, source: str, encoding: str | None = None) -> Iterator[Line]:
+def read_lines(
+    stream: Any, source: str, encoding: str | None = None, longest: int = MAX_LINE
+) -> Iterator[Line]:
     """The lines of a buffered binary stream, which is left open."""
     encoding = encoding or _encoding(stream.peek(512)[:512])
     errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
@@ -55,7 +58,7 @@ def read_lines(stream: Any, source: str, encoding: str | None = None) -> Iterato
     number = 0
     raw = ""
     try:
-        while following := text.readline(MAX_LINE + 3):
+        while following := text.readline(longest + 3):
             doubled = raw.endswith("\r") and following == "\r\n"  # CR CR LF is one line end
             raw = following
             if doubled:
@@ -68,8 +71,8 @@ def read_lines(stream: Any, source: str, encoding: str | None = None) -> Iterato
                 if found[0] == "\0":
                     raise line.error("a zero byte, so this is not text")
                 raise line.error(f"not valid {encoding}; give {option('encoding')}, such as cp1252")
-            if len(content) > MAX_LINE:
-                raise line.error(f"longer than the limit of {MAX_LINE:,} characters")
+            if len(content) > longest:
+                raise line.error(f"longer than the limit of {longest:,} characters")
             yield line
     except UnicodeError:
         raise Line(source, number + 1, "").error(

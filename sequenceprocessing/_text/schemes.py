@@ -100,9 +100,13 @@ class Scheme(NamedTuple):
         cls, sentences: Iterable[Sequence[Label]], outside: Label = None
     ) -> Scheme | None:
         """The scheme that most of these labels follow, so that a slip does not change it."""
-        pairs: Counter[tuple[Label, Label]] = Counter()
+        flat: list[Label] = [None]
         for labels in sentences:
-            pairs.update(zip([None, *labels], [*labels, None]))
+            flat += labels
+            flat.append(None)
+        if cls.of_classes(set(flat) - {None}, outside) is None:
+            return None
+        pairs = Counter(zip(flat, flat[1:]))
         counts: Counter[Label] = Counter()
         for (label, _), count in pairs.items():
             counts[label] += count

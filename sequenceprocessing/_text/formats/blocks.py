@@ -12,7 +12,7 @@ from ..layout import Layout, Request
 from ..lines import Line
 from ..roles import Row, names_labels
 from ..sentences import MAX_WORDS, CorpusError, Sentence
-from ..splitting import Splitter
+from ..splitting import Entity, Splitter
 
 SPLITTER = Splitter()
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but readers split at them
@@ -115,6 +115,10 @@ def new_name(layout: Layout) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def entity_records(entities: Iterable[Entity]) -> list[dict[str, Any]]:
+    return [{**own._asdict(), "confidence": round(own.confidence, 4)} for own in entities]
 
 
 def as_json(record: Any) -> str:

@@ -11,7 +11,7 @@ from ..layout import Layout, Request, option
 from ..lines import Line
 from ..roles import Columns
 from ..sentences import CorpusError, Sentence
-from .blocks import SPLITTER, Block, as_json, between, make_sentence, new_name
+from .blocks import SPLITTER, Block, as_json, between, entity_records, make_sentence, new_name
 
 _SPAN_KEYS = ("spans", "entities")
 _Record = dict[str, Any]
@@ -103,7 +103,7 @@ def _block(line: Line, layout: Layout) -> Block:
     def write(answer: Any) -> list[str]:
         key = new_name(layout)
         if isinstance(answer, list) and layout.words is None:
-            answer = [entity._asdict() for entity in answer]
+            answer = entity_records(answer)
             if key == "label":
                 key = "predicted" if set(_SPAN_KEYS).intersection(layout.names) else "spans"
         elif isinstance(answer, list) and key == "label":

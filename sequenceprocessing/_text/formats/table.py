@@ -17,6 +17,7 @@ from .blocks import (
     as_json,
     between,
     check_length,
+    entity_records,
     for_each_word,
     make_sentence,
     new_name,
@@ -216,7 +217,7 @@ def _as_text(answer: Any) -> str:
 def _text_block(row: Row, layout: Layout) -> Block:
     def write(answer: Any) -> list[str]:
         if isinstance(answer, list):
-            answer = as_json([entity._asdict() for entity in answer])
+            answer = as_json(entity_records(answer))
         return [_extended(row, _as_text(answer), layout)]
 
     assert layout.text is not None

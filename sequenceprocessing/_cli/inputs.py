@@ -1,0 +1,131 @@
+"""The arguments that name a model or a file, and the opening of both."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable, TypeVar
+
+from .._files.container import PRECISIONS
+from .._models.opening import open_model
+from .._text import Corpus, Request, read_blocks
+from .._text.formats import FORMATS
+from .._text.lines import read_lines
+from .._text.reading import read_whole
+from .._text.sentences import MAX_FILE
+
+T = TypeVar("T")
+PIPE = "-"
+_TABLES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl"}
+
+
+def add_model(parser: argparse.ArgumentParser, **options: Any) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="a model's file, a checkpoint's folder, or a name on the Hugging Face hub",
+        **options,
+    )
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32", help="of the weights")
+    parser.add_argument("--revision", help="of a name on the hub: a branch, a tag or a commit")
+
+
+def model_of(name: str, kinds: Iterable[str], **options: Any) -> Any:
+    model = open_model(name, **options)
+    if kinds and model.kind not in kinds:
+        raise ValueError(f"{name}: expected a model of kind {' or '.join(kinds)}, got {model.kind}")
+    return model
+
+
+def chosen_model(arguments: argparse.Namespace, *kinds: str) -> Any:
+    options = {"precision": arguments.precision, "revision": arguments.revision}
+    return model_of(arguments.model, kinds, **options)
+
+
+def _column(text: str) -> int | str:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+def add_layout(parser: argparse.ArgumentParser, labelled: bool = True) -> None:
+    group = parser.add_argument_group("layout", "By default, the file's content decides.")
+    group.add_argument("--format", choices=FORMATS)
+    group.add_argument("--text-column", type=_column, help="a name, or a number from 0")
+    if labelled:
+        group.add_argument(
+            "--column", type=_column, help="of the labels, such as xpos or misc:name"
+        )
+        group.add_argument("--word-column", type=_column, help="where a row is a word")
+        group.add_argument("--sentence-column", type=_column, help="that numbers the sentences")
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="a row of names")
+    group.add_argument("--encoding", help="such as cp1252, if it is not UTF-8, UTF-16 or UTF-32")
+
+
+def request_of(arguments: argparse.Namespace, **known: Any) -> Request:
+    given = {name: value for name, value in vars(arguments).items() if name in Request._fields}
+    return Request(**{**given, **known})
+
+
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[tuple[Any, str]]:
+    """A binary stream, and its name in messages."""
+    if path == PIPE:
+        yield sys.stdin.buffer, "standard input"
+    else:
+        with open(path, "rb") as stream:
+            yield stream, path
+
+
+def corpus_at(path: str, arguments: argparse.Namespace, remembered: Any = None) -> Corpus:
+    with opened(path) as (stream, source):
+        return read_whole(stream, source, request_of(arguments, remembered=remembered))
+
+
+def add_stream(parser: argparse.ArgumentParser, holds: str) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", nargs="?", default=PIPE, help=f"{holds}; by default, standard input"
+    )
+    parser.add_argument(
+        "--batch-size", type=int, help="how many to read before answering; use 1 in a dialogue"
+    )
+
+
+def is_typed(arguments: argparse.Namespace) -> bool:
+    return arguments.file == PIPE and sys.stdin.isatty()
+
+
+def batch_size(arguments: argparse.Namespace, usual: int) -> int:
+    size: int | None = arguments.batch_size
+    if size is not None and size < 1:
+        raise ValueError(f"--batch-size: expected at least 1, got {size}")
+    return size or (1 if is_typed(arguments) else usual)
+
+
+def groups(
+    items: Iterable[T], count: int, size: Callable[[T], int], most: int
+) -> Iterator[list[T]]:
+    """Up to `count` items at a time, and fewer if their sizes come to more than `most`."""
+    group = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if len(group) == count or total > most:
+            yield group
+            group = []
+            total = 0
+    if group:
+        yield group
+
+
+def documents(stream: Any, source: str, arguments: argparse.Namespace) -> Iterator[str]:
+    """Each line, blank or not; or each record, if the arguments or the suffix say it has some."""
+    by_suffix = _TABLES.get(source[source.rfind(".") :].lower())
+    format = arguments.format or by_suffix
+    if format == "text" or (format is None and arguments.text_column is None):
+        lines = read_lines(stream, source, arguments.encoding, longest=MAX_FILE)
+        return (line.text + line.blanks for line in lines)
+    request = request_of(arguments, format=format, tagging=True, dialogue=arguments.batch_size == 1)
+    found = (block.sentence for block in read_blocks(stream, source, request)[1])
+    return (" ".join(s.words) if s.text is None else s.text for s in found if s is not None)
