@@ -13,6 +13,7 @@ from .frozen import head_alone
 from .history import Epoch
 from .network import Network, cuts
 from .parts import Recipe, Targets
+from .resuming import Checkpoint
 from .run import Dev, Run
 
 __all__ = ["Dev", "Epoch", "progress_bar", "train"]
@@ -53,12 +54,15 @@ def train(
         examples = _encoded(trained, examples, progress)
         dev = dev and dev._replace(examples=_encoded(trained, dev.examples, progress))
     run = Run(trained, examples, targets, recipe)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, run, dev)
 
     steps = recipe.epochs * run.batches
     done = len(run.history) * run.batches
     with progress_bar(progress, steps, initial=done, unit="batch", desc="training") as bar:
         while len(run.history) < recipe.epochs and not run.is_stale(patience):
             run.epoch(dev, bar)
+            if saved:
+                saved.write()
             if bar is not None:
                 bar.set_postfix_str(_summary(run.history))
             stop = callback(run.history[-1]) if callback else None

@@ -88,6 +88,56 @@ def test_patience_and_a_callback_stop_training():
     assert tagger.history_[-1].loss < 0.5 <= tagger.history_[-2].loss
 
 
+def test_the_history_and_the_column_are_saved(tmp_path):
+    rows = "1\tdogs\t_\tNOUN\tNNS\t_\t_\t_\t_\t_\n2\tbark\t_\tVERB\tVBP\t_\t_\t_\t_\t_\n\n"
+    (tmp_path / "train.conllu").write_text(rows * 9)
+    corpus = sp.read_corpus(tmp_path / "train.conllu", column="xpos")
+    tagger = sp.Tagger(class_weight={"NNS": 2}, **QUICK).fit(corpus, dev=0.2)
+    tagger.save(tmp_path / "model")
+    loaded = sp.Tagger.load(tmp_path / "model")
+    assert [epoch[:2] for epoch in loaded.history_] == [epoch[:2] for epoch in tagger.history_]
+    assert loaded.history_ == tagger.history_ and len(loaded.history_) == 4
+    assert loaded.get_params() == tagger.get_params()
+    assert loaded.column_ == "xpos"
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_interrupted_run_resumes_bit_for_bit(frozen, monkeypatch, tmp_path):
+    if frozen:
+        freeze(monkeypatch)
+    seen = []
+
+    def interrupt(epoch):
+        seen.append(epoch)
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+
+    options = {"dev": 0.2, "checkpoint": tmp_path / "run", "callback": interrupt}
+    with pytest.raises(KeyboardInterrupt):
+        sp.Tagger(**QUICK).fit(SENTENCES, **options)
+    resumed = sp.Tagger(**QUICK).fit(SENTENCES, **options)
+    whole = sp.Tagger(**QUICK).fit(SENTENCES, dev=0.2)
+    assert seen == resumed.history_ == whole.history_
+    assert_close(resumed.state_dict(), whole.state_dict(), 0)
+    assert_close(sp.Tagger(**QUICK).fit(SENTENCES, **options).state_dict(), whole.state_dict(), 0)
+
+
+def test_another_runs_checkpoint_and_other_files_are_left_alone(tmp_path):
+    sp.Tagger(**QUICK).fit(SENTENCES, checkpoint=tmp_path / "run").save(tmp_path / "model")
+    before = (tmp_path / "run").read_bytes()
+    for settings, data in (
+        ({"seed": 1}, SENTENCES),
+        ({"dropout": 0.1}, SENTENCES),
+        ({"learning_rate": 0.02}, SENTENCES),
+        ({}, SENTENCES[::-1]),
+    ):
+        with pytest.raises(ValueError, match="other data or settings"):
+            sp.Tagger(**QUICK, **settings).fit(data, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="expected a training run, got a tagger"):
+        sp.Tagger(**QUICK).fit(SENTENCES, checkpoint=tmp_path / "model")
+    assert (tmp_path / "run").read_bytes() == before
+
+
 def test_cuts_keep_within_the_budget(rng):
     examples = [range(length) for length in rng.integers(0, 30, 500)]
     pieces = [examples[cut] for cut in cuts(examples, 20)]
