@@ -116,6 +116,58 @@ print(peak() - before)
     assert int(script(text).stdout) < 20_000
 
 
+@linux
+@pytest.mark.heavy
+def test_long_sentences_train_in_bounded_memory():
+    text = """
+words = [[f"w{i}" for i in row] for row in np.random.default_rng(0).integers(9999, size=(32, 5000))]
+sp.Tagger().fit(words, [[word[-1] for word in own] for own in words], epochs=1)
+print(peak())
+"""
+    assert int(script(text).stdout) < 600_000
+
+
+@linux
+@pytest.mark.heavy
+def test_saving_and_loading_stream(tmp_path):
+    build = """
+tagger = sp.Tagger("transformer", embedding_dim=768, dim_feedforward=3072, num_layers=4)
+tagger.fit([["a", "b"]], [["X", "Y"]], epochs=1).save(sys.argv[1])
+"""
+    measure = """
+sp.Tagger.load(sys.argv[2]).save(sys.argv[1] + ".small")
+start = peak()
+tagger = sp.Tagger.load(sys.argv[1], precision=sys.argv[3])
+tagger.predict([["a"]]), tagger.predict_proba([["a"]])
+print(peak() - start)
+tagger.save(sys.argv[1] + ".copy")
+print(peak() - start)
+"""
+    script(build, tmp_path / "model")
+    size = (tmp_path / "model").stat().st_size / 1024
+    for precision, share in (("float32", 1), ("int8", 0.25)):
+        peaks = script(measure, tmp_path / "model", MODEL, precision).stdout.split()
+        assert max(map(int, peaks)) < (share + 0.25) * size
+
+
+def test_ctrl_c_does_not_wait_for_a_long_step():
+    """The step never ends, and like a native call it hears no signal."""
+    text = """
+def endless(*arguments):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+sp.Optimizer.step = endless
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.alarm(60)
+try:
+    sp.Tagger().fit([["a", "b"] * 2000], [["X", "Y"] * 2000])
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert script(text).stdout == "stopped\n"
+
+
 def test_ctrl_c_stops_training_and_keeps_the_earlier_model():
     text = """
 tagger = sp.Tagger.load(sys.argv[1])

@@ -8,16 +8,16 @@ from typing import Any, cast
 import numpy as np
 
 from .._bridge.arrays import Array
-from .._text.labels import as_label, as_label_set, is_label_set
+from .._text.labels import Label, as_label, as_label_set, is_label_set
 from .._text.sentences import Sentence
-from .._text.splitting import Splitter
 from ..metrics import Scores, score
-from .classes import Gold
+from .classes import Gold, Task
 from .heads import TextLabel, TextLabels
-from .inputs import as_column, as_rows, as_words
+from .inputs import Reading, as_column, as_rows, as_words
 from .labeller import Labeller, family_of
 from .network import Network
 from .settings import Settings
+from .supervision import Labelled
 
 
 def _is_several(given: Any) -> bool:
@@ -51,7 +51,7 @@ class Classifier(Labeller):
     def predict_proba(self, sentences: Any) -> Array:
         """A (texts, classes) array of probabilities. A multi-label model's are independent."""
         network = self._fitted()
-        items = self._items(sentences, self._trained_with, self._text_splitter())
+        items = self._items(sentences, self._trained_with, self._reading())
         return network.gather(items, "probabilities")[0]
 
     def predict_with_confidence(self, sentences: Any) -> list[Any]:
@@ -67,14 +67,15 @@ class Classifier(Labeller):
     def _rows(self, data: Any, expected: str) -> list[Any]:
         return as_rows(as_column(data), expected)
 
-    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
+    def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
         reads_text = family_of(settings).reads_text
         items: list[Any] = []
         for row in self._rows(rows, "a list of texts, or of sentences as lists of words"):
-            if reads_text and isinstance(row, Sentence):
+            if isinstance(row, Sentence) and (reads_text or reading.raw_text):
                 row = row.text or row
             if isinstance(row, str):
-                items.append(str(row) if reads_text else as_words(splitter.words(row), len(items)))
+                split = reading.splitter.words
+                items.append(str(row) if reads_text else as_words(split(row), len(items)))
             elif not isinstance(row, (Iterable, Sentence)):
                 raise TypeError(f"text {len(items) + 1}: expected a string or words, got {row!r}")
             else:
@@ -100,6 +101,14 @@ class Classifier(Labeller):
         if is_row and set(labels) <= {0, 1}:
             raise ValueError(f"expected a list of labels, got a row of indicators, {given!r:.40}")
         return labels
+
+    def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
+        if self._settings.outside is not None:
+            raise ValueError("outside: a classifier has no spans, so it would have no effect")
+        if known and self.multi_label_ != data.multi_label:
+            expected = "a list of labels" if self.multi_label_ else "one label"
+            raise ValueError(f"warm_start: the present weights are for {expected} for each text")
+        return super()._posed(data, known)
 
     def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores:
         head = cast(TextLabel, network.head)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
+from .._text.labels import composed
 from .._text.schemes import Span
 from .._text.splitting import Entity, Passage, Splitter
 from .heads import WordLabels
@@ -22,7 +23,7 @@ def entities(
                 yield number, passage
 
     ahead, behind = itertools.tee(passages())
-    answers = head.with_confidence(network, (passage.words for _, passage in ahead))
+    answers = head.with_confidence(network, (list(map(composed, own.words)) for _, own in ahead))
     found: list[list[Entity]] = [[] for _ in documents]
     for (labels, confidences), (number, passage) in zip(answers, behind):
         if head.scheme is None:

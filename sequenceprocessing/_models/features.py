@@ -8,6 +8,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from typing import Callable
 
 import numpy as np
 
@@ -51,6 +52,21 @@ def _one_length(length: int) -> Array:
     return np.array([length], INT64)
 
 
+class _Cache(dict[str, bytes]):
+    """The packed rows of recent words. A hit runs no Python."""
+
+    def __init__(self, look_up: Callable[[str], bytes]) -> None:
+        self.look_up = look_up
+
+    def __missing__(self, word: str) -> bytes:
+        packed = self.look_up(word)
+        if len(self) >= CACHED_WORDS:
+            self.clear()
+        if len(word) <= 64:
+            self[word] = packed
+        return packed
+
+
 class Vocabulary(Featurizer):
     """Rows: the unknown word, then `buckets` of hashed features, then the known words.
 
@@ -65,7 +81,7 @@ class Vocabulary(Featurizer):
         self.size = 1 + buckets + len(words)
         self.width = ROWS_WITH_FEATURES if buckets else 1
         self._rows = {word: row for row, word in enumerate(words, 1 + buckets)}
-        self._cache: dict[str, bytes] = {}
+        self._packed = _Cache(self._look_up).__getitem__
         self._forgetting: Array | None = None  # for each row, in training
 
     @classmethod
@@ -120,20 +136,10 @@ class Vocabulary(Featurizer):
         rows = [self._rows.get(key, UNKNOWN)]
         if self.buckets:
             rows += [1 + feature % self.buckets for feature in _hashes(composed, key)]
-        packed = np.array(rows, np.int64).tobytes()
-        if len(self._cache) >= CACHED_WORDS:
-            self._cache.clear()
-        if len(word) <= 64:
-            self._cache[word] = packed
-        return packed
+        return np.array(rows, INT64).tobytes()
 
     def _matrix(self, words: Sequence[str]) -> Array:
-        try:
-            packed = b"".join(map(self._cache.__getitem__, words))
-        except KeyError:
-            cached = self._cache.get
-            packed = b"".join([cached(word) or self._look_up(word) for word in words])
-        return np.ndarray((len(words), self.width), INT64, packed)
+        return np.ndarray((len(words), self.width), INT64, b"".join(map(self._packed, words)))
 
     def encode(self, items: Sequence[Sequence[str]]) -> list[Array]:
         return list(map(self._matrix, items))

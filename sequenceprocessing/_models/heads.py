@@ -88,6 +88,7 @@ class WordLabels(LabelHead):
     def __init__(self, *arguments: Any, scheme: Scheme | None = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.scheme = scheme or implied_scheme(self.classes)
+        self.by_number = np.array(self.classes, object)
 
     def fields(self) -> Fields:
         if self.scheme == implied_scheme(self.classes):
@@ -101,8 +102,7 @@ class WordLabels(LabelHead):
 
     def chosen(self, labels: Array, lengths: Array) -> Iterator[list[Label]]:
         """Each sentence's labels, from a batch's outputs."""
-        classes = self.classes
-        return by_sentence([classes[label] for label in labels.tolist()], lengths)
+        return by_sentence(self.by_number[labels].tolist(), lengths)
 
     def with_confidence(
         self, network: Network, sentences: Iterable[Sequence[str]]

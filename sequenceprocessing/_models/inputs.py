@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._bridge.arguments import as_flag
 from .._bridge.arrays import Array, as_numbers
 from .._text.sentences import MAX_WORDS, Sentence, as_strings
+from .._text.splitting import Splitter
+from .parts import Fields
 
 Words = list[list[str]]
 SENTENCES = "a list of sentences, each a list of words"
+
+
+class Reading(NamedTuple):
+    """How a model gets words from text: as its training data was split."""
+
+    splitter: Splitter = Splitter()
+    raw_text: bool = True  # it was trained on texts, so it prefers a sentence's text to its words
+
+    def fields(self) -> Fields:
+        return {"splitter": self.splitter.to_dict(), "raw_text": self.raw_text}
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Reading:
+        return cls(Splitter.from_dict(fields["splitter"]), as_flag(fields["raw_text"], "raw_text"))
 
 
 def as_rows(data: Any, expected: str) -> list[Any]:
@@ -34,23 +52,21 @@ def as_column(data: Any) -> Any:
 
 
 def as_words(sentence: Any, place: int) -> list[str]:
-    words = sentence.words if isinstance(sentence, Sentence) else sentence
-    words = as_strings(words, "a sentence")
+    if type(sentence) is not list:
+        if isinstance(sentence, str):
+            raise TypeError(
+                f"expected {SENTENCES}, got a flat list; wrap it, as in [words], "
+                "or give raw text to extract"
+            )
+        sentence = sentence.words if isinstance(sentence, Sentence) else sentence
+    words = as_strings(sentence, "a sentence")
     if len(words) > MAX_WORDS:
         raise ValueError(f"sentence {place + 1} is past the limit of {MAX_WORDS:,} words")
     return words
 
 
 def as_sentences(sentences: Any) -> Words:
-    found: Words = []
-    for sentence in as_rows(sentences, SENTENCES):
-        if isinstance(sentence, str):
-            raise TypeError(
-                f"expected {SENTENCES}, got a flat list; wrap it, as in [words], "
-                "or give raw text to extract"
-            )
-        found.append(as_words(sentence, len(found)))
-    return found
+    return list(map(as_words, as_rows(sentences, SENTENCES), itertools.count()))
 
 
 def as_sample_weights(weights: Any, count: int) -> Array:

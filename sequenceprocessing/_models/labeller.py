@@ -22,7 +22,7 @@ from .family import Family
 from .features import Vocabulary
 from .heads import LabelHead
 from .history import Epoch
-from .inputs import as_rows, as_sample_weights
+from .inputs import Reading, as_rows, as_sample_weights
 from .network import Network
 from .parts import Fields, Recipe
 from .scratch import Scratch
@@ -31,7 +31,6 @@ from .supervision import Labelled, targets_for
 from .training import Dev, train
 
 Self = TypeVar("Self", bound="Labeller")
-PLAIN = Splitter()  # for texts that no corpus has split
 RASH = 30  # times the usual learning rate, at which training is known to fail
 
 
@@ -48,14 +47,14 @@ def head_of(network: Network) -> LabelHead:
 
 
 class Labeller(Estimator):
-    _learnt = (*Estimator._learnt, "_trained_with", "_splitter", "column_")
+    _learnt = (*Estimator._learnt, "_trained_with", "_trained_reading", "column_")
     _source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
     _trained_with: Settings  # which `set_params` leaves alone
-    _splitter: Splitter | None = None  # that of the training data, if it is known
+    _trained_reading: Reading | None = None
     column_: Any = None  # of the training file, that held the labels
 
     @abstractmethod
-    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
+    def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
         """What the featurizer of `settings` takes, from what the user gave."""
 
     @abstractmethod
@@ -84,12 +83,12 @@ class Labeller(Estimator):
         return as_rows(data, expected)
 
     def _labelled(
-        self, data: Any, y: Any, name: str, settings: Settings, splitter: Splitter
+        self, data: Any, y: Any, name: str, settings: Settings, reading: Reading
     ) -> Labelled:
         """From a corpus, or from X and y. An error names the line or the sentence."""
         path = getattr(data, "path", None)
         rows = self._rows(data, "a corpus, or a list of sentences")
-        items = self._items(rows, settings, splitter)
+        items = self._items(rows, settings, reading)
         if y is None:
             y = [getattr(row, self._source, None) for row in rows]
         elif isinstance(y, Iterable) and not isinstance(y, str):
@@ -112,7 +111,7 @@ class Labeller(Estimator):
         return Labelled(items, gold, as_sample_weights(None, len(items)), multi_label, is_raw)
 
     def _held_out(
-        self, data: Labelled, dev: Any, splitter: Splitter
+        self, data: Labelled, dev: Any, reading: Reading
     ) -> tuple[Labelled, Labelled | None]:
         """What is left to train on, and the dev data."""
         if dev is None:
@@ -124,7 +123,7 @@ class Labeller(Estimator):
             return data.split(as_real(dev, "dev"), self._settings.seed, stratified)
         is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
         rows, y = dev if is_pair else (dev, None)
-        return data, self._labelled(rows, y, "dev", self._settings, splitter)
+        return data, self._labelled(rows, y, "dev", self._settings, reading)
 
     def _earlier(self, warm_start: bool) -> Network | None:
         if not as_flag(warm_start, "warm_start") or self._network is None:
@@ -135,12 +134,12 @@ class Labeller(Estimator):
                 raise ValueError(f"warm_start: the present weights are for {name}={before!r}")
         return self._network
 
-    def _text_splitter(self) -> Splitter:
+    def _reading(self) -> Reading:
         """A file of version 1 has none, but its vocabulary shows how its corpus was split."""
-        vocabulary = self._fitted().featurizer
-        if self._splitter is None and isinstance(vocabulary, Vocabulary):
-            return vocabulary.splitter
-        return self._splitter or PLAIN
+        featurizer = self._fitted().featurizer
+        if self._trained_reading is None and isinstance(featurizer, Vocabulary):
+            return Reading(featurizer.splitter, raw_text=False)
+        return self._trained_reading or Reading()
 
     def fit(
         self: Self,
@@ -175,13 +174,14 @@ class Labeller(Estimator):
             y = None
         earlier = self._earlier(warm_start)
 
-        splitter = self._text_splitter() if earlier else PLAIN
-        data = self._labelled(corpus, y, "corpus", settings, splitter)
+        reading = self._reading() if earlier else Reading()
+        data = self._labelled(corpus, y, "corpus", settings, reading)
         if not earlier and not data.is_raw:
-            splitter = Splitter.learn(itertools.chain.from_iterable(data.items))
+            words = itertools.chain.from_iterable(data.items)
+            reading = Reading(Splitter.learn(words), raw_text=False)
         self._check(data, getattr(corpus, "path", None))
         data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
-        data, held = self._held_out(data, dev, splitter)
+        data, held = self._held_out(data, dev, reading)
         data = data.select(data.weights.nonzero()[0].tolist())
         data, task = self._posed(data, head_of(earlier).classes if earlier else ())
         _check_classes(task)
@@ -204,8 +204,8 @@ class Labeller(Estimator):
         )
         self._serve(network, settings.precision)
         self.history_ = history
-        self._splitter = splitter
-        column = getattr(corpus, "column", None) if isinstance(corpus, Corpus) else None
+        self._trained_reading = reading
+        column = corpus.column if isinstance(corpus, Corpus) else None
         self.column_ = self.column_ if earlier and column is None else column
         return self
 
@@ -213,20 +213,22 @@ class Labeller(Estimator):
         gold = respelled(held.gold, head_of(network).classes)
 
         def score(trained: Network, examples: Sequence[Any]) -> float:
-            return chief_score(self._scores(trained, examples, gold))
+            """The span F1 where there are spans, and the accuracy where each has one label."""
+            return self._scores(trained, examples, gold).micro_f1 or 0.0
 
         return Dev(network.featurizer.encode(held.items), score)
 
     def evaluate(self, corpus: Any, y: Any = None) -> Scores:
         """Scores the model. A gold label that training never saw counts as a miss."""
         network = self._fitted()
-        data = self._labelled(corpus, y, "corpus", self._trained_with, self._text_splitter())
+        data = self._labelled(corpus, y, "corpus", self._trained_with, self._reading())
         gold = respelled(data.gold, head_of(network).classes)
         return self._scores(network, network.featurizer.encode(data.items), gold)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The span F1 if the labels mark spans, and otherwise the accuracy."""
-        return chief_score(self.evaluate(X, y))
+        scores = self.evaluate(X, y)
+        return scores.accuracy if scores.span_f1 is None else scores.span_f1
 
     @property
     def classes_(self) -> list[Label]:
@@ -261,8 +263,8 @@ class Labeller(Estimator):
         fields = {"settings": self._trained_with.to_json()}
         if self.column_ is not None:
             fields["column"] = self.column_
-        if self._splitter is not None:
-            fields["splitter"] = self._splitter.to_dict()
+        if self._trained_reading is not None:
+            fields.update(self._trained_reading.fields())
         return fields
 
     def _version(self, fields: Fields) -> int:
@@ -278,7 +280,7 @@ class Labeller(Estimator):
         self._configure(Settings.from_json(fields["settings"]))
         self.column_ = fields.get("column")
         if "splitter" in fields:
-            self._splitter = Splitter.from_dict(fields["splitter"])
+            self._trained_reading = Reading.from_fields(fields)
         task = Task.from_fields(self._kind, fields)
         return family_of(self._settings).restore(task, fields, tensors)
 
@@ -289,10 +291,6 @@ def _check_classes(task: Task) -> None:
     if len(task.classes) == 1 and not task.multi_label:
         message = f"every label is {task.classes[0]!r}, so the model can give no other"
         warnings.warn(message, stacklevel=3)
-
-
-def chief_score(scores: Scores) -> float:
-    return scores.accuracy if scores.span_f1 is None else scores.span_f1
 
 
 def _adjusted(recipe: Recipe, settings: Settings) -> Recipe:

@@ -87,6 +87,7 @@ class Recipe(NamedTuple):
     epochs: int
     batch_size: int = 32
     warm_up: float = 0.05  # of the steps
+    head_rate: float = 1  # times the learning rate, for the head's parameters
     step_tokens: int = 8192  # a longer batch is cut, and its gradients are summed
     long_steps: bool = False  # a step may take seconds, so Ctrl-C must not wait for its end
     frozen: bool = False  # the encoder runs once, and the head alone is trained

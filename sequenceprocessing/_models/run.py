@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import threading
 import time
@@ -18,6 +17,8 @@ from .history import Epoch, best_epochs
 from .network import Network, cuts
 from .parts import Recipe, Targets
 
+QUICK_TOKENS = 2000  # a step over more may keep Ctrl-C waiting
+
 
 class Dev(NamedTuple):
     """Held-out examples, and the score, higher being better, of a network on them."""
@@ -26,16 +27,16 @@ class Dev(NamedTuple):
     score: Callable[[Network, Sequence[Any]], float]
 
 
-def _interruptibly(work: Callable[[], float]) -> float:
+def _interruptibly(call: Callable[..., Any], *arguments: Any) -> Any:
     """Python hears no signal inside a native call, so another thread makes it.
 
-    After Ctrl-C that thread ends its step on a network that nobody keeps.
+    After Ctrl-C that thread ends its call on a network that nobody keeps.
     """
-    outcome: Future[float] = Future()
+    outcome: Future[Any] = Future()
 
     def attempt() -> None:
         try:
-            outcome.set_result(work())
+            outcome.set_result(call(*arguments))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -51,6 +52,7 @@ class Run:
     ) -> None:
         self.network = network
         self.examples = examples
+        self.sizes = np.array([len(example) for example in examples])
         self.targets = targets
         self.recipe = recipe
         self.batches = math.ceil(len(examples) / recipe.batch_size)  # in an epoch
@@ -64,17 +66,14 @@ class Run:
 
     def epoch(self, dev: Dev | None, bar: Any) -> None:
         recipe = self.recipe
-        steps = recipe.epochs * self.batches
         first = len(self.history) * self.batches
         order = self.network.graph.rng.permutation(len(self.examples)).tolist()
         began = time.perf_counter()
         total = 0.0
         for step, start in enumerate(range(0, len(order), recipe.batch_size), first):
-            rising = (step + 1) / (recipe.warm_up * steps or 1)
-            self.optimizer.lr = recipe.learning_rate * min(rising, 1 - step / steps)
-            update = functools.partial(self._step, order[start : start + recipe.batch_size])
+            self._schedule(step)
             try:
-                total += _interruptibly(update) if recipe.long_steps else update()
+                total += self._step(order[start : start + recipe.batch_size])
             except ValueError as error:
                 if not str(error).startswith("max_grad_norm:"):  # a gradient that is not finite
                     raise
@@ -84,13 +83,23 @@ class Run:
                 raise ValueError(f"training diverged in epoch {number}; lower learning_rate")
             if bar is not None:
                 bar.update()
-        speed = sum(map(len, self.examples)) / (time.perf_counter() - began)
+        speed = int(self.sizes.sum()) / (time.perf_counter() - began)
 
         score = None if dev is None else dev.score(self.network, dev.examples)
         self.history.append(Epoch(total / self.batches, score, speed))
         if len(self.history) - 1 in best_epochs(self.history):
             self.best.clear()  # before the next copy is made
             self.best = self.network.graph.state_dict()
+
+    def _schedule(self, step: int) -> None:
+        recipe = self.recipe
+        steps = recipe.epochs * self.batches
+        rising = (step + 1) / (recipe.warm_up * steps or 1)
+        rate = recipe.learning_rate * min(rising, 1 - step / steps)
+        self.optimizer.lr = rate
+        if recipe.head_rate != 1:
+            head = sorted(self.network.head_parameters)
+            self.optimizer.groups = [{"params": head, "lr": recipe.head_rate * rate}]
 
     def _inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
         examples = [self.examples[i] for i in chosen]
@@ -100,19 +109,28 @@ class Run:
         return inputs
 
     def _step(self, chosen: Sequence[int]) -> float:
-        """One update. The budget of tokens bounds both memory and the wait after Ctrl-C."""
-        examples = [self.examples[i] for i in chosen]
-        pieces = [chosen[cut] for cut in cuts(examples, self.recipe.step_tokens)]
-        if len(pieces) == 1 or not self.network.head.divisible:
-            return float(self.optimizer.step(self.program, self._inputs(chosen)))
+        """One update, whose loss it returns."""
+        tokens = self.sizes[chosen].sum()
+        if tokens > self.recipe.step_tokens and self.network.head.divisible:
+            examples = [self.examples[i] for i in chosen]
+            pieces = [chosen[cut] for cut in cuts(examples, self.recipe.step_tokens)]
+            if len(pieces) > 1:
+                return self._step_in_pieces(pieces)
+        inputs = self._inputs(chosen)
+        if self.recipe.long_steps or tokens > QUICK_TOKENS:
+            return float(_interruptibly(self.optimizer.step, self.program, inputs))
+        return float(self.optimizer.step(self.program, inputs))
 
+    def _step_in_pieces(self, pieces: Sequence[Sequence[int]]) -> float:
+        """The same update as from the whole batch, in the memory of one piece."""
         rows = next(iter(self.targets.values()))
-        whole = sum(len(rows[i]) for i in chosen)
+        counts = [sum(len(rows[i]) for i in piece) for piece in pieces]
         loss = 0.0
         sums: dict[str, Array] = {}
-        for piece in pieces:
-            share = sum(len(rows[i]) for i in piece) / whole
-            value, gradients = self.program.value_and_grad(self._inputs(piece), np.float32(share))
+        for piece, count in zip(pieces, counts):
+            share = count / sum(counts)
+            inputs = self._inputs(piece)
+            value, gradients = _interruptibly(self.program.value_and_grad, inputs, share)
             loss += share * float(value)
             while gradients:
                 name, gradient = gradients.popitem()

@@ -22,6 +22,9 @@ class Labelled(NamedTuple):
     is_raw: bool  # it came as texts, which were split here or by the reader
 
     def select(self, places: Sequence[int]) -> Labelled:
+        """The items at `places`, which are in order."""
+        if len(places) == len(self.items):
+            return self
         return self._replace(
             items=[self.items[i] for i in places],
             gold=[self.gold[i] for i in places],

@@ -10,12 +10,12 @@ from .._bridge.arguments import as_instance
 from .._bridge.arrays import Array
 from .._text.labels import Label, as_labels
 from .._text.schemes import Scheme, Span
-from .._text.splitting import Entity, Splitter
+from .._text.splitting import Entity
 from ..metrics import Scores, score
 from .classes import Gold, Task, classes_of, taught
 from .extraction import entities
 from .heads import WordLabels, by_sentence
-from .inputs import as_column, as_rows, as_sentences
+from .inputs import Reading, as_column, as_rows, as_sentences
 from .labeller import Labeller
 from .network import Batches, Network
 from .settings import Settings
@@ -56,8 +56,7 @@ class Tagger(Labeller):
         head: Any = network.head
         checked = as_sentences(sentences)
         if len(checked) == 1:  # a server's call, in which every step of Python shows
-            classes = head.classes
-            return [[classes[label] for label in network.answer(checked)[0].tolist()]]
+            return [head.by_number[network.answer(checked)[0]].tolist()]
         return _labels(head, network.run(checked, "labels", "lengths"))
 
     def predict_proba(self, sentences: Any) -> list[Array]:
@@ -74,7 +73,7 @@ class Tagger(Labeller):
         """For each sentence, its spans as (label, start, end)."""
         scheme = self.scheme_
         if scheme is None:
-            raise ValueError("spans need BIO-like labels, such as B-LOC; use predict")
+            raise ValueError("spans need BIO-like labels, such as B-LOC, or outside=; use predict")
         return [scheme.spans(labels) for labels in self.predict(sentences)]
 
     def extract(self, texts: Any) -> Any:
@@ -88,10 +87,10 @@ class Tagger(Labeller):
         for number, document in enumerate(documents, 1):
             as_instance(document, f"text {number}", str)
         found: list[list[Entity]]
-        found = entities(self._fitted(), self._head(), self._text_splitter(), documents)
+        found = entities(self._fitted(), self._head(), self._reading().splitter, documents)
         return found[0] if is_one else found
 
-    def _items(self, rows: Any, settings: Settings, splitter: Splitter) -> list[Any]:
+    def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
         return as_sentences(rows)
 
     def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:

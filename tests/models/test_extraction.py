@@ -61,3 +61,16 @@ def test_mistakes(tagger):
         tagger.extract([["We", "left"]])
     with pytest.raises(TypeError, match="extract"):
         tagger.predict(["We left Oslo."])
+
+
+def test_a_classifier_reads_a_file_as_it_read_its_training_data(tmp_path):
+    (tmp_path / "texts").write_text("good, clean\n")
+    corpus = sp.read_corpus(tmp_path / "texts", "text")
+    for X, alike in (
+        (["good, clean", "bad"], "good, clean"),
+        ([["good", ",", "clean"], ["bad"]], ["good,", "clean"]),
+    ):
+        sp.Classifier(**QUICK).fit(X, [1, 0]).save(tmp_path / "model")
+        model = sp.Classifier.load(tmp_path / "model")
+        assert (model.predict_proba(corpus) == model.predict_proba([alike])).all()
+        assert (model.predict_proba(["good, clean"]) == model.predict_proba(X[:1])).all()

@@ -43,6 +43,8 @@ def test_several_labels_for_a_text(tmp_path):
     assert model.predict_proba(texts).sum(1).round().tolist() == [1, 1, 2, 0]
     assert [label for label, _ in model.predict_with_confidence(texts)[2]] == ["big", "red"]
     assert model.evaluate(texts, [["red"], ["big"], ["big"], []]).accuracy == 0.75
+    with pytest.raises(ValueError, match="are for a list of labels"):
+        model.fit(texts[:2], ["red", "big"], warm_start=True)
 
 
 @pytest.mark.parametrize(

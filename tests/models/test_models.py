@@ -179,6 +179,45 @@ def test_training_goes_on_from_a_file(tagger, tmp_path):
     assert loaded.fit(extra, progress=False).classes_ == ["B-craft", "O"]
 
 
+@pytest.mark.parametrize(("precision", "share"), [("bfloat16", 0.6), ("int8", 0.4)])
+def test_reduced_precision(precision, share, tagger, tmp_path):
+    tagger.save(tmp_path / "full")
+    tagger.save(tmp_path / "small", precision=precision)
+    assert (tmp_path / "small").stat().st_size < share * (tmp_path / "full").stat().st_size
+    served = sp.Tagger.load(tmp_path / "full", precision=precision)
+    assert served.get_params() == {**tagger.get_params(), "precision": precision}
+    exact = np.concatenate(tagger.predict_proba(TEST))
+    for model in (served, sp.Tagger.load(tmp_path / "small"), pickle.loads(pickle.dumps(served))):
+        assert 0 < abs(np.concatenate(model.predict_proba(TEST)) - exact).max() < 0.05
+    assert served.fit(TRAIN, epochs=1, warm_start=True).evaluate(TEST).accuracy > 0.97
+    with pytest.raises(ValueError, match="precision: expected one of"):
+        sp.Tagger.load(tmp_path / "full", precision="int4")
+
+
+def test_a_prediction_is_one_run_of_a_program(tagger, monkeypatch):
+    results = []
+    run = sp.Program.run
+
+    def recorded(*given):
+        results.append(run(*given))
+        return results[-1]
+
+    monkeypatch.setattr(sp.Program, "run", recorded)
+    for sentences in (TEST[:1], TEST[:9]):
+        tagger.predict(sentences)
+    assert [[array.dtype.kind for array in outputs] for outputs in results] == [["i"], ["i", "i"]]
+
+
+def test_threads_may_be_the_first_to_ask(tagger):
+    methods = ["predict", "predict_with_confidence", "predict_spans", "evaluate"] * 3
+    expected = [getattr(tagger, method)(TEST[:9]) for method in methods]
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(5):
+            fresh = pickle.loads(pickle.dumps(tagger))
+            answers = [pool.submit(getattr(fresh, method), TEST[:9]) for method in methods]
+            assert [answer.result() for answer in answers] == expected
+
+
 def test_threads_and_pickles(tagger):
     serial = tagger.predict_proba(TEST)
     with ThreadPoolExecutor(4) as pool:
