@@ -15,6 +15,8 @@ from sequenceprocessing._files import container
 KEPT = ROOT / "tests" / "version1"
 MODEL = KEPT / "tagger-lstm.safetensors"
 RECORDED = json.loads((KEPT / "predictions.json").read_text("utf-8"))
+SECOND = ROOT / "tests" / "version2"
+RECORDED_SECOND = json.loads((SECOND / "predictions.json").read_text("utf-8"))
 
 
 @pytest.mark.parametrize("name", RECORDED["models"])
@@ -29,6 +31,43 @@ def test_version_1_models_keep_their_predictions(name):
         [np.array(rows) for rows in expected["probabilities"]],
         1e-5,
     )
+
+
+@pytest.mark.parametrize("name", RECORDED_SECOND["models"])
+def test_version_2_models_keep_their_predictions(name):
+    model = getattr(sp, name.split("-")[0].title()).load(SECOND / f"{name}.safetensors")
+    expected = RECORDED_SECOND["models"][name]
+    sentences = RECORDED_SECOND["sentences"]
+    assert metadata_of(SECOND / f"{name}.safetensors")["format_version"] == "2"
+    assert repr(model.predict(sentences)) == repr(expected["labels"])
+    probabilities = [np.array(rows) for rows in expected["probabilities"]]
+    assert_close(list(model.predict_proba(sentences)), probabilities, 1e-5)
+    assert (len(model.history_), model.column_) == (expected["epochs"], expected["column"])
+    if model.kind == "tagger":
+        found = [list(entity[:4]) for entity in model.extract(RECORDED_SECOND["text"])]
+    else:
+        found = model.predict([RECORDED_SECOND["text"]])
+    assert found == expected["from_text"]
+
+
+@pytest.mark.parametrize("name", ["tagger-bilou", "classifier-several"])
+def test_fuzzed_fields_of_version_2_load_or_are_refused(name, tmp_path):
+    kind = name.split("-")[0]
+    load = getattr(sp, kind.title()).load
+    with container.read(SECOND / f"{name}.safetensors", kind) as (_, fields, deferred):
+        tensors = {name: tensor.fetch() for name, tensor in deferred.items()}
+    values = (None, -1, 0.5, True, "", [], [1], ["BIO", []], [[]], [{}], {}, {"joins": 1})
+    refused = 0
+    for key in fields:
+        for value in values:
+            container.write(tmp_path / "model", kind, {**fields, key: value}, tensors, version=2)
+            try:
+                model = load(tmp_path / "model")
+            except ValueError as error:
+                refused += str(error).startswith(str(tmp_path / "model"))
+            else:
+                assert len(model.predict([["to", "oslo"]])) == 1
+    assert refused > len(fields) * len(values) / 2
 
 
 def test_a_version_1_checkpoint_keeps_its_next_step():
