@@ -67,7 +67,7 @@ def _unsplit_word(tagger: Tagger, sentences: list[Sentence]) -> str | None:
     """A word with punctuation on it, if the tagger's corpus would have had two."""
     words = (word for sentence in sentences for word in sentence.words)
     suspects = (word for word in words if not word[-1].isalnum() and _ATTACHED.search(word))
-    return next((word for word in suspects if len(tagger._text_splitter().words(word)) > 1), None)
+    return next((word for word in suspects if len(tagger.splitter_.words(word)) > 1), None)
 
 
 def _inputs(group: list[Block]) -> tuple[list[Any], bool]:

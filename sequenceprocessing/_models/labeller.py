@@ -235,6 +235,11 @@ class Labeller(Estimator):
         """The labels, in the order of `predict_proba`'s columns."""
         return Classes(head_of(self._fitted()).classes)
 
+    @property
+    def splitter_(self) -> Splitter:
+        """Its `words(text)` splits a text as the training corpus was split."""
+        return self._reading().splitter
+
     @classmethod
     def from_pretrained(
         cls: type[Self],

@@ -87,7 +87,7 @@ class Tagger(Labeller):
         for number, document in enumerate(documents, 1):
             as_instance(document, f"text {number}", str)
         found: list[list[Entity]]
-        found = entities(self._fitted(), self._head(), self._reading().splitter, documents)
+        found = entities(self._fitted(), self._head(), self.splitter_, documents)
         return found[0] if is_one else found
 
     def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
