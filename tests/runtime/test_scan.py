@@ -247,3 +247,39 @@ def test_misuse_is_named():
     ]:
         with pytest.raises(ValueError, match=complaint):
             g.compile(output).run({**inputs, "lengths": counts})
+
+
+LOG_PRODUCTS = {
+    "join": lambda a, t: sp.reduce_join(a, t, "b i, i j -> b j", "add", "logsumexp"),
+    "transposed": lambda a, t: sp.reduce_join(t.T, a, "j i, b i -> b j", "add", "logsumexp"),
+    "broadcast": lambda a, t: sp.Reduce("b i j -> b j", "logsumexp")(a[:, :, None] + t),
+    "last axis": lambda a, t: sp.Reduce("b j i -> b j", "logsumexp")(a[:, None, :] + t.T),
+}
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize("labels", [2, 19])
+@pytest.mark.parametrize("form", LOG_PRODUCTS)
+def test_the_forward_algorithm_has_the_marginals_of_the_crf_layer(
+    form, labels, optimize, dtype, rng
+):
+    g, scores, lengths = packed(labels, dtype)
+    crf = sp.layers.CRF(g, "crf", labels)
+    transitions = rng.standard_normal((labels, labels))
+    transitions[:, 0] = -np.inf  # only a first token can have label 0
+    crf.load_state_dict({"transitions": transitions}, strict=False)
+
+    def step(carry, x):
+        arriving, _ = carry
+        return (LOG_PRODUCTS[form](arriving + x, crf.transitions), arriving + x), None
+
+    (_, alpha), _ = sp.scan(step, (crf.start, crf.start), scores, lengths)
+    total = sp.Reduce("b j -> b", "logsumexp")(alpha).sum()
+    inputs = {"x": rng.standard_normal((TOKENS, labels)), "lengths": LENGTHS}
+    gradients = g.compile(total, optimize, wrt=[scores, crf.transitions]).value_and_grad(inputs)[1]
+    assert_close(
+        gradients["x"], g.compile(crf.marginals(scores, lengths)).run(inputs), TOLERANCE[dtype]
+    )
+    steps = TOKENS - np.count_nonzero(LENGTHS)
+    assert_close(gradients["crf.transitions"].sum(), steps, TOLERANCE[dtype])
+    assert not gradients["crf.transitions"][:, 0].any()

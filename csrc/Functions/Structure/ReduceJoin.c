@@ -5,6 +5,7 @@
 #include "Functions/Creation.h"
 #include "Functions/ShapeRules.h"
 #include "JoinPattern.h"
+#include "LogSumSlope.h"
 
 typedef struct {
     Function function;
@@ -257,6 +258,14 @@ static void spread_over_ties(Join* join, const void* level, double portion, void
     spread(join, spare, level, NULL);
 }
 
+static void spread_softmax(Join* join, const void* backward, const void* result) {
+    const int operands = join->self->pattern.operands;
+    void* const gradients[] = {gradient_cells(join->call, A), gradient_cells(join->call, B)};
+    const bool adds = operands == 1 || join->self->combinator == COMBINE_ADD;
+    if (!adds || !spread_log_sum(&join->nest, operands, backward, gradients))
+        spread(join, backward, result, NULL);
+}
+
 static Status gradient(const void* function, const Call* call) {
     Join join;
     describe(&join, function, call);
@@ -285,7 +294,7 @@ static Status gradient(const void* function, const Call* call) {
         fold_join(&join, is_zero, COMBINE_ADD, NULL, spare[1], NULL);
         spread(&join, backward->data, spare[0], spare[1]);
         break;
-    case AGGREGATE_LOGSUMEXP: spread(&join, backward->data, result->data, NULL); break;
+    case AGGREGATE_LOGSUMEXP: spread_softmax(&join, backward->data, result->data); break;
     default: spread(&join, backward->data, NULL, NULL);
     }
     return STATUS_OK;
