@@ -31,7 +31,7 @@ from ._functions.elementwise.activations import (
     TanhShrink,
 )
 from ._functions.elementwise.approx import Approx
-from ._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract, where
+from ._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
 from ._functions.elementwise.chain import Chain
 from ._functions.neural.attention import Attention
 from ._functions.neural.convolution import Conv2D, Subsampling2D
@@ -43,8 +43,9 @@ from ._functions.neural.losses import (
     mse_loss,
 )
 from ._functions.neural.matmul import Matmul
-from ._functions.neural.normalisation import LayerNorm, RMSNorm
+from ._functions.neural.normalisation import LayerNorm, RMSNorm, normalize
 from ._functions.neural.softmax import LogSoftmax, MaskedSoftmax, Softmax
+from ._functions.operators.promotion import where
 from ._functions.sequence.pooling import Pooling
 from ._functions.sequence.positions import Positions, Rotary, Sinusoidal
 from ._functions.sequence.recurrent import Recurrent
@@ -61,7 +62,7 @@ from ._functions.starlang import (
     Variance,
 )
 from ._functions.structure.join import Join, Reduce, ReduceJoin, reduce_join
-from ._functions.structure.rearrange import Concat, Split, take
+from ._functions.structure.rearrange import Concat, Split, stop_gradient, take
 from ._ir.node import Node
 from ._runtime.graph import Graph
 from ._runtime.program import Program
@@ -74,6 +75,7 @@ from ._version import __version__
 _LAZY = {
     **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_files.checkpoint"),
     **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_text"),
+    "Entity": "_text.splitting",
     **dict.fromkeys(("Classifier", "Embedder", "Reranker", "Tagger"), "_models"),
     "layers": "layers",
     "metrics": "metrics",
@@ -84,6 +86,7 @@ if _typing.TYPE_CHECKING:
     from ._files.checkpoint import load_checkpoint, save_checkpoint
     from ._models import Classifier, Embedder, Reranker, Tagger
     from ._text import Corpus, CorpusError, Sentence, read_corpus
+    from ._text.splitting import Entity
 else:
 
     def __getattr__(name: str) -> object:
@@ -119,6 +122,7 @@ __all__ = [
     "Divide",
     "Dropout",
     "Embedder",
+    "Entity",
     "Function",
     "Graph",
     "Inverse",
@@ -176,12 +180,14 @@ __all__ = [
     "load_checkpoint",
     "metrics",
     "mse_loss",
+    "normalize",
     "read_corpus",
     "reduce_join",
     "rewrite",
     "save_checkpoint",
     "scan",
     "set_num_threads",
+    "stop_gradient",
     "take",
     "where",
 ]

@@ -6,8 +6,10 @@ import math
 import numpy as np
 
 import sequenceprocessing as sp
-from sequenceprocessing._functions.neural import losses
+from sequenceprocessing._functions.elementwise import arithmetic, elementary, integers
+from sequenceprocessing._functions.neural import losses, normalisation
 from sequenceprocessing._functions.sequence import crf
+from sequenceprocessing._functions.sequence.windows import Windows
 from sequenceprocessing._functions.structure import along
 
 
@@ -259,6 +261,37 @@ def ctc(reduction):
     return losses.CtcLoss(1, reduction), run, inputs
 
 
+def along_axis(of_rows, axis):
+    return lambda x: of_rows(x.swapaxes(axis, -1)).swapaxes(axis, -1)
+
+
+def windows(x, lengths):
+    """Of three tokens, two apart, from three before."""
+    found = []
+    for part in pieces(x, lengths):
+        padded = np.pad(part, [(3, 1), (0, 0)])
+        found += [padded[t : t + 5 : 2].T.ravel() for t in range(len(part))]
+    return np.array(found)
+
+
+def whole(*shapes):
+    """Small integers, so that zeros and ties occur. None stands for the width."""
+
+    def inputs(r, n):
+        sizes = [[n if size is None else size for size in shape] for shape in shapes]
+        return [np.round(3 * r(*shape)).astype(np.int64) for shape in sizes]
+
+    return inputs
+
+
+def quietly(function):
+    def run(*inputs):
+        with np.errstate(all="ignore"):
+            return function(*inputs)
+
+    return run
+
+
 def rows(r, n):
     return [r(2, 3, n)]
 
@@ -304,6 +337,8 @@ CATALOGUE = [
     (sp.Logarithm(), np.log, positive),
     (sp.Softplus(), softplus, rows),
     (sp.Softmax(), softmax, rows),
+    *((sp.Softmax(axis), along_axis(softmax, axis), rows) for axis in (0, -2, 2)),
+    (sp.LogSoftmax(1), along_axis(lambda x: np.log(softmax(x)), 1), rows),
     *(
         (sp.Power(n), lambda x, n=n: x**n, rows if n in (0, 3) else positive)
         for n in (0, 3, -2, 1.7)
@@ -427,6 +462,46 @@ UNEXPORTED = [
     (crf.CrfLoss(), crf_loss, crf_inputs(-100, 99, 1, -100, 7, -100)),
     (crf.CrfMarginals(), crf_marginals, crf_inputs()),
     (crf.CrfDecode(), crf_decode, crf_inputs()),
+    (elementary.Exp(), np.exp, rows),
+    (elementary.Log1p(), np.log1p, positive),
+    (elementary.Abs(), np.abs, rows),
+    (elementary.Sin(), np.sin, rows),
+    (elementary.Cos(), np.cos, rows),
+    (elementary.Clip(-0.5, 1.0), lambda x: x.clip(-0.5, 1), rows),
+    (elementary.Clip(high=0.25), lambda x: np.minimum(x, 0.25), rows),
+    (arithmetic.Maximum(), np.maximum, broadcast),
+    (arithmetic.Minimum(), np.minimum, pair),
+    (arithmetic.Pow(), np.power, lambda r, n: pair(r, n)[::-1]),
+    (normalisation.Normalize(), lambda x: x / np.linalg.norm(x, axis=-1, keepdims=True), positive),
+    (normalisation.Normalize(1000), lambda x: x / 1000, rows),
+    (Windows(3, 2, 3), windows, lambda r, n: [r(9, n), np.array([0, 2, 0, 6, 1])]),
+    *(
+        (integers.IntegerArithmetic(name), quietly(reference), whole((2, 1, None), (3, other)))
+        for name, reference, other in [
+            ("add", np.add, 1),
+            ("subtract", np.subtract, None),
+            ("multiply", np.multiply, None),
+            ("floor_divide", np.floor_divide, None),
+            ("remainder", np.remainder, None),
+            ("max", np.maximum, 1),
+            ("min", np.minimum, None),
+            ("and", np.bitwise_and, None),
+            ("or", np.bitwise_or, None),
+            ("xor", np.bitwise_xor, None),
+        ]
+    ),
+    *(
+        (integers.Compare(name), getattr(np, name), inputs)
+        for name in ("equal", "not_equal", "greater", "greater_equal")
+        for inputs in (broadcast, whole((3, None), (None,)))
+    ),
+    (integers.IntegerReduce(1, "add"), lambda x: x.sum(1), whole((2, 3, None))),
+    (integers.IntegerReduce(-1, "max"), lambda x: x.max(-1), whole((2, None))),
+    (integers.IntegerReduce(0, "min"), lambda x: x.min(0), whole((2, None))),
+    (integers.IntegerWhere(), np.where, whole((3, None), (3, 1), (None,))),
+    (integers.Cast("int64"), np.trunc, rows),
+    (along.Cumsum(0), lambda x: x.cumsum(0), whole((3, None))),
+    (along.Argmax(-1), lambda x: x.argmax(-1), whole((3, None))),
     (along.Argmax(-1), lambda x: x.argmax(-1), lambda r, n: [r(3, 9 * n)]),
     (along.Argmax(-1, smallest=True), lambda x: x.argmin(-1), rows),
     (along.Argmax(1), lambda x: x.argmax(1), rows),

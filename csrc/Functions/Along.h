@@ -16,4 +16,7 @@ Function* sp_create_cumsum(int axis);
  * axis. A negative index counts from the end, and the other axes broadcast. */
 Function* sp_create_take_along_axis(int axis);
 
+/* As create_softmax, or with `logarithm` create_log_softmax. */
+Function* sp_create_softmax_along(int axis, bool logarithm);
+
 END_PUBLIC

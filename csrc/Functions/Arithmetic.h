@@ -7,7 +7,7 @@
 
 BEGIN_PUBLIC
 
-/* Of two inputs. The combinator is add, subtract, multiply, divide or greater. */
+/* Of two inputs. The combinator is add, subtract, multiply, divide, max, min, pow or greater. */
 Function* create_arithmetic(Combinator combinator);
 
 /* Of a condition, of any Dtype, and two choices. The one not chosen leaves no trace. */

@@ -14,4 +14,10 @@ Function* create_conv_2d(const int64_t* stride, const int64_t* padding);
  * maximum of its region, and the gradient of a tie goes to the first. */
 Function* create_subsampling_2d(const int64_t* region, bool average);
 
+/* Of packed (tokens, channels) and, unless they are one sequence, int64 lengths: each token's
+ * window, as (tokens, channels·size). It has `size` tokens, `dilation` apart, starts `before` its
+ * own, and sees zeros beyond the ends of its sequence. A Matmul by (out, channels·size) then
+ * convolves. */
+Function* sp_create_windows(int64_t size, int64_t dilation, int64_t before);
+
 END_PUBLIC

@@ -29,4 +29,7 @@ Function* create_split(int axis, int count, const int64_t* sizes);
 /* Of a table and int64 indices: the rows table[indices]. Its gradient is row-sparse. */
 Function* create_take(void);
 
+/* A view through which no gradient flows. */
+Function* sp_create_stop_gradient(void);
+
 END_PUBLIC

@@ -1,10 +1,10 @@
-/* Functions that live for ever, for the named edges: the caller of add_addition_edge has no
- * function to own. */
+/* Functions that live for ever, for callers that have none to own, such as add_addition_edge. */
 #pragma once
 
 #include "Graph/Function.h"
 
 const Function* shared_append_bias(void);
+const Function* shared_row_softmax(bool logarithm);
 const Function* shared_addition(void);
 const Function* shared_hadamard(void);
 const Function* shared_matmul(void);

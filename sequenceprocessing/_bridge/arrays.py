@@ -14,6 +14,7 @@ DType = np.dtype[Any]
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
 INT64: DType = np.dtype("int64")
+BOOL: DType = np.dtype("bool")  # of nodes; C holds each cell as an int64 1 or 0
 CLEAN = 0x101  # NumPy's flags for C order and alignment
 LARGEST = 2**63 - 1
 
@@ -42,13 +43,21 @@ def as_array(value: object, name: str, dtype: DType | None = None) -> Array:
 def as_numbers(value: object, name: str) -> Array:
     """`value` as an array of real numbers, of any dtype and layout."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(_widened(value))
     except ValueError:
         raise ValueError(f"{name}: expected an array, got rows of unequal length") from None
     if array.dtype.kind not in "fiub":
         found = f"dtype {array.dtype}" if array.ndim else type(value).__name__
         raise TypeError(f"{name}: expected an array of real numbers, got {found}")
     return array
+
+
+def _widened(value: Any) -> Any:
+    """NumPy has no bfloat16, so PyTorch's and ml_dtypes' are made float32, which is exact."""
+    dtype = getattr(value, "dtype", None)
+    if dtype is None or getattr(dtype, "kind", "V") != "V" or not str(dtype).endswith("bfloat16"):
+        return value
+    return value.float() if hasattr(value, "float") else value.astype(FLOAT32)
 
 
 def as_shaped(value: object, name: str, dtype: DType, shape: tuple[int, ...]) -> Array:

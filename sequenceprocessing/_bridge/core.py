@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from sequenceprocessing._native import ffi, lib
 
 from .arguments import as_integer
-from .arrays import FLOAT32, FLOAT64, INT64, Array, DType
+from .arrays import BOOL, FLOAT32, FLOAT64, INT64, Array, DType
 
 __all__ = ["ffi", "lib"]
 
@@ -52,7 +52,7 @@ def shape_fields(spec: Spec) -> tuple[int, int, Dims]:
     dtype, dims = spec
     if len(dims) > lib.MAX_RANK:
         raise ValueError(f"expected at most {lib.MAX_RANK} axes, got {len(dims)}")
-    return DTYPES.index(dtype), len(dims), dims
+    return DTYPES.index(INT64 if dtype == BOOL else dtype), len(dims), dims
 
 
 def new_shapes(specs: Iterable[Spec], count: int = 1) -> Any:

@@ -140,21 +140,36 @@ class PythonHandle(Handle):
     def __init__(
         self,
         name: str,
-        shape_rule: Callable[[Dims], Dims],
-        value: Callable[[Array], object],
-        slope: Callable[[Array, Array], object],
+        arity: tuple[int, int],
+        shape_rule: Callable[[list[Dims]], Dims],
+        value: Callable[..., object],
+        slope: Callable[..., Any],
         java_slope: Callable[[Array, Array], object] | None,
     ) -> None:
-        self.name, self.shape_rule, self.value = name, shape_rule, value
-        self.slope, self.java_slope = slope, java_slope
+        """`arity` is the least and the most inputs. Among several, some may be int64."""
+        self.name = name
+        self.shape_rule = shape_rule
+        self.value = value
+        self.slope = slope
+        self.java_slope = java_slope
         text = ffi.new("char[]", name.encode())
-        slots = [lib.python_shape, lib.python_forward, lib.python_gradient]
-        operation = ffi.new("Operation*", [text, 1, 1, lib.TYPES_REAL, *slots])
+        fields = {
+            "name": text,
+            "min_inputs": arity[0],
+            "max_inputs": arity[1],
+            "types": lib.TYPES_REAL if arity[1] == 1 else lib.TYPES_MIXED,
+            "shape": lib.python_shape,
+            "forward": lib.python_forward,
+            "gradient": lib.python_gradient,
+        }
+        operation = ffi.new("Operation*", fields)
         self.pointer = ffi.new("Function*", {"operation": operation})
-        self._borrowed, self._layouts = [text, operation], {}
+        self._borrowed = [text, operation]
+        self._layouts = {}
         _python_handles[int(ffi.cast("uintptr_t", self.pointer))] = self
 
 
+_EVERY_INPUT = 2**64 - 1
 _python_handles: weakref.WeakValueDictionary[int, PythonHandle] = weakref.WeakValueDictionary()
 
 
@@ -182,30 +197,60 @@ def _returned(result: object, name: str, tensor: Any) -> Array:
     return as_shaped(result, name, *read_shape(tensor.shape))
 
 
+def _copied_inputs(call: Any) -> list[Array]:
+    return [_cells(call.inputs[i]).copy() for i in range(call.input_count)]
+
+
+def _by_java(handle: PythonHandle, asked: Any) -> bool:
+    """Of a signature or a call. Java's formula is for one input."""
+    return bool(asked.java and handle.java_slope is not None and asked.input_count == 1)
+
+
 @_slot
 def python_shape(handle: PythonHandle, signature: Any) -> None:
-    dtype, dims = read_shape(signature.inputs[0])
-    shapes = new_shapes([(dtype, handle.shape_rule(dims))])
+    specs = [read_shape(signature.inputs[i]) for i in range(signature.input_count)]
+    reals = [dtype for dtype, _ in specs if dtype.kind == "f"]
+    if not reals:
+        raise TypeError(f"{handle.name}: expected at least one real input, got only integers")
+    shapes = new_shapes([(reals[0], handle.shape_rule([dims for _, dims in specs]))])
     signature.outputs[0] = shapes[0]
-    signature.reads_outputs = signature.java and handle.java_slope is not None
-    signature.reads = not signature.reads_outputs
+    signature.reads_outputs = _by_java(handle, signature)
+    signature.reads = 0 if signature.reads_outputs else _EVERY_INPUT
 
 
 @_slot
 def python_forward(handle: PythonHandle, call: Any) -> None:
-    result = handle.value(_cells(call.inputs[0]).copy())
+    result = handle.value(*_copied_inputs(call))
     result = _returned(result, f"the result of {handle.name}.calculate", call.outputs[0])
     _cells(call.outputs[0])[...] = result
 
 
 @_slot
 def python_gradient(handle: PythonHandle, call: Any) -> None:
-    backward, target = _cells(call.backward[0]).copy(), call.gradients[0]
-    if call.java and handle.java_slope is not None:
-        method, result = "derivative", handle.java_slope(_cells(call.outputs[0]).copy(), backward)
+    count = call.input_count
+    backward = _cells(call.backward[0]).copy()
+    if handle.java_slope is not None and _by_java(handle, call):
+        label = f"the result of {handle.name}.derivative"
+        found: Any = handle.java_slope(_cells(call.outputs[0]).copy(), backward)
     else:
-        method, result = "gradient", handle.slope(_cells(call.inputs[0]).copy(), backward)
-    result = _returned(result, f"the result of {handle.name}.{method}", target.tensor)
+        label = f"the result of {handle.name}.gradient"
+        found = handle.slope(*_copied_inputs(call), backward)
+    if count == 1:
+        _emit(call.gradients[0], found, label)
+        return
+    if not isinstance(found, (tuple, list)) or len(found) != count:
+        raise ValueError(
+            f"{label}: expected a tuple of {count} arrays or Nones, one for each input"
+        )
+    for i, result in enumerate(found):
+        target = call.gradients[i]
+        if target.mode != lib.GRADIENT_SKIP:
+            given = np.zeros_like(_cells(target.tensor)) if result is None else result
+            _emit(target, given, f"{label}, for input {i}")
+
+
+def _emit(target: Any, result: object, name: str) -> None:
+    cells = _returned(result, name, target.tensor)
     if target.mode == lib.GRADIENT_ACCUMULATE:
-        result = result + _cells(target.tensor)
-    _cells(target.tensor)[...] = result
+        cells = cells + _cells(target.tensor)
+    _cells(target.tensor)[...] = cells

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
+import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, overload
+from typing import Any, Callable, ClassVar, NamedTuple, overload
 
 import numpy as np
 
 from .._bridge import UNKNOWN, Dims, Handle, PythonHandle, constant
 from .._bridge.arguments import as_flag, as_integer
-from .._bridge.arrays import CLEAN, FLOAT32, FLOAT64, INT64, Array, as_array, as_numbers, as_shaped
+from .._bridge.arrays import (
+    BOOL,
+    CLEAN,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Array,
+    as_array,
+    as_numbers,
+    as_shaped,
+)
 from .._ir.node import CONSTANT, Node, kind_of, new_constant, new_edge, owned
 
 # What an input may hold.
@@ -19,11 +32,7 @@ MAX_RANK = constant("MAX_RANK")
 PER_ROW_HINT = (
     "RemoveBias() flattens its input to one row; for a batch, use RemoveBias(per_row=True)"
 )
-# Two sizes for a symbol on each axis: highly divisible, and unrelated to one another.
-_STAND_INS = [
-    [5040 * prime for prime in (101, 211, 307, 401, 503, 601, 701, 809)],
-    [5040 * prime for prime in (997, 887, 773, 661, 557, 443, 331, 229)],
-]
+MAX_OPERANDS = constant("MAX_OPERANDS")
 
 
 class Packing(NamedTuple):
@@ -45,6 +54,9 @@ class Function:
 
             def gradient(self, x, backward):
                 return 3 * x**2 * backward
+
+    With several inputs, the methods are `calculate(a, b)`, `output_shape(a_shape, b_shape)` and
+    `gradient(a, b, backward)`, which returns a tuple with an array, or None, for each input.
     """
 
     def calculate(self, x: Any, out: Array | None = None) -> Any:
@@ -61,8 +73,8 @@ class Function:
             f"{type(self).__name__} has no derivative from its output; use gradient(x, backward)"
         )
 
-    def output_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
-        """The shape of the result, for an input of this one."""
+    def output_shape(self, shape: tuple[int, ...], *others: tuple[int, ...]) -> Sequence[int]:
+        """The shape of the result, for inputs of these. By default it is that of the first."""
         return shape
 
     @overload
@@ -106,41 +118,72 @@ class Function:
             dtype = {REAL: graph.dtype, INTEGER: INT64, ANY: None}[self._accepts(position)]
             if not isinstance(operand, Node):
                 operand = new_constant(graph, operand, f"{name}'s input {position}", dtype)
-            elif kind_of(operand) == CONSTANT and dtype is graph.dtype and operand.dtype == INT64:
+            elif kind_of(operand) == CONSTANT and dtype is graph.dtype and operand.dtype != dtype:
                 operand = new_constant(graph, owned(graph, operand, name).value, name, dtype)
             nodes.append(owned(graph, operand, name))
+        handle = self._native()
+        if isinstance(handle, PythonHandle) and any(node.dtype == BOOL for node in nodes):
+            raise TypeError(f"{name}: a Python function takes no booleans; convert with astype")
         try:
-            return new_edge(graph, self, self._native(), nodes)
+            return new_edge(graph, self, handle, nodes, self._gives_truths(nodes))
         except ValueError as error:
             if any(map(is_flattened, nodes)):
                 raise ValueError(f"{error}. {PER_ROW_HINT}") from None
             raise
 
     def _accepts(self, position: int) -> str:
-        return REAL
+        return REAL if position == 0 or isinstance(self, Native) else ANY
+
+    def _gives_truths(self, inputs: Sequence[Node]) -> bool:
+        """Whether its integer results, from these inputs, are booleans."""
+        return False
 
     def _native(self) -> Handle:
         has_derivative = type(self).derivative not in (Function.derivative, Unary.derivative)
         java_slope = self.derivative if has_derivative else None
         return PythonHandle(
-            type(self).__name__, self._output_dims, self.calculate, self.gradient, java_slope
+            type(self).__name__,
+            _arity(self.calculate),
+            self._output_dims,
+            self.calculate,
+            self.gradient,
+            java_slope,
         )
 
-    def _output_dims(self, dims: Dims) -> Dims:
+    def _output_dims(self, inputs: list[Dims]) -> Dims:
         """Runs `output_shape` on symbols, by trying two numbers for each of them."""
+        symbols = list(dict.fromkeys(size for dims in inputs for size in dims if size < 0))
 
-        def ask(shape: Dims) -> Dims:
+        def ask(values: Sequence[int]) -> Dims:
+            chosen = dict(zip(symbols, values))
+            shapes = [tuple(chosen.get(size, size) for size in dims) for dims in inputs]
             name = f"{type(self).__name__}.output_shape"
-            return tuple(as_integer(size, name, 0) for size in self.output_shape(shape))
+            return tuple(as_integer(size, name, 0) for size in self.output_shape(*shapes))
 
-        if min(dims, default=0) >= 0:
-            return ask(dims)
-        trials = [tuple(s if s >= 0 else own[dims.index(s)] for s in dims) for own in _STAND_INS]
-        known = dict(zip(zip(*trials), dims))
+        if not symbols:
+            return ask([])
+        trials = [_stand_ins(len(symbols), trial) for trial in range(2)]
+        known = dict(zip(zip(*trials), symbols))
         return tuple(a if a == b else known.get((a, b), UNKNOWN) for a, b in zip(*map(ask, trials)))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
+
+
+def _stand_ins(count: int, trial: int) -> list[int]:
+    """Sizes to try for symbols: highly divisible, and unrelated to one another."""
+    primes = (
+        n for n in itertools.count(101, 50) if all(n % d for d in range(2, math.isqrt(n) + 1))
+    )
+    return [5040 * prime for prime in itertools.islice(primes, trial, 2 * count, 2)]
+
+
+def _arity(calculate: Callable[..., object]) -> tuple[int, int]:
+    """The least and the most inputs of a Python function. An argument with a default is none."""
+    parameters = inspect.signature(calculate).parameters.values()
+    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    least = max(sum(p.kind in positional and p.default is p.empty for p in parameters), 1)
+    return least, MAX_OPERANDS if any(p.kind == p.VAR_POSITIONAL for p in parameters) else least
 
 
 class NoDerivativeError(ValueError, NotImplementedError):
@@ -245,7 +288,7 @@ class Unary(Native):
         result = self._handle.derivative(_fewer_axes(y), _fewer_axes(g))
         return result.reshape(_all_axes(y.shape, result.shape))
 
-    def output_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
+    def output_shape(self, shape: tuple[int, ...], *others: tuple[int, ...]) -> Sequence[int]:
         dims = tuple(as_integer(size, "shape", 0) for size in shape)
         return _all_axes(dims, self._handle.layout((FLOAT32, _batched(dims)))[1])
 

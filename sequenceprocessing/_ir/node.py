@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._bridge import UNKNOWN, Dims, Handle, Spec
-from .._bridge.arrays import INT64, Array, DType, as_array, as_numbers
+from .._bridge.arrays import BOOL, INT64, Array, DType, as_array, as_numbers
 from .sizes import Size, Sizes
 
 # The kinds of node. An edge with several outputs is a BUNDLE, and each output a PORT of it.
@@ -27,7 +27,7 @@ PORT = "port"
 
 
 class Node:
-    """A value in a graph. Operators and methods have NumPy's meaning, and add edges.
+    """A value in a graph. Operators, methods and NumPy's functions add edges, with its meaning.
 
     `function`, `inputs`, `name` and, for a constant, `value` say where it comes from.
     """
@@ -44,7 +44,6 @@ class Node:
         "name",
         "value",
     )
-    __array_ufunc__ = None  # so that `array + node` comes to us
 
     def __init__(
         self,
@@ -87,6 +86,14 @@ class Node:
     def __iter__(self) -> NoReturn:
         raise TypeError("a node cannot be iterated or unpacked; index it instead")
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Node:
+        return self.graph._method("numpy", ufunc, method, inputs, options)
+
+    def __array_function__(
+        self, function: object, types: object, arguments: Sequence[Any], options: Mapping[str, Any]
+    ) -> Node:
+        return self.graph._method("numpy", function, "__call__", arguments, options)
+
     def __add__(self, other: Any) -> Node:
         return self.graph._binary("+", self, other)
 
@@ -111,6 +118,42 @@ class Node:
     def __rtruediv__(self, other: Any) -> Node:
         return self.graph._binary("/", other, self)
 
+    def __floordiv__(self, other: Any) -> Node:
+        return self.graph._binary("//", self, other)
+
+    def __rfloordiv__(self, other: Any) -> Node:
+        return self.graph._binary("//", other, self)
+
+    def __mod__(self, other: Any) -> Node:
+        return self.graph._binary("%", self, other)
+
+    def __rmod__(self, other: Any) -> Node:
+        return self.graph._binary("%", other, self)
+
+    def __pow__(self, other: Any) -> Node:
+        return self.graph._binary("**", self, other)
+
+    def __rpow__(self, other: Any) -> Node:
+        return self.graph._binary("**", other, self)
+
+    def __and__(self, other: Any) -> Node:
+        return self.graph._binary("&", self, other)
+
+    def __rand__(self, other: Any) -> Node:
+        return self.graph._binary("&", other, self)
+
+    def __or__(self, other: Any) -> Node:
+        return self.graph._binary("|", self, other)
+
+    def __ror__(self, other: Any) -> Node:
+        return self.graph._binary("|", other, self)
+
+    def __xor__(self, other: Any) -> Node:
+        return self.graph._binary("^", self, other)
+
+    def __rxor__(self, other: Any) -> Node:
+        return self.graph._binary("^", other, self)
+
     def __matmul__(self, other: Any) -> Node:
         return self.graph._binary("@", self, other)
 
@@ -123,9 +166,18 @@ class Node:
     def __lt__(self, other: Any) -> Node:
         return self.graph._binary(">", other, self)
 
+    def __ge__(self, other: Any) -> Node:
+        return self.graph._binary(">=", self, other)
+
+    def __le__(self, other: Any) -> Node:
+        return self.graph._binary(">=", other, self)
+
     def __eq__(self, other: object) -> bool:
         if isinstance(other, (numbers.Number, np.ndarray)):
-            raise TypeError("nodes have < and >, but == only tells whether two are the same node")
+            raise TypeError(
+                "== and != only tell whether two nodes are the same node; to compare cells, "
+                "use np.equal or np.not_equal"
+            )
         return self is other
 
     __hash__ = object.__hash__
@@ -133,11 +185,14 @@ class Node:
     def __bool__(self) -> NoReturn:
         raise TypeError("a node has no truth value until it runs; choose with sp.where")
 
-    def __pow__(self, exponent: float) -> Node:
-        return self.graph._method("power", self, exponent)
-
     def __neg__(self) -> Node:
         return self.graph._method("negate", self)
+
+    def __invert__(self) -> Node:
+        return self.graph._method("invert", self)
+
+    def __abs__(self) -> Node:
+        return self.graph._method("absolute", self)
 
     def __getitem__(self, key: Any) -> Node:
         return self.graph._method("index", self, key)
@@ -154,15 +209,28 @@ class Node:
         """Sizes may be numbers, one -1, and the names or Nones of this node's own shape."""
         return self.graph._method("reshape", self, _unpacked(shape))
 
+    def astype(self, dtype: Any) -> Node:
+        """As "bool", "int64", or reals: "float32" and "float64" both mean the graph's own."""
+        return self.graph._method("astype", self, dtype)
+
     def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
-        return self.graph._method("reduce", self, "sum", axis, keepdims)
+        return self.graph._method("reduce", "sum", self, axis, keepdims=keepdims)
 
     def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
-        return self.graph._method("reduce", self, "avg", axis, keepdims)
+        return self.graph._method("reduce", "avg", self, axis, keepdims=keepdims)
+
+    def max(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
+        return self.graph._method("reduce", "max", self, axis, keepdims=keepdims)
+
+    def min(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Node:
+        return self.graph._method("reduce", "min", self, axis, keepdims=keepdims)
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Node:
         """The int64 position of the first largest cell."""
-        return self.graph._method("argmax", self, axis, keepdims)
+        return self.graph._method("locate", False, self, axis, keepdims=keepdims)
+
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Node:
+        return self.graph._method("locate", True, self, axis, keepdims=keepdims)
 
 
 def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -187,7 +255,7 @@ class Topology(ABC):
         """Node's operators, which need the functions."""
 
     @abstractmethod
-    def _method(self, name: str, node: Node, *arguments: Any) -> Node:
+    def _method(self, name: str, *arguments: Any, **options: Any) -> Node:
         """Node's methods, likewise."""
 
     def _adopt(self, node: Node) -> None:
@@ -227,6 +295,11 @@ def sizes_of(graph: Topology) -> Sizes:
     return graph._sizes
 
 
+def assume_size(node: Node, axis: int, size: int) -> None:
+    """Gives an open size a value, which runs then check."""
+    node.graph._assume([dims_of(node)[axis], size])
+
+
 def owned(graph: Topology, node: object, name: str) -> Node:
     """`node`, if it is one of this graph's."""
     if not isinstance(node, Node):
@@ -237,22 +310,28 @@ def owned(graph: Topology, node: object, name: str) -> Node:
 
 
 def new_constant(graph: Topology, value: object, name: str, dtype: DType | None = None) -> Node:
-    """With no `dtype`, integers and booleans become int64, and the rest the graph's."""
+    """With no `dtype`, booleans stay booleans, integers become int64, and the rest the graph's."""
     given = as_numbers(value, name)
-    dtype = dtype or (graph.dtype if given.dtype.kind == "f" else INT64)
-    array = as_array(given, name, dtype).copy()
+    dtype = dtype or {"f": graph.dtype, "b": BOOL}.get(given.dtype.kind, INT64)
+    array = as_array(given, name, INT64 if dtype == BOOL else dtype).copy()
     array.flags.writeable = False
     return Node(graph, CONSTANT, (dtype, array.shape), value=array)
 
 
 def new_edge(
-    graph: Topology, function: object, handle: Handle, inputs: Sequence[Node]
+    graph: Topology, function: object, handle: Handle, inputs: Sequence[Node], truths: bool = False
 ) -> list[Node]:
-    """Checks shapes by the handle's rule, and returns a node for each of the function's outputs."""
+    """Checks shapes by the handle's rule, and returns a node for each of the function's outputs.
+
+    `truths` says that those of them that C holds as int64 are booleans.
+    """
     specs, assumed = handle.infer([spec_of(node) for node in inputs])
     if assumed:
         graph._assume(assumed)
-    specs = [(dtype, graph._symbolic(dims)) for dtype, dims in specs]
+    specs = [
+        (BOOL if truths and dtype == INT64 else dtype, graph._symbolic(dims))
+        for dtype, dims in specs
+    ]
     kind = RESULT if len(specs) == 1 else BUNDLE
     node = Node(graph, kind, specs[0], function, inputs, number=len(graph._nodes))
     if kind == RESULT:

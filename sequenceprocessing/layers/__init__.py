@@ -12,6 +12,7 @@ from ._attention import (
     TransformerEncoderLayer,
 )
 from ._basic import Embedding, Layer, LayerNorm, Linear, Pooling, RMSNorm
+from ._convolution import Conv1d
 from ._crf import CRF
 from ._recurrent import GRU, LSTM, RNN
 
@@ -20,6 +21,7 @@ __all__ = [
     "GRU",
     "LSTM",
     "RNN",
+    "Conv1d",
     "Embedding",
     "Layer",
     "LayerNorm",

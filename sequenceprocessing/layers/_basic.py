@@ -18,6 +18,7 @@ from .._ir.node import Node
 from .._runtime.graph import Graph
 from .._runtime.program import weights_of
 from .._runtime.weights import Deferred
+from ._errors import explained
 
 Child = TypeVar("Child", bound="Layer")
 
@@ -28,6 +29,7 @@ class Layer:
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = as_instance(graph, "graph", Graph), as_instance(name, "name", str)
         self.parameters: dict[str, Node] = {}  # by their names within the layer
+        self._widths: dict[str, int] = {}  # the last axis of arguments, for `explained`
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
@@ -87,7 +89,9 @@ class Linear(Layer):
         )
         self.weight = self._uniform("weight", shape, in_features**-0.5)
         self.bias = self._uniform("bias", shape[:1], in_features**-0.5) if bias else None
+        self._widths = {"x": shape[1]}
 
+    @explained
     def __call__(self, x: Node) -> Node:
         return project(x, self.weight, self.bias)
 
@@ -105,6 +109,7 @@ class Embedding(Layer):
             "weight", shape, lambda rng: rng.standard_normal(shape, np.float32)
         )
 
+    @explained
     def __call__(self, indices: Node) -> Node:
         rows: Node = take(self.weight, indices)
         return rows
@@ -120,12 +125,14 @@ class Normalisation(Layer):
         if isinstance(shape, (tuple, list)) and len(shape) == 1:
             shape = shape[0]
         self._width = as_integer(shape, "normalized_shape (of the last axis)", 1)
+        self._widths = {"x": self._width}
         self._normalise = self._function(eps)
         if weight:
             self._parameter("weight", np.ones(self._width))
         if weight and bias:
             self._parameter("bias", np.zeros(self._width))
 
+    @explained
     def __call__(self, x: Node) -> Node:
         return self._normalise(x, *self.parameters.values())
 
@@ -171,5 +178,6 @@ class Pooling(Layer):
         super().__init__(graph, name)
         self._pool = pooling.Pooling(mode)
 
+    @explained
     def __call__(self, x: Node, lengths: Node) -> Node:
         return self._pool(x, lengths)

@@ -8,11 +8,12 @@ import numpy as np
 
 from .._bridge.arguments import as_integer
 from .._bridge.arrays import Array
-from .._functions.elementwise.arithmetic import where
+from .._functions.operators.promotion import where
 from .._functions.sequence.crf import CrfDecode, CrfLoss, CrfMarginals, allowed_table, as_truths
 from .._ir.node import Node
 from .._runtime.graph import Graph
 from ._basic import Layer
+from ._errors import explained
 
 
 class CRF(Layer):
@@ -28,10 +29,12 @@ class CRF(Layer):
     def __init__(self, graph: Graph, name: str, num_labels: int) -> None:
         super().__init__(graph, name)
         self.num_labels = as_integer(num_labels, "num_labels", 1)
+        self._widths = {"scores": self.num_labels}
         self.transitions = self._parameter("transitions", np.zeros((num_labels, num_labels)))
         self.start = self._parameter("start", np.zeros(num_labels))
         self.end = self._parameter("end", np.zeros(num_labels))
 
+    @explained
     def loss(
         self,
         scores: Node,
@@ -47,10 +50,12 @@ class CRF(Layer):
         """
         return CrfLoss(ignore_index)(scores, lengths, *self._tables(allowed), labels)
 
+    @explained
     def marginals(self, scores: Node, lengths: Node, allowed: Any = None) -> Node:
         """The probability of each label at each token."""
         return CrfMarginals()(scores, lengths, *self._tables(allowed))
 
+    @explained
     def decode(self, scores: Node, lengths: Node, allowed: Any = None) -> Node:
         """The int64 labels of each sequence's best path."""
         decode = CrfDecode(None if allowed is None else self._allowed(allowed))

@@ -11,6 +11,7 @@ from .._functions.sequence.recurrent import Recurrent
 from .._ir.node import Node
 from .._runtime.graph import Graph
 from ._basic import Layer, dropped
+from ._errors import explained
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
 
@@ -26,16 +27,19 @@ class RecurrentLayer(Layer):
         hidden_size: int,
         num_layers: int = 1,
         bias: bool = True,
-        *,
+        batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
     ) -> None:
+        """`batch_first` only holds its place among PyTorch's arguments: tokens are packed."""
         super().__init__(graph, name)
+        as_flag(batch_first, "batch_first")
         self.input_size = as_integer(input_size, "input_size", 1)
         self.hidden_size = as_integer(hidden_size, "hidden_size", 1)
         self.num_layers = as_integer(num_layers, "num_layers", 1)
         self.dropout = as_real(dropout, "dropout", 0, 1)
         self.bidirectional = as_flag(bidirectional, "bidirectional")
+        self._widths = {"x": self.input_size}
         directions = ("", "_reverse")[: 1 + self.bidirectional]
         gates, bound = GATES[self._cell] * hidden_size, hidden_size**-0.5
         self._weights: list[list[Node]] = []
@@ -57,6 +61,13 @@ class RecurrentLayer(Layer):
                 ]
             )
 
+    def _fits(self, state: Any) -> bool:
+        shape = np.shape(state)
+        if len(shape) != 3 or shape[0] != self.num_layers * (1 + self.bidirectional):
+            return False
+        return shape[2] == self.hidden_size or not isinstance(shape[2], int)
+
+    @explained
     def __call__(
         self, x: Node, lengths: Node | None = None, state: Any = None, *, return_state: bool = False
     ) -> Any:
@@ -70,13 +81,11 @@ class RecurrentLayer(Layer):
             [] if state is None else list(state) if isinstance(state, (tuple, list)) else [state]
         )
         directions = 1 + self.bidirectional
-        if first and (
-            len(first) != parts
-            or any(part.shape[:1] != (self.num_layers * directions,) for part in first)
-        ):
+        if first and (len(first) != parts or not all(map(self._fits, first))):
             raise ValueError(
                 f"state: expected {parts} of shape "
-                f"({self.num_layers * directions}, sequences, {self.hidden_size})"
+                f"({self.num_layers * directions}, sequences, {self.hidden_size}), "
+                f"got {', '.join(str(np.shape(part)) for part in first)}"
             )
         function = Recurrent(
             self._cell,
@@ -118,10 +127,23 @@ class RNN(RecurrentLayer):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        **options: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
     ) -> None:
         self._cell = as_choice(nonlinearity, "nonlinearity", ("tanh", "relu"))
-        super().__init__(graph, name, input_size, hidden_size, num_layers, **options)
+        super().__init__(
+            graph,
+            name,
+            input_size,
+            hidden_size,
+            num_layers,
+            bias,
+            batch_first,
+            dropout,
+            bidirectional,
+        )
 
 
 class GRU(RecurrentLayer):

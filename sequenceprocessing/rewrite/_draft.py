@@ -198,7 +198,7 @@ class Draft(Builder):
                 if self.attempt(
                     "fold constants",
                     [node],
-                    lambda: [new_constant(self, fold(values)[0], "constant")],
+                    lambda: [new_constant(self, fold(values)[0], "constant", node.dtype)],
                 ):
                     return True
         for rule in rules:

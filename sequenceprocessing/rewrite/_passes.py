@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from .._functions.base import identity_of, is_pointwise
-from .._functions.elementwise.arithmetic import Add, Divide, Multiply, Subtract
+from .._functions.elementwise.arithmetic import (
+    Add,
+    Divide,
+    Maximum,
+    Minimum,
+    Multiply,
+    Pow,
+    Subtract,
+)
 from .._functions.elementwise.chain import Chain
 from .._functions.neural.matmul import Matmul
 from .._functions.structure.rearrange import Concat, Split
@@ -78,7 +86,7 @@ def _stack(products: list[Node]) -> Any:
 
 
 def _is_link(node: Node) -> bool:
-    if type(node.function) in (Add, Subtract, Multiply, Divide):
+    if type(node.function) in (Add, Subtract, Multiply, Divide, Maximum, Minimum, Pow):
         return spec_of(node.inputs[0]) == spec_of(node.inputs[1])
     return is_pointwise(node.function)
 

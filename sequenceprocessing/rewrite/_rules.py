@@ -56,6 +56,10 @@ def _reciprocal(x: Node, c: Node) -> Node | None:
     return MultiplyByConstant(1 / _number(c))(x) if tiny <= abs(_number(c)) <= 1 / tiny else None
 
 
+def _on_rows(softmax: Node) -> bool:
+    return getattr(softmax.function, "axis", -1) == -1
+
+
 def _same(x: Node) -> Node:
     return x
 
@@ -317,21 +321,24 @@ def _join_products(joined: Node) -> Node | None:
     return side_by_side(joined.inputs) if _one_product(joined.inputs) else None
 
 
-_SOFTMAXES = (Softmax, MaskedSoftmax)
+def _row_softmax(of: Pattern) -> Op:
+    return Op((Softmax, MaskedSoftmax), of, name="softmax", where=_on_rows)
+
+
 _scores = Op(Matmul(transpose_b=True), q, k)
 _scaled_scores = Either(_scores, Op(MultiplyByConstant, _scores, name="scaled"))
 
 ATTENTION = [
-    Rule("mask into softmax", Op(_SOFTMAXES, Op(Mask, x), name="softmax"), _mask_into_softmax),
+    Rule("mask into softmax", _row_softmax(Op(Mask, x)), _mask_into_softmax),
     Rule(
         "scale into softmax",
-        Op(_SOFTMAXES, Op(MultiplyByConstant, x, name="scaled"), name="softmax"),
+        _row_softmax(Op(MultiplyByConstant, x, name="scaled")),
         _scale_into_softmax,
     ),
-    Rule("attention", Op(_SOFTMAXES, _scores, name="softmax") @ v, _attention),
+    Rule("attention", _row_softmax(_scores) @ v, _attention),
     Rule(
         "attention with a mask",
-        Op(_SOFTMAXES, _scaled_scores + Wild("mask"), name="softmax") @ v,
+        _row_softmax(_scaled_scores + Wild("mask")) @ v,
         _masked_attention,
     ),
     Rule("join heads", _columns_of(Attention), _join_heads),
@@ -351,10 +358,14 @@ def _reduce_join(reduction: Node, join: Node) -> Node:
 
 
 REDUCTION = [
-    Rule("log softmax", Op(Logarithm, Op(Softmax, x)), lambda x: LogSoftmax()(x)),
+    Rule(
+        "log softmax",
+        Op(Logarithm, Op(Softmax, x, name="softmax")),
+        lambda softmax, x: LogSoftmax(softmax.function.axis)(x),
+    ),
     Rule(
         "softmax into cross-entropy",
-        Op(CrossEntropy, Op(LogSoftmax, x, shared=True), ..., name="loss"),
+        Op(CrossEntropy, Op(LogSoftmax, x, shared=True, axis=-1), ..., name="loss"),
         lambda loss, x: loss.function(x, *loss.inputs[1:]),
     ),
     Rule(

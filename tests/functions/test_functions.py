@@ -81,7 +81,7 @@ def test_skips_writes_and_accumulates_in_a_graph(case, optimize, rng):
         ]
         nodes = [sp.Switch()(leaf) if i in real else leaf for i, leaf in enumerate(leaves)]
         results = [
-            y if y.dtype.kind == "i" else sp.Switch()(y)
+            sp.Switch()(y) if y.dtype.kind == "f" else y
             for edge in (f, twin)
             for y in as_list(edge(*nodes))
         ]

@@ -89,42 +89,23 @@ static Status gradient(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
-static const Operation ARITHMETIC[] = {
-    [COMBINE_ADD] = {.name = "Add",
-                     .min_inputs = 2,
-                     .max_inputs = 2,
-                     .shape = shape,
-                     .forward = forward,
-                     .gradient = gradient},
-    [COMBINE_SUBTRACT] = {.name = "Subtract",
-                          .min_inputs = 2,
-                          .max_inputs = 2,
-                          .shape = shape,
-                          .forward = forward,
-                          .gradient = gradient},
-    [COMBINE_MULTIPLY] = {.name = "Multiply",
-                          .min_inputs = 2,
-                          .max_inputs = 2,
-                          .shape = shape,
-                          .forward = forward,
-                          .gradient = gradient},
-    [COMBINE_DIVIDE] = {.name = "Divide",
-                        .min_inputs = 2,
-                        .max_inputs = 2,
-                        .shape = shape,
-                        .forward = forward,
-                        .gradient = gradient},
-    [COMBINE_GREATER] = {.name = "Greater",
-                         .min_inputs = 2,
-                         .max_inputs = 2,
-                         .shape = shape,
-                         .forward = forward,
-                         .gradient = gradient},
+#define OF_TWO(title)                                                                              \
+    {.name = title,                                                                                \
+     .min_inputs = 2,                                                                              \
+     .max_inputs = 2,                                                                              \
+     .shape = shape,                                                                               \
+     .forward = forward,                                                                           \
+     .gradient = gradient}
+static const Operation ARITHMETIC[COMBINE_LESS + 1] = {
+    [COMBINE_ADD] = OF_TWO("Add"),           [COMBINE_SUBTRACT] = OF_TWO("Subtract"),
+    [COMBINE_MULTIPLY] = OF_TWO("Multiply"), [COMBINE_DIVIDE] = OF_TWO("Divide"),
+    [COMBINE_MAX] = OF_TWO("Maximum"),       [COMBINE_MIN] = OF_TWO("Minimum"),
+    [COMBINE_POW] = OF_TWO("Pow"),           [COMBINE_GREATER] = OF_TWO("Greater"),
 };
 
 Function* create_arithmetic(Combinator combinator) {
-    if ((unsigned) combinator > COMBINE_DIVIDE && combinator != COMBINE_GREATER)
-        return REFUSE("expected add, subtract, multiply, divide or greater");
+    if ((unsigned) combinator > COMBINE_LESS || !ARITHMETIC[combinator].name)
+        return REFUSE("expected add, subtract, multiply, divide, max, min, pow or greater");
     return CREATE(Arithmetic, &ARITHMETIC[combinator], .combinator = combinator);
 }
 

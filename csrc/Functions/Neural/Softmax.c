@@ -2,6 +2,7 @@
 
 #include "Kernels/Vector.h"
 #include "Functions/Creation.h"
+#include "Functions/StaticFunctions.h"
 #include "Functions/Traversal.h"
 
 #define KERNEL_TEXT "Functions/Neural/Softmax.inc"
@@ -98,4 +99,10 @@ Function* create_masked_softmax(double scale, bool causal) {
 
 Function* create_log_softmax(void) {
     return CREATE(Softmax, &LOG_SOFTMAX, .scale = 1, .causal = false);
+}
+
+const Function* shared_row_softmax(bool logarithm) {
+    static const Softmax plain = {.function = BUILT_IN(&SOFTMAX), .scale = 1};
+    static const Softmax logarithmic = {.function = BUILT_IN(&LOG_SOFTMAX), .scale = 1};
+    return logarithm ? &logarithmic.function : &plain.function;
 }

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._bridge import Handle, constant
-from ..._ir.node import Node
 from ..base import ANY, REAL, Nary
 
 
@@ -41,6 +38,24 @@ class Divide(Arithmetic):
     _constructor = "divide"
 
 
+class Maximum(Arithmetic):
+    """The larger, broadcasting. NaN wins, and a tie shares the gradient."""
+
+    _constructor = "max"
+
+
+class Minimum(Arithmetic):
+    """The smaller, likewise."""
+
+    _constructor = "min"
+
+
+class Pow(Arithmetic):
+    """a to the power b, broadcasting."""
+
+    _constructor = "pow"
+
+
 class Greater(Arithmetic):
     """1 where a > b and otherwise 0, broadcasting."""
 
@@ -52,10 +67,3 @@ class Where(Nary):
 
     def _accepts(self, position: int) -> str:
         return REAL if position else ANY
-
-
-def where(condition: Any, a: Any, b: Any) -> Any:
-    """`a` where the condition is not zero and `b` elsewhere, broadcasting; on nodes or arrays."""
-    if type(condition) is bool and (isinstance(a, Node) or isinstance(b, Node)):
-        raise TypeError("condition: expected a node or an array, got a bool; nodes have no ==")
-    return Where()(condition, a, b)

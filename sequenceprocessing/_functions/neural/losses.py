@@ -89,6 +89,8 @@ def binary_cross_entropy_with_logits(
     each cell and `pos_weight` its first term; both broadcast.
     """
     reduction = as_choice(reduction, "reduction", REDUCTIONS)
+    if isinstance(targets, Node):
+        targets = targets.astype(targets.graph.dtype)
     loss = BinaryCrossEntropy()
     losses = loss(logits, targets)
     if pos_weight is not None:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..._bridge.arguments import as_flag, as_integer
+from ..._bridge.arrays import BOOL
+from ..._ir.node import Node
 from ..base import ANY, INTEGER, MAX_RANK, Nary
 
 
@@ -33,3 +37,6 @@ class Cumsum(Along):
 
 class TakeAlongAxis(Along):
     _constructor = "take_along_axis"
+
+    def _gives_truths(self, inputs: Sequence[Node]) -> bool:
+        return inputs[0].dtype == BOOL

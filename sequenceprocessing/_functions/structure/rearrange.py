@@ -7,6 +7,8 @@ from typing import Any
 
 from ..._bridge import Handle
 from ..._bridge.arguments import as_integer
+from ..._bridge.arrays import BOOL
+from ..._ir.node import Node
 from ..base import ANY, INTEGER, MAX_RANK, Nary
 
 
@@ -16,10 +18,16 @@ class Take(Nary):
     def _accepts(self, position: int) -> str:
         return INTEGER if position else ANY
 
+    def _gives_truths(self, inputs: Sequence[Node]) -> bool:
+        return inputs[0].dtype == BOOL
+
 
 class Rearranging(Nary):
     def _accepts(self, position: int) -> str:
         return ANY
+
+    def _gives_truths(self, inputs: Sequence[Node]) -> bool:
+        return all(node.dtype == BOOL for node in inputs)
 
 
 class Reshape(Rearranging):
@@ -83,6 +91,15 @@ class Split(Rearranging):
 
     def _create(self) -> Handle:
         return Handle("split", self.axis, len(self.sizes), self.sizes)
+
+
+class StopGradient(Rearranging):
+    _constructor = "stop_gradient"
+
+
+def stop_gradient(x: Any) -> Any:
+    """The same value, through which no gradient flows back."""
+    return StopGradient()(x)
 
 
 def take(table: Any, indices: Any) -> Any:
