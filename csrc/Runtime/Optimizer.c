@@ -102,65 +102,96 @@ static void update_parameter(State* state, const Parameter* parameter, Optimizer
         update_cells(&update, state->rows->rows[i] * width, width);
 }
 
-/* Whatever can fail comes before the first change. */
-static Status update(Optimizer_ptr optimizer, const Optimizer_settings* settings) {
-    REQUIRE(settings && (unsigned) settings->method <= METHOD_ADAMW,
+static Status check_groups(const sp_Groups* groups) {
+    REQUIRE(groups && groups->count > 0 && groups->settings,
             "expected the settings of SGD, Adam or AdamW");
+    for (int i = 0; i < groups->count; i++)
+        REQUIRE((unsigned) groups->settings[i].method <= METHOD_ADAMW,
+                "expected the settings of SGD, Adam or AdamW");
+    for (int i = 0; i < groups->parameter_count; i++)
+        REQUIRE(groups->group_of && groups->group_of[i] >= 0 && groups->group_of[i] < groups->count,
+                "parameter %d is in none of the %d groups", i, groups->count);
+    return STATUS_OK;
+}
+
+static const Optimizer_settings* settings_of(const sp_Groups* groups, int parameter) {
+    return &groups->settings[parameter < groups->parameter_count ? groups->group_of[parameter] : 0];
+}
+
+static int moment_count(const Optimizer_settings* settings) {
+    return settings->method == METHOD_SGD ? settings->momentum != 0 : 2 + settings->amsgrad;
+}
+
+/* Whatever can fail comes before the first change. */
+static Status update(Optimizer_ptr optimizer, const sp_Groups* groups) {
+    TRY(check_groups(groups));
     Parameters_ptr parameters = optimizer->parameters;
-    const int moments =
-        settings->method == METHOD_SGD ? settings->momentum != 0 : 2 + settings->amsgrad;
+    const double limit = groups->settings->max_grad_norm;
     double squares = 0;
     for (int i = 0; i < optimizer->states.count; i++) {
         const State* state = &optimizer->states.items[i];
-        for (int m = 0; state->gradient && m < moments; m++) TRY(ensure_moment(optimizer, i, m));
-        if (state->gradient) TRY(house_cells(parameters, parameters->entries.items[i], 0));
-        if (state->gradient && settings->max_grad_norm > 0)
-            squares += squared_norm(state, &parameters->entries.items[i]->shape);
+        if (!state->gradient) continue;
+        for (int m = 0; m < moment_count(settings_of(groups, i)); m++)
+            TRY(ensure_moment(optimizer, i, m));
+        TRY(house_cells(parameters, parameters->entries.items[i], 0));
+        if (limit > 0) squares += squared_norm(state, &parameters->entries.items[i]->shape);
     }
     REQUIRE(isfinite(squares),
             "max_grad_norm: the norm of the gradients is %s, so the step was not taken",
             isnan(squares) ? "NaN" : "infinite");
-    const double room =
-        settings->max_grad_norm > 0 ? settings->max_grad_norm / (sqrt(squares) + 1e-6) : 1;
-    const double scale = (room > 1 ? 1 : room) * (settings->maximize ? -1 : 1);
+    const double room = limit > 0 ? limit / (sqrt(squares) + 1e-6) : 1;
     for (int i = 0; i < optimizer->states.count; i++) {
         Parameter* parameter = parameters->entries.items[i];
         if (!optimizer->states.items[i].gradient) continue;
+        const Optimizer_settings* settings = settings_of(groups, i);
+        const double scale = (room > 1 ? 1 : room) * (settings->maximize ? -1 : 1);
         update_parameter(&optimizer->states.items[i], parameter, *settings, scale);
         note_change(parameters, parameter);
     }
     return STATUS_OK;
 }
 
-static Status update_from(Optimizer_ptr optimizer, const Optimizer_settings* settings,
-                          const Program* program, const Workspace* workspace) {
+static Status update_from(Optimizer_ptr optimizer, const sp_Groups* groups, const Program* program,
+                          const Workspace* workspace) {
     TRY(open_states(optimizer));
     for (int i = 0; i < program->wrt.count; i++) {
         State* state = &optimizer->states.items[program->wrt.items[i].parameter];
         state->gradient = workspace->own_gradients[i];
         if (program->wrt.items[i].sparse) state->rows = &workspace->row_sets[i];
     }
-    return close_states(optimizer, update(optimizer, settings));
+    return close_states(optimizer, update(optimizer, groups));
 }
 
-Status step_optimizer(Optimizer_ptr optimizer, const Optimizer_settings* settings,
-                      Program_ptr program, const Shape* shapes, void* const* buffers) {
+Status sp_step_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, Program_ptr program,
+                         const Shape* shapes, void* const* buffers) {
     REQUIRE(optimizer && program && program->parameters == optimizer->parameters,
             "expected an optimizer and a program of the same parameters");
     Workspace* workspace = borrow_workspace(program);
     if (!workspace) return STATUS_NO_MEMORY;
     Status status = execute(program, workspace, shapes, buffers, true, NULL);
-    if (!status) status = update_from(optimizer, settings, program, workspace);
+    if (!status) status = update_from(optimizer, groups, program, workspace);
     return_workspace(program, workspace);
     return status;
 }
 
-Status apply_gradients(Optimizer_ptr optimizer, const Optimizer_settings* settings, int count,
-                       void* const* gradients) {
+Status sp_apply_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, int count,
+                          void* const* gradients) {
     TRY(open_states(optimizer));
     const Status status = check_parameter_count(optimizer->parameters, count, gradients);
     for (int i = 0; !status && i < count; i++) optimizer->states.items[i].gradient = gradients[i];
-    return close_states(optimizer, status ? status : update(optimizer, settings));
+    return close_states(optimizer, status ? status : update(optimizer, groups));
+}
+
+Status step_optimizer(Optimizer_ptr optimizer, const Optimizer_settings* settings,
+                      Program_ptr program, const Shape* shapes, void* const* buffers) {
+    const sp_Groups one = {.count = 1, .settings = settings};
+    return sp_step_in_groups(optimizer, &one, program, shapes, buffers);
+}
+
+Status apply_gradients(Optimizer_ptr optimizer, const Optimizer_settings* settings, int count,
+                       void* const* gradients) {
+    const sp_Groups one = {.count = 1, .settings = settings};
+    return sp_apply_in_groups(optimizer, &one, count, gradients);
 }
 
 static Status exchange_state(Optimizer_ptr optimizer, int count, int64_t* steps,

@@ -21,6 +21,22 @@ Status step_optimizer(Optimizer_ptr optimizer, const Optimizer_settings* setting
 Status apply_gradients(Optimizer_ptr optimizer, const Optimizer_settings* settings, int count,
                        void* const* gradients);
 
+/* Settings that differ from parameter to parameter. Parameter i has settings[group_of[i]], and
+ * those from `parameter_count` on have settings[0]. All gradients are clipped together, by its
+ * limit. */
+typedef struct {
+    int count;
+    const Optimizer_settings* settings;
+    int parameter_count;
+    const int* group_of;
+} sp_Groups;
+
+/* The same two calls, with groups. */
+Status sp_step_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, Program_ptr program,
+                         const Shape* shapes, void* const* buffers);
+Status sp_apply_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, int count,
+                          void* const* gradients);
+
 /* Copy out, or replace, the state of parameters 0 to `count` - 1: the steps that each has taken,
  * and MAX_MOMENTS buffers for each, where NULL skips a moment. */
 Status read_optimizer_state(Optimizer_ptr optimizer, int count, int64_t* steps,

@@ -210,7 +210,11 @@ class Executable:
 
 
 class OptimizerState:
-    """Steps and moments. Settings are the fields of Optimizer_settings."""
+    """Steps and moments.
+
+    Each of `settings` has the fields of an Optimizer_settings. `group_of` says which of them each
+    parameter has; if it is empty, they all have the first.
+    """
 
     MOMENTS: int = lib.MAX_MOMENTS
 
@@ -218,20 +222,36 @@ class OptimizerState:
         self.pointer = ffi.gc(checked(lib.create_optimizer(parameters.pointer)), lib.free_optimizer)
 
     def step(
-        self, settings: Mapping[str, float], executable: Executable, inputs: list[Array]
+        self,
+        settings: Sequence[Mapping[str, float]],
+        group_of: Sequence[int],
+        executable: Executable,
+        inputs: list[Array],
     ) -> list[Array]:
         layout, outputs, operands = executable.prepare(inputs, None)
-        native = ffi.new("Optimizer_settings*", settings)
+        groups, *_alive = self._groups(settings, group_of)
         check(
-            lib.step_optimizer(
-                self.pointer, native, executable.pointer, layout.shapes, pointers(operands)
+            lib.sp_step_in_groups(
+                self.pointer, groups, executable.pointer, layout.shapes, pointers(operands)
             )
         )
         return outputs
 
-    def apply(self, settings: Mapping[str, float], gradients: Sequence[Array | None]) -> None:
-        native = ffi.new("Optimizer_settings*", settings)
-        check(lib.apply_gradients(self.pointer, native, len(gradients), pointers(gradients)))
+    def apply(
+        self,
+        settings: Sequence[Mapping[str, float]],
+        group_of: Sequence[int],
+        gradients: Sequence[Array | None],
+    ) -> None:
+        groups, *_alive = self._groups(settings, group_of)
+        check(lib.sp_apply_in_groups(self.pointer, groups, len(gradients), pointers(gradients)))
+
+    @staticmethod
+    def _groups(settings: Sequence[Mapping[str, float]], group_of: Sequence[int]) -> list[Any]:
+        """An sp_Groups, and the arrays that it points to."""
+        each = ffi.new("Optimizer_settings[]", settings)
+        numbers = ffi.new("int[]", group_of)
+        return [ffi.new("sp_Groups*", [len(each), each, len(numbers), numbers]), each, numbers]
 
     def read(self, moments: Sequence[Array | None]) -> list[int]:
         """Fills MOMENTS arrays for each parameter, and returns the steps of each."""
