@@ -22,7 +22,7 @@ from .history import Epoch
 from .model import Model
 from .network import Network
 from .parts import Fields, Head
-from .pretrained_encoder import PretrainedEncoder, description_of, needs_ones, tensors_of
+from .pretrained_encoder import PretrainedEncoder, description_of, needs_ones
 from .settings import as_precision
 from .subwords import Pieces, Texts
 from .texts import each_text, each_tuple
@@ -134,7 +134,7 @@ class Embedder(Model):
         if normalize is not None:
             output = "unit" if as_flag(normalize, "normalize") else "raw"
         if isinstance(texts, str):
-            inputs = network.featurizer.collate(network.featurizer.encode((prefix + texts,)))
+            inputs = network.featurizer.featurize((prefix + texts,))
             vector: Array = network.program((output,)).run(inputs)[0][0]
             return vector
         cells = bytearray()  # it grows in place, where joining the batches would hold them twice
@@ -202,7 +202,7 @@ class Embedder(Model):
             recipe = recipe._replace(learning_rate=as_real(learning_rate, "learning_rate", 0))
 
         prefix = self._prefix(None)
-        network = _network(description, tensors_of(earlier), group, as_integer(seed, "seed", 0))
+        network = _network(description, earlier.tensors(), group, as_integer(seed, "seed", 0))
         encode = network.featurizer.encode
         examples = [Pieces.joined(encode([prefix + text for text in row])) for row in rows]
         self.history_ = train(
@@ -222,4 +222,4 @@ class Embedder(Model):
         from .._pretrained.export import write_with_modules
 
         network = self._fitted()
-        write_with_modules(folder, description_of(network), tensors_of(network))
+        write_with_modules(folder, description_of(network), network.tensors())

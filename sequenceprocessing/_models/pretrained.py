@@ -16,12 +16,14 @@ from .._pretrained.export import write_with_head, write_with_modules
 from .._pretrained.modules import Usage
 from .._pretrained.readout import Dense, Readout
 from .._runtime.weights import Deferred
+from .._text.schemes import Scheme
 from . import tuning
+from .classes import Task
 from .family import Family
-from .heads import LabelHead, Task, TextLabels, head_for
+from .heads import LabelHead, TextLabels, head_for
 from .network import Network
 from .parts import Fields, Recipe
-from .pretrained_encoder import PretrainedEncoder, description_of, load_linear, tensors_of
+from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
 from .subwords import Texts, Words
 
 MULTI_LABEL = "multi_label_classification"
@@ -73,13 +75,16 @@ class Pretrained(Family):
 
     def create(self, task: Task, items: Sequence[Any], earlier: Network | None) -> Network:
         if earlier is not None:
-            return self._network(task, description_of(earlier), tensors_of(earlier))
+            return self._network(task, description_of(earlier), earlier.tensors())
         with self._open() as (description, tensors):
             config = description.config
             if task.kind == "tagger":
                 readout = None
             elif self.settings.freeze:
-                readout = description.readout.ending(normalized=True)
+                readout = description.readout
+                if config.is_frozen_classifier:
+                    readout = _without_classifier(readout, tensors)
+                readout = readout.ending(normalized=True)
             else:
                 readout = Readout.of_classifier(config)
                 tensors |= _identity(config.family.pooler, config.width)
@@ -113,7 +118,10 @@ class Pretrained(Family):
             if kind == "classifier" and config.gives_score:
                 raise ValueError("it gives a score, not a class; Reranker loads it")
             description = description._replace(readout=readout, usage=Usage({}))
-            network = self._network(Task(kind, labels, multi_label), description, tensors)
+            scheme = Scheme.of_classes(labels) if kind == "tagger" else None
+            network = self._network(
+                Task(kind, [*labels], multi_label, scheme), description, tensors
+            )
             load_linear(network, _head_name(description), tensors)
             return network
 
@@ -121,7 +129,7 @@ class Pretrained(Family):
         description = description_of(network)
         head = network.head
         assert isinstance(head, LabelHead)
-        tensors = tensors_of(network)
+        tensors = network.tensors()
         if description.readout is None:
             write_with_head(folder, description, tensors, TOKENS, head.classes)
             return

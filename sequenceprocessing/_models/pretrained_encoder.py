@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._functions.structure.rearrange import take
-from .._ir.node import Node
+from .._ir.node import Node, dims_of
 from .._pretrained.checkpoint import Description
 from .._pretrained.encoder import Transformer, encoder_shapes
 from .._pretrained.weights import choose
 from .._runtime.graph import Graph
-from .._runtime.program import weights_of
 from .._runtime.weights import Deferred
 from .network import Network
 from .parts import Encoder, Fields
@@ -99,13 +98,8 @@ def description_of(network: Network) -> Description:
     return network.encoder.description
 
 
-def tensors_of(network: Network) -> dict[str, Deferred]:
-    """Its weights, to be copied a tensor at a time."""
-    return weights_of(network.graph).deferred()
-
-
 def load_linear(network: Network, name: str, tensors: Mapping[str, Deferred]) -> None:
     """Fills the head's linear layer from a checkpoint."""
-    own = tensors_of(network)
-    shapes = {part: own[part].shape for part in (f"{name}.weight", f"{name}.bias")}
-    network.graph.load_state_dict(choose(tensors, shapes), strict=False)
+    own = network.graph.parameters
+    shapes = {part: dims_of(own[part]) for part in (f"{name}.weight", f"{name}.bias")}
+    network.load(choose(tensors, shapes), strict=False)

@@ -19,7 +19,7 @@ from .heads import LabelHead
 from .model import Model
 from .network import Network
 from .parts import Fields
-from .pretrained_encoder import PretrainedEncoder, description_of, load_linear, tensors_of
+from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
 from .settings import as_precision
 from .subwords import Pairs
 from .texts import each_text, each_tuple
@@ -100,4 +100,4 @@ class Reranker(Model):
         """Writes a folder that transformers and sentence-transformers load."""
         network = self._fitted()
         description = description_of(network)
-        write_with_head(folder, description, tensors_of(network), TEXTS, _labels(description))
+        write_with_head(folder, description, network.tensors(), TEXTS, _labels(description))

@@ -10,14 +10,15 @@ from .._training.optimizers import AdamW
 from .parts import Recipe
 
 BATCH_SIZE = 32
-EPOCHS = {"tagger": 4, "classifier": 5}
-LEAST_STEPS = 360  # a small corpus gets more epochs, up to the most
+EPOCHS = {"tagger": 3, "classifier": 5}
+LEAST_STEPS = 520  # a small corpus gets more epochs, up to the most
 MOST_EPOCHS = 20
 
 # The rate that suits MiniLM. It falls with the width and with the depth: bert-base has 5e-5.
 RATE = 2e-4
 RATE_WIDTH = 384
 RATE_LAYERS = 6
+HEAD_RATES = {"tagger": 1, "classifier": 4}  # as multiples of it
 
 STEP_BYTES = 3 << 29  # of the values that a step keeps for its gradients
 
@@ -47,12 +48,14 @@ def fine_tuning(config: Config, kind: str, examples: int) -> Recipe:
         warm_up=0.1,
         step_tokens=_step_tokens(config),
         long_steps=True,
+        head_rate=HEAD_RATES[kind],
     )
 
 
 def contrastive(config: Config) -> Recipe:
     """Gentler: the vectors are already good, and are to stay good for other texts."""
-    return fine_tuning(config, "classifier", 0)._replace(learning_rate=_rate(config) / 4, epochs=1)
+    recipe = fine_tuning(config, "classifier", 0)
+    return recipe._replace(learning_rate=recipe.learning_rate / 4, epochs=1, head_rate=1)
 
 
 def head_alone(examples: int) -> Recipe:

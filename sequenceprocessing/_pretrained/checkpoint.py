@@ -32,8 +32,13 @@ class Description(NamedTuple):
     usage: Usage
 
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict()
-        return dict(fields, config=self.config.given, tokenizer=self.tokenizer.to_str())
+        return {
+            **self._asdict(),
+            "config": self.config.given,
+            "tokenizer": self.tokenizer.to_str(),
+            "readout": None if self.readout is None else self.readout.to_json(),
+            "usage": self.usage._asdict(),
+        }
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Description:
@@ -45,8 +50,8 @@ class Description(NamedTuple):
             special=as_instance(fields["special"], "special", dict),
             limit=as_integer(fields["limit"], "limit", LEAST_LIMIT, config.longest),
             cut_side=as_choice(fields["cut_side"], "cut_side", ("left", "right")),
-            readout=None if readout is None else Readout.checked(*readout),
-            usage=Usage.checked(*fields["usage"]),
+            readout=None if readout is None else Readout.from_json(readout),
+            usage=Usage.checked(**fields["usage"]),
         )
 
 

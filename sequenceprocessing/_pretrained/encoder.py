@@ -102,8 +102,7 @@ class Transformer:
         config = self._config
         names = config.family.names
         layer = f"{names.layer}.{number}."
-        options = {"relative": True} if bias else {}
-        attention = Attention(config.heads, dropout=self._attention_dropout, **options)
+        attention = Attention(config.heads, dropout=self._attention_dropout, relative=bool(bias))
 
         q = self._linear(layer + names.query, x)
         k = self._linear(layer + names.key, seen)

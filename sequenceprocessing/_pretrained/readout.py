@@ -52,13 +52,21 @@ class Readout(NamedTuple):
 
     @classmethod
     def checked(cls, poolings: Any, steps: Any) -> Readout:
-        """From lists, as JSON holds them."""
         if not poolings:
             raise ValueError("pooling: expected at least one mode")
         return cls(
             tuple(as_choice(mode, "pooling", POOLINGS) for mode in poolings),
             tuple(None if step is None else _checked_dense(*step) for step in steps),
         )
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Readout:
+        steps = [None if step is None else Dense(**step) for step in fields["steps"]]
+        return cls.checked(fields["poolings"], steps)
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [None if step is None else step._asdict() for step in self.steps]
+        return {"poolings": self.poolings, "steps": steps}
 
     @property
     def normalizes(self) -> bool:
