@@ -11,6 +11,7 @@ FAMILIES = {
     "distilbert": "DistilBert",
     "roberta": "Roberta",
     "xlm-roberta": "XLMRoberta",
+    "mpnet": "MPNet",
 }
 TOKENS, TEXTS = "ForTokenClassification", "ForSequenceClassification"
 WORDS = ["the", "room", "was", "good", "bad", "we", "left", "oslo", "to", "zoe"]

@@ -58,6 +58,7 @@ def test_shards_of_each_type(tmp_path, torch, dtype):
         ("bert", {"do_lower_case": False}),
         ("bert", {"strip_accents": False}),
         ("distilbert", {}),
+        ("mpnet", {}),
         ("roberta", {}),
     ],
 )

@@ -1,12 +1,14 @@
 """Real checkpoints, by name, against transformers and sentence-transformers."""
 
+import doctest
 import importlib
 import os
+import re
 
 import numpy as np
 import pytest
 import tiny_checkpoints as tiny
-from support import checkpoint
+from support import ROOT, checkpoint
 
 import sequenceprocessing as sp
 
@@ -78,3 +80,20 @@ def test_entities_across_the_limit_and_at_the_end(tagger):
         words[place : place + 2] = ["New", "York"]
     found = tagger.predict_spans([words])[0]
     assert found == [("LOC", place, place + 2) for place in places]
+
+
+def test_entities_of_a_raw_text(tagger):
+    text = "😀\x10 We met Ada O'Brien… She is from New York."
+    found = [(entity.label, text[entity.start : entity.end]) for entity in tagger.extract(text)]
+    assert found == [("PER", "Ada O'Brien"), ("LOC", "New York")]
+
+
+def test_the_examples_in_the_docs():
+    """Their fence is `pycon hub`, since the other pages' examples run with no network."""
+    page = (ROOT / "docs" / "pretrained.md").read_text("utf-8")
+    source = "\n".join(re.findall(r"^```pycon hub\n(.*?)^```$", page, re.DOTALL | re.MULTILINE))
+    for name in set(re.findall(r'"([\w-]+/[\w.-]+)"', source)):
+        checkpoint(name)
+    test = doctest.DocTestParser().get_doctest(source, {}, "pretrained.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted and not failed
