@@ -26,8 +26,8 @@ FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 NATIVE := $(sort $(shell find csrc -type f))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(NATIVE)))
-TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
-C_TEXT := $(NATIVE) $(wildcard tests/c/* tests/namesakes/* examples/*.c benchmarks/*.c)
+TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard sequenceprocessing/_bridge/*.c tests/c/*.c))
+C_TEXT := $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c tests/c/* tests/namesakes/* examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
 # Released include paths, each with the header that it leads to.
 FORWARDED := Graph/Program.h:Runtime/Program.h Graph/Optimizer.h:Runtime/Optimizer.h Kernels/Method.h:Kernels/OptimizerSettings.h
@@ -109,7 +109,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.built: $(NATIVE) build_ffi.py exports.map setup.py pyproject.toml | $(BIN)/python
+$(VENV)/.built: $(NATIVE) sequenceprocessing/_bridge/calls.c build_ffi.py exports.map setup.py pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 

@@ -9,6 +9,7 @@ from cffi import FFI
 
 ROOT = Path(__file__).resolve().parent
 SOURCE = ROOT / "csrc"
+CALLS = "sequenceprocessing/_bridge/calls.c"
 
 # The Operation of every function that is written in Python.
 CALLBACKS = """
@@ -40,13 +41,13 @@ def files(pattern: str) -> "list[str]":
 
 
 ffi = FFI()
-ffi.cdef(declarations() + CALLBACKS)
+ffi.cdef(declarations() + CALLBACKS + "void python_install_calls(uintptr_t, uintptr_t);")
 ffi.set_source(
     "sequenceprocessing._native",
-    '#include "sequenceprocessing.h"',
+    f'#include "{CALLS}"',
     sources=files("**/*.c"),
-    depends=files("**/*"),
-    include_dirs=["csrc"],
+    depends=[*files("**/*"), CALLS],
+    include_dirs=["csrc", "."],
     libraries=["m"],
     extra_compile_args=FLAGS + os.environ.get("SEQUENCEPROCESSING_CFLAGS", "").split(),
     extra_link_args=["-pthread", EXPORTS],

@@ -1,6 +1,15 @@
 """The only code that touches the native module. It keeps alive whatever C points to."""
 
-from .core import UNKNOWN, Dims, Spec, constant, get_num_threads, instruction_set, set_num_threads
+from .core import (
+    UNKNOWN,
+    Dims,
+    Spec,
+    constant,
+    fail,
+    get_num_threads,
+    instruction_set,
+    set_num_threads,
+)
 from .function import Handle, PythonHandle
 from .program import (
     PRECISIONS,
@@ -23,6 +32,7 @@ __all__ = [
     "PythonHandle",
     "Spec",
     "constant",
+    "fail",
     "get_num_threads",
     "instruction_set",
     "precision_kernel",

@@ -8,13 +8,13 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .arrays import CLEAN, Array, as_shaped
+from . import calls
+from .arrays import Array, as_shaped
 from .core import (
     Dims,
     Spec,
     check,
     checked,
-    fail,
     ffi,
     lib,
     new_shapes,
@@ -23,15 +23,11 @@ from .core import (
     read_shape,
 )
 
-# A small call takes about a microsecond, so every look-up counts.
-_from_buffer, _calculate_one = ffi.from_buffer, lib.calculate_one
-_empty, _ndarray = np.empty, np.ndarray
-
 
 class Handle:
     """Owns one native Function, and keeps alive those that it borrows."""
 
-    __slots__ = ("_borrowed", "_layouts", "pointer")
+    __slots__ = ("_borrowed", "_layouts", "calculate_clean", "pointer")
 
     def __init__(self, kind: str, *arguments: object) -> None:
         """Calls sp_create_<kind>, or the older create_<kind>.
@@ -42,6 +38,8 @@ class Handle:
         create = getattr(lib, f"sp_create_{kind}", None) or getattr(lib, f"create_{kind}")
         created = checked(create(*map(self._convert, arguments)))
         self.pointer = ffi.gc(ffi.cast("Function*", created), lib.free_function)
+        # The result of one clean array, or None if it needs more care.
+        self.calculate_clean = calls.bind_calculate(calls.address_of(self.pointer))
         self._layouts: dict[Spec, tuple[Any, Dims]] = {}
 
     def _convert(self, argument: object) -> Any:
@@ -82,21 +80,11 @@ class Handle:
             found = self._layouts[spec] = new_shapes([spec, output]), output[1]
         return found
 
-    def calculate_again(self, x: Any) -> Array | None:
-        """The result, if `x` is a clean array of a dtype and a shape that have been seen before."""
-        if type(x) is _ndarray and x.flags.num & CLEAN == CLEAN:
-            dtype = x.dtype
-            known = self._layouts.get((dtype, x.shape))
-            if known:
-                y = _empty(known[1], dtype)
-                if _calculate_one(self.pointer, known[0], _from_buffer(x), _from_buffer(y)):
-                    fail()
-                return y
-        return None
-
     def calculate_one(self, x: Array, out: Array) -> None:
         """`out` is clean, does not overlap `x`, and has the result's size."""
-        check(_calculate_one(self.pointer, self.layout((x.dtype, x.shape))[0], *pointers([x, out])))
+        check(
+            lib.calculate_one(self.pointer, self.layout((x.dtype, x.shape))[0], *pointers([x, out]))
+        )
 
     def _operands(self, inputs: Sequence[Array]) -> tuple[Any, list[Spec]]:
         specs: list[Spec] = [(array.dtype, array.shape) for array in inputs]
@@ -166,7 +154,7 @@ class PythonHandle(Handle):
         self.pointer = ffi.new("Function*", {"operation": operation})
         self._borrowed = [text, operation]
         self._layouts = {}
-        _python_handles[int(ffi.cast("uintptr_t", self.pointer))] = self
+        _python_handles[calls.address_of(self.pointer)] = self
 
 
 _EVERY_INPUT = 2**64 - 1
@@ -177,7 +165,7 @@ def _slot(body: Callable[[PythonHandle, Any], None]) -> Callable[[Any, Any], int
     """Makes `body` the C callback of its name. An exception fails the run, and `fail` raises it."""
 
     def callback(function: Any, argument: Any) -> int:
-        body(_python_handles[int(ffi.cast("uintptr_t", function))], argument)
+        body(_python_handles[calls.address_of(function)], argument)
         return 0
 
     def keep(_kind: object, error: BaseException, traceback: Any) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from . import calls
 from .arrays import Array, as_numbers, as_shaped
 from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointers, read_shape
 from .function import Handle
@@ -162,6 +163,13 @@ class Executable:
         self._outputs, self._gradients = len(outputs), len(wrt)
         self._seeds = len(outputs) - settings.aux_count if wrt else 0
         self._layouts: dict[tuple[Dims, ...], Layout] = {}
+
+    def shortcut(self, names: Iterable[str], others: Iterable[str]) -> Callable[[object], Any]:
+        """A quick `run`, while this lives, of a dict with the inputs' `names` and any `others`.
+
+        It gives the outputs; None if the dict needs more care; or False, and then call `fail`.
+        """
+        return calls.bind_run(calls.address_of(self.pointer), tuple(names), tuple(others))
 
     def measure(self, inputs: Sequence[Spec]) -> Layout:
         count = lib.program_operand_count(self.pointer)

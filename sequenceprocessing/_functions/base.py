@@ -260,7 +260,7 @@ class Unary(Native):
     _has_derivative: ClassVar[bool] = True
 
     def calculate(self, x: Any, out: Array | None = None) -> Array:
-        if out is None and (y := self._handle.calculate_again(x)) is not None:
+        if out is None and (y := self._handle.calculate_clean(x)) is not None:
             return y
         x = as_array(x, "x")
         shape = _all_axes(x.shape, self._handle.layout((x.dtype, _batched(x.shape)))[1])

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._bridge import PRECISIONS
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer
-from .._bridge.arrays import FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype
+from .._bridge.arrays import BOOL, FLOAT32, FLOAT64, INT64, Array, as_array, as_dtype
 from .._functions.base import AppendBias, Function, handle_of
 from .._functions.structure.rearrange import Concat, Reshape
 from .._ir.listing import dot
@@ -46,7 +46,7 @@ class Graph(Owner):
     def __init__(self, dtype: Any = "float32", seed: int = 0) -> None:
         super().__init__(as_dtype(dtype, (FLOAT32, FLOAT64)), Sizes())
         self._weights = Weights(self.dtype, as_integer(seed, "seed", 0, 2**64 - 1))
-        self._named = {}
+        self._inputs = {}
 
     def __repr__(self) -> str:
         cells = sum(math.prod(dims_of(node)) for node in self._weights.nodes.values())
@@ -64,8 +64,9 @@ class Graph(Owner):
         self._weights.rng = rng
 
     def _new_name(self, name: str) -> str:
-        if as_instance(name, "name", str) in self._named:
-            raise ValueError(f"the name {name!r} is taken by {self._named[name]!r}")
+        for named in (self._inputs, self._weights.nodes):
+            if as_instance(name, "name", str) in named:
+                raise ValueError(f"the name {name!r} is taken by {named[name]!r}")
         return name
 
     def input(
@@ -73,7 +74,7 @@ class Graph(Owner):
     ) -> Node:
         """A value given at each run. A size is a number, a name, or None for one with no name.
 
-        `dtype` is the graph's own or "int64". `is_biased` appends a 1 to each row.
+        `dtype` is the graph's own, "int64" or "bool". `is_biased` appends a 1 to each row.
         """
         name = self._new_name(name)
         if not isinstance(shape, (tuple, list)):
@@ -84,10 +85,10 @@ class Graph(Owner):
             else as_integer(size, f"input {name!r}", 0)
             for size in shape
         )
-        spec = (self.dtype if dtype is None else as_dtype(dtype, (self.dtype, INT64)), dims)
+        spec = (self.dtype if dtype is None else as_dtype(dtype, (self.dtype, INT64, BOOL)), dims)
         # A shape rule refuses a bad shape now, before the name is taken.
         handle_of(AppendBias() if as_flag(is_biased, "is_biased") else Reshape([-1])).infer([spec])
-        node = self._named[name] = Node(self, INPUT, spec, name=name)
+        node = self._inputs[name] = Node(self, INPUT, spec, name=name)
         if is_biased:
             node = AppendBias()(node)
             node.name = name
@@ -103,7 +104,7 @@ class Graph(Owner):
             array = as_array(array, f"parameter {name!r}", self.dtype)
         index = self._weights.add(name, array, as_flag(weight_decay, "weight_decay"))
         node = Node(self, PARAMETER, (self.dtype, tuple(array.shape)), name=name, number=index)
-        self._named[name] = self._weights.nodes[name] = node
+        self._weights.nodes[name] = node
         if not trainable:
             self.freeze(name)
         return node
@@ -142,7 +143,7 @@ class Graph(Owner):
         parts = self._list(nodes, "nodes")
         if not parts:
             raise ValueError("nodes: expected at least one node")
-        if any(part.dtype != INT64 for part in parts):
+        if any(part.dtype.kind == "f" for part in parts):
             parts = [
                 p if p.value is None else new_constant(self, p.value, "nodes", self.dtype)
                 for p in parts
@@ -187,16 +188,15 @@ class Graph(Owner):
             raise ValueError(f"precision: {precision!r} needs a float32 graph, got {self.dtype}")
         chosen = list(self.parameters.values()) if wrt is None else self._list(wrt, "wrt")
         for node in chosen:
-            if node.dtype == INT64:
+            if node.dtype.kind != "f":
                 raise TypeError(f"wrt: {node!r} holds integers, and has no gradient")
+        named = {**self._inputs, **self._weights.nodes}
         request = Request(
             outputs=outputs,
             listed=listed,
             aux=None if aux is None else self._list(aux, "aux"),
             wrt=list(
-                dict.fromkeys(
-                    node if node.name is None else self._named[node.name] for node in chosen
-                )
+                dict.fromkeys(node if node.name is None else named[node.name] for node in chosen)
             ),
             chosen=wrt is not None,
             optimize=as_flag(optimize, "optimize"),
@@ -246,7 +246,7 @@ class Graph(Owner):
 
     def __getstate__(self) -> dict[str, Any]:
         """Nodes are flat records, so that a long chain needs no deep recursion."""
-        state = dict(vars(self), _named=None)
+        state = dict(vars(self), _inputs=None)
         state["_nodes"] = [
             (
                 kind_of(n),
@@ -262,13 +262,13 @@ class Graph(Owner):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, dtype=np.dtype(state["dtype"].name), _nodes=[], _named={})
+        vars(self).update(state, dtype=np.dtype(state["dtype"].name), _nodes=[], _inputs={})
         for kind, (dtype, dims), function, inputs, name, value, number in state["_nodes"]:
             operands = [self._nodes[i] for i in inputs]
             node = Node(
                 self, kind, (np.dtype(dtype), dims), function, operands, name, value, number
             )
-            if kind in (INPUT, PARAMETER):
-                self._named[name] = node
+            if kind == INPUT:
+                self._inputs[name] = node
             if kind == PARAMETER:
                 self._weights.nodes[name] = node

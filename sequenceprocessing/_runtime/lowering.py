@@ -47,7 +47,6 @@ class Lowered:
     ) -> None:
         order = in_order([*outputs, *wrt])
         self.inputs = [node for node in order if kind_of(node) == INPUT]
-        self.intake = [(node.name, f"input {node.name!r}", node.dtype) for node in self.inputs]
         builder = _Builder(parameters, order, outputs, wrt, settled, precision)
         for node in order:
             builder.add(node)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._bridge import Executable, Spec
+from .._bridge import Executable, Spec, fail
 from .._bridge.arguments import as_integer
-from .._bridge.arrays import Array, as_array
-from .._functions.base import PER_ROW_HINT, is_flattened
+from .._bridge.arrays import BOOL, Array
 from .._functions.operators import Builder
 from .._functions.sequence.cached import Cached
 from .._ir.listing import Profile, Timing, dot, listing
@@ -19,6 +18,7 @@ from .._ir.node import INPUT, PARAMETER, Node, dims_of, in_order, kind_of
 from ..rewrite import Rule
 from ..rewrite._draft import Draft
 from ..rewrite._passes import optimize
+from .intake import explain_failure, real_masks, take_in
 from .lowering import Lowered
 from .scan import rewrite_steps
 from .state import State, new_state, run_piece
@@ -31,7 +31,7 @@ class Owner(Builder):
     """What a program needs of its graph, beside the topology."""
 
     _weights: Weights
-    _named: dict[str, Node]  # inputs and parameters
+    _inputs: dict[str, Node]
 
 
 def weights_of(graph: Owner) -> Weights:
@@ -67,7 +67,8 @@ class Program:
     """A compiled graph, from `Graph.compile`. Threads may share it, and sizes may change freely."""
 
     def __init__(self, graph: Owner, request: Request) -> None:
-        self.graph, self._request = graph, request
+        self.graph = graph
+        self._request = request
         self._keys = [
             node.name if kind_of(node) in (INPUT, PARAMETER) else node for node in request.wrt
         ]
@@ -77,6 +78,11 @@ class Program:
         self._draft.finish()
         self._cached = any(isinstance(node.function, Cached) for node in self._draft.order())
         self._lowered: dict[object, Lowered] = {}  # each is made when it is first needed
+        self._shortcut: Callable[[object], Any] = lambda inputs: None
+        results = request.outputs + (request.aux or [])
+        self._masks = real_masks(results)
+        self._booleans = [i for i, node in enumerate(results) if node.dtype == BOOL]
+        self._listed = request.listed or request.aux is not None
 
     def _rewrite(self, draft: Draft) -> None:
         request = self._request
@@ -94,10 +100,9 @@ class Program:
 
         A program with a cache takes the next piece of the sequence that `state` holds.
         """
-        lowered = self._lower(False)
         if state is None and not self._cached:
-            return self._results(self._execute(lowered, inputs)[0])
-        return self._results(run_piece(self, state, lambda: self._execute(lowered, inputs))[0])
+            return self._forward(inputs)
+        return run_piece(self, state, partial(self._forward, inputs))
 
     def new_state(self) -> State:
         """An empty cache, for `run`. Each sequence needs its own."""
@@ -230,28 +235,28 @@ class Program:
         return self._lowered[key]
 
     def _arrays(self, lowered: Lowered, inputs: Any) -> list[Array]:
-        if type(inputs) is not dict:
-            if inputs is not None and not isinstance(inputs, Mapping):
-                raise TypeError(
-                    f"inputs: expected a dict of arrays by name, got {type(inputs).__name__}"
-                )
-            inputs = dict(inputs or {})
-        if len(inputs) != len(lowered.inputs):
-            self._check_names(lowered, inputs)
-        try:
-            return [as_array(inputs[name], label, dtype) for name, label, dtype in lowered.intake]
-        except KeyError:
-            self._check_names(lowered, inputs)
-            raise
+        return take_in(lowered.inputs, inputs, self.graph._inputs, self._masks)
 
-    def _check_names(self, lowered: Lowered, inputs: Inputs) -> None:
-        missing = [name for name, _, _ in lowered.intake if name not in inputs]
-        named = self.graph._named
-        unknown = [name for name in inputs if name not in named or kind_of(named[name]) != INPUT]
-        complaints = [f"input {name!r} is missing" for name in missing]
-        complaints += [f"the graph has no input named {name!r}" for name in unknown]
-        if complaints:
-            raise ValueError("; ".join(complaints)) from None
+    def _forward(self, inputs: Any) -> Any:
+        """The first run goes the general way, and opens the short one where that can serve."""
+        outputs = None if self.graph._weights.pending else self._shortcut(inputs)
+        if outputs is None:
+            lowered = self._lower(False)
+            outputs = self._execute(lowered, inputs)[0]
+            if not any(node.dtype == BOOL for node in lowered.inputs):
+                names = [str(node.name) for node in lowered.inputs]
+                others = self.graph._inputs.keys() - set(names)
+                self._shortcut = lowered.executable.shortcut(names, others)
+        elif outputs is False:
+            self._fail(self._lower(False), inputs)
+        return self._results(outputs)
+
+    def _fail(self, lowered: Lowered, inputs: Any) -> NoReturn:
+        try:
+            fail()
+        except ValueError as error:
+            explain_failure(error, lowered, self._arrays(lowered, inputs))
+            raise
 
     def _execute(
         self,
@@ -269,7 +274,9 @@ class Program:
             raise
 
     def _results(self, outputs: list[Array]) -> Any:
-        return outputs if self._request.listed or self._request.aux is not None else outputs[0]
+        for i in self._booleans:
+            outputs[i] = outputs[i].astype(bool)
+        return outputs if self._listed else outputs[0]
 
 
 def serve(*programs: Program) -> None:
@@ -299,29 +306,3 @@ def run_step(
     except ValueError as error:
         explain_failure(error, lowered, arrays)
         raise
-
-
-def explain_failure(error: ValueError, lowered: Lowered, arrays: Sequence[Array]) -> None:
-    """Raises a better error where there is one: C knows neither the names of sizes nor hints."""
-    seen: dict[int, tuple[int, str | None]] = {}
-    for node, array in zip(lowered.inputs, arrays):
-        dims = dims_of(node)
-        complaint = f"input {node.name!r}: expected shape {node.shape}, got {array.shape}"
-        if len(dims) != array.ndim or any(
-            0 <= size != found for size, found in zip(dims, array.shape)
-        ):
-            raise ValueError(complaint) from None
-        for size, name, found in zip(dims, node.shape, array.shape):
-            first, source = seen.setdefault(size, (found, node.name))
-            if first != found:
-                what = "that size" if name is None else repr(name)
-                raise ValueError(
-                    f"{complaint}, but {what} is {first} in input {source!r}"
-                ) from None
-    after = (
-        edge for edge in lowered.edges if edge is not None and any(map(is_flattened, edge.inputs))
-    )
-    if str(error).startswith(
-        ("result of RemoveBias", *(f"{type(n.function).__name__}:" for n in after))
-    ):
-        raise ValueError(f"{error}. {PER_ROW_HINT}") from None

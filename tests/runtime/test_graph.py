@@ -4,6 +4,7 @@ import copy
 import pickle
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -362,3 +363,40 @@ def test_explain_profile_and_dot():
                 ["dot", "-Tplain"], input=dot, text=True, capture_output=True, check=True
             )
             assert drawn.stdout.count("\nedge") == edges
+
+
+def test_a_boolean_mask_hides_or_is_refused():
+    inputs = {"v": [[0], [1]], "mask": [[False, True], [False, False]]}
+
+    def attend(dtype, rearrange):
+        g, zeros = sp.Graph(), np.zeros((2, 1))
+        mask = rearrange(g.input("mask", (2, 2), dtype=dtype))
+        return g.compile(sp.Attention(masked=True)(zeros, zeros, g.input("v", (2, 1)), mask))
+
+    for rearrange in (lambda mask: mask, lambda mask: mask.T.reshape(2, 2).T[:2]):
+        assert attend("bool", rearrange).run(inputs).tolist() == [[0], [0.5]]
+        with pytest.raises(TypeError, match=r"input 'mask': .*dtype=\"bool\""):
+            attend(None, rearrange).run(inputs)
+    with pytest.raises(TypeError, match="input 'mask': expected booleans, got float64"):
+        attend("bool", lambda mask: mask).run({**inputs, "mask": np.full((2, 2), -np.inf)})
+
+
+def test_a_later_run_checks_as_much_as_the_first():
+    g = sp.Graph()
+    g.input("spare", (1,))
+    program = g.compile(sp.take(g.input("x", ("n", 2)), g.input("ids", (1,), dtype="int64")))
+    x, ids = np.arange(6, dtype="float32").reshape(3, 2), np.array([2])
+    forms = [x, x, np.asfortranarray(x), x.astype(">f4"), x.astype(float), np.ma.array(x)]
+    for form in forms:
+        assert program.run({"x": form, "ids": ids, "spare": None}).tolist() == [[4, 5]]
+    for inputs, complaint in [
+        ({"x": x, "idz": ids}, "'ids' is missing"),
+        ({"x": x, "ids": ids, "z": x}, "no input named 'z'"),
+        ({"x": x[:, :1].copy(), "ids": ids}, r"expected shape \('n', 2\)"),
+        ({"x": x, "ids": ids + 1}, "index 3 is out of range"),
+    ]:
+        with pytest.raises(ValueError, match=complaint):
+            program.run(inputs)
+    count = sys.getrefcount(x)
+    program.run({"x": x, "ids": ids})
+    assert sys.getrefcount(x) == count
