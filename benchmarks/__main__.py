@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import json
 import os
@@ -11,10 +12,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("rows", nargs="*", help="1 to 11, conv, threads, footprint or accuracy")
+parser.add_argument(
+    "rows", nargs="*", help="1 to 19, conv, threads, footprint, fidelity or accuracy"
+)
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
 parser.add_argument("--json", type=Path, help="also write the results here, for benchmarks.chart")
+parser.add_argument("--smoke", action="store_true", help="check the results, and time nothing")
 arguments = parser.parse_args()
 
 # Before any peer is imported: JAX takes its thread count from the CPUs that it may use.
@@ -22,14 +26,33 @@ if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-arguments.threads :])
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = str(arguments.threads)
+os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)  # the tokenizers'
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve NumPy's speed
+    os.environ.pop(variable, None)
+
+WITH_CORPORA = {"9", "10", "11", "12", "13", "14", "15", "16", "17", "fidelity", "accuracy"}
+PEERS = ("numpy", "torch", "jax", "onnxruntime", "openvino", "ctranslate2", "transformers")
 
 
 def main() -> None:
     import sequenceprocessing as sp
+    from sequenceprocessing._bridge import precision_kernel
 
-    from . import footprint, graphs, kernels, limits, taggers, threads
+    from . import (
+        decoder,
+        encoders,
+        fine_tuning,
+        footprint,
+        graphs,
+        kernels,
+        limits,
+        taggers,
+        threads,
+        timing,
+    )
 
     sp.set_num_threads(arguments.threads)
+    timing.smoke = arguments.smoke
     workloads = {
         "1": kernels.ten_functions,
         "2": kernels.small_call,
@@ -44,11 +67,20 @@ def main() -> None:
         "11": lambda scale: itertools.chain(
             taggers.serving("lstm", scale), taggers.serving("transformer", scale)
         ),
+        **{row: functools.partial(encoders.embedding, row) for row in ("12", "13", "14")},
+        "15": encoders.tagging,
+        "16": lambda scale: [fine_tuning.speed((2 if arguments.smoke else 24) * scale)],
+        "17": encoders.first_vector,
+        "19": decoder.generation,
         "conv": kernels.convolution,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
-    lists = {"footprint": footprint.footprint, "accuracy": footprint.accuracy}
-    rows = arguments.rows or [*workloads, "footprint"]
+    lists = {
+        "footprint": footprint.footprint,
+        "fidelity": encoders.fidelity,
+        "accuracy": footprint.accuracy,
+    }
+    rows = arguments.rows or [*workloads, *([] if arguments.smoke else ["footprint", "fidelity"])]
     if unknown := set(rows) - {*workloads, *lists}:
         parser.error(f"there is no row {unknown.pop()} at {arguments.threads} thread(s)")
     cpus = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
@@ -57,23 +89,29 @@ def main() -> None:
         os.uname().machine,
     )
     print(
-        f"{cpu}, {sp.instruction_set()}, {arguments.threads} thread(s), "
+        f"{cpu}, {sp.instruction_set()} (int8: {precision_kernel('int8')}; bfloat16: "
+        f"{precision_kernel('bfloat16')}), {arguments.threads} thread(s), "
         f"peak {limits.peak_flops() / 1e9:.0f} GFLOP/s a core in float32"
     )
-    print(", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "jax", "onnxruntime")))
+    print(", ".join(f"{name} {version(name)}" for name in PEERS))
     print(
         "\n| # | Workload | Peer | Ours, ms | Peer, ms | Ratio (quartiles) | Notes |"
         "\n|---|---|---|--:|--:|--:|---|"
     )
     results = []
     for row in rows:
-        if row in ("9", "10", "11", "accuracy") and "SEQUENCEPROCESSING_CORPORA" not in os.environ:
+        if row in WITH_CORPORA and "SEQUENCEPROCESSING_CORPORA" not in os.environ:
             print(f"| {row} | skipped: SEQUENCEPROCESSING_CORPORA is not set |")
             continue
         if row in lists:
             print("", *(f"- {line}" for line in lists[row]()), sep="\n")
             continue
         for r in workloads[row](arguments.scale):
+            if arguments.smoke:
+                print(
+                    f"| {r.row} | {r.workload} | {r.peer} | | | | the results agree |", flush=True
+                )
+                continue
             results.append(r._asdict())
             times = f"{r.ours_seconds * 1e3:.4g} | {r.peer_seconds * 1e3:.4g}"
             print(

@@ -75,6 +75,12 @@ def footprint() -> Iterator[str]:
         yield f"compile and first run of {nodes:,} nodes: {compile_seconds(nodes):.2f} s"
     if sys.platform != "linux":
         return
+    multiples = subprocess.check_output(
+        [sys.executable, ROOT / "benchmarks" / "weights.py"]
+    ).split()
+    cases = ("with two programs", "saving adds", "loading adds", "served", "served in int8")
+    for case, multiple in zip(cases, multiples):
+        yield f"peak memory over a graph's weights, {case}: {float(multiple):.2f}"
     for tokens in (4096, 40960):
         peaks = (f"{name} {peak(code.format(tokens))}" for name, code in ATTENTION.items())
         yield f"peak memory, attention over {tokens:,} tokens with gradients: {', '.join(peaks)}"

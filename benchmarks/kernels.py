@@ -120,15 +120,25 @@ def distances(scale: int) -> Iterator[Result]:
 
 
 def approx(scale: int) -> Iterator[Result]:
-    x, knots = rng.uniform(-6, 6, 65536 * scale).astype(np.float32), np.linspace(-5, 5, 101)
-    f, values = sp.Approx(np.tanh, 5, 0, 100), np.tanh(knots)
-    check(f.calculate(x), np.interp(x, knots, values), 1e-6)
-    yield compare(
-        "8",
-        "Approx, 100 pieces",
-        lambda: f.calculate(x),
-        {"numpy.interp": lambda: np.interp(x, knots, values)},
-    )
+    import jax
+    import jax.numpy as jnp
+
+    x = rng.uniform(-6, 6, 65536 * scale).astype(np.float32)
+    knots = np.linspace(-5, 5, 101)
+    f = sp.Approx(np.tanh, 5, 0, 100)
+    heights = jnp.asarray(np.tanh(knots[:-1]), "float32")
+    rises = jnp.asarray(np.diff(np.tanh(knots)), "float32")
+
+    @jax.jit
+    def table(x: Any) -> Any:
+        place = (jnp.clip(x, -5, 5) + 5) * 10
+        piece = jnp.minimum(place.astype(jnp.int32), 99)
+        return heights[piece] + rises[piece] * (place - piece)
+
+    on_device = jax.device_put(x)
+    check([f.calculate(x), np.asarray(table(x))], [np.interp(x, knots, np.tanh(knots))] * 2, 1e-6)
+    peer = {"JAX jit": lambda: table(on_device).block_until_ready()}
+    yield compare("8", "Approx, 100 pieces", lambda: f.calculate(x), peer)
 
 
 def convolution(scale: int) -> Iterator[Result]:

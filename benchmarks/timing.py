@@ -12,6 +12,7 @@ import numpy as np
 import sequenceprocessing as sp
 
 Call = Callable[[], Any]
+smoke = False  # run each call once, for its result alone
 
 
 class Result(NamedTuple):
@@ -59,6 +60,30 @@ def best_seconds(call: Call) -> float:
     return min(seconds(call, repeat) for _ in range(5))
 
 
+def alternate(calls: Mapping[Any, Call], rounds: int = 11, pause: float = 0.15) -> dict[Any, list]:
+    """Each call's time in each round. The pause lets the last one's workers stop spinning."""
+    if smoke:
+        return {name: [seconds(call, 1)] * 2 for name, call in calls.items()}
+    counts = {name: repeats(call) for name, call in calls.items()}
+    times: dict[Any, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            time.sleep(pause if sp.get_num_threads() > 1 else 0)
+            if counts[name] > 1:
+                call()
+            times[name].append(seconds(call, counts[name]))
+    return times
+
+
+def ratio(row: str, workload: str, ours: list[float], peers: Mapping[str, list[float]]) -> Result:
+    """Our times against those of the fastest peer."""
+    peer = min(peers, key=lambda name: statistics.median(peers[name]))
+    ratios = [theirs / own for own, theirs in zip(ours, peers[peer])]
+    low, middle, high = statistics.quantiles(ratios, method="inclusive")
+    medians = statistics.median(ours), statistics.median(peers[peer])
+    return Result(row, workload, peer, *medians, middle, low, high)
+
+
 def compare(
     row: str,
     workload: str,
@@ -67,27 +92,6 @@ def compare(
     rounds: int = 11,
     pause: float = 0.15,
 ) -> Result:
-    """Times ours against the fastest peer. The pause lets the last one's workers stop spinning."""
-    calls = {"": ours, **peers}
-    counts = {name: repeats(call) for name, call in calls.items()}
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            time.sleep(pause if sp.get_num_threads() > 1 else 0)
-            if counts[name] > 1:
-                call()
-            times[name].append(seconds(call, counts[name]))
-    peer = min(peers, key=lambda name: statistics.median(times[name]))
-    low, ratio, high = statistics.quantiles(
-        [b / a for a, b in zip(times[""], times[peer])], method="inclusive"
-    )
-    return Result(
-        row,
-        workload,
-        peer,
-        statistics.median(times[""]),
-        statistics.median(times[peer]),
-        ratio,
-        low,
-        high,
-    )
+    """Times ours against the fastest peer."""
+    times = alternate({"": ours, **peers}, rounds, pause)
+    return ratio(row, workload, times.pop(""), times)
