@@ -34,7 +34,7 @@ SUPPORTED: dict[object, Callable[..., Any]] = {
     np.exp: _of_reals(Exp()),
     np.log: _of_reals(Logarithm()),
     np.log1p: _of_reals(Log1p()),
-    np.sqrt: _of_reals(SquareRoot(0.0)),
+    np.sqrt: _of_reals(SquareRoot(-0.0)),  # adding -0, unlike 0, changes no number
     np.sin: _of_reals(Sin()),
     np.cos: _of_reals(Cos()),
     np.tanh: _of_reals(Tanh()),
