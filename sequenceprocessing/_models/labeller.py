@@ -7,7 +7,7 @@ import numbers
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Callable, ClassVar, TypeVar, cast
 
 from .._bridge.arguments import as_flag, as_real
@@ -22,7 +22,8 @@ from .family import Family
 from .features import Vocabulary
 from .heads import LabelHead
 from .history import Epoch
-from .inputs import Reading, as_rows, as_sample_weights
+from .inputs import Reading, as_sample_weights
+from .intake import Intake
 from .network import Network
 from .parts import Fields, Recipe
 from .scratch import Scratch
@@ -48,27 +49,13 @@ def head_of(network: Network) -> LabelHead:
 
 class Labeller(Estimator):
     _learnt = (*Estimator._learnt, "_trained_with", "_trained_reading", "column_")
-    _source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
+    _new_intake: ClassVar[type[Intake]]
     _trained_with: Settings  # which `set_params` leaves alone
     _trained_reading: Reading | None = None
     column_: Any = None  # of the training file, that held the labels
 
     @abstractmethod
-    def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
-        """What the featurizer of `settings` takes, from what the user gave."""
-
-    @abstractmethod
-    def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
-        """One item's labels, checked."""
-
-    @abstractmethod
     def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores: ...
-
-    def _is_raw(self, row: Any) -> bool:
-        return False
-
-    def _is_multi_label(self, y: Sequence[Any]) -> bool:
-        return False
 
     def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
         """The data as the network should see it, and its task. `known` classes come first."""
@@ -79,39 +66,8 @@ class Labeller(Estimator):
     def _check(self, data: Labelled, path: str | None) -> None:
         """Warns of what looks wrong in the training data."""
 
-    def _rows(self, data: Any, expected: str) -> list[Any]:
-        return as_rows(data, expected)
-
-    def _labelled(
-        self, data: Any, y: Any, name: str, settings: Settings, reading: Reading
-    ) -> Labelled:
-        """From a corpus, or from X and y. An error names the line or the sentence."""
-        path = getattr(data, "path", None)
-        rows = self._rows(data, "a corpus, or a list of sentences")
-        items = self._items(rows, settings, reading)
-        if y is None:
-            y = [getattr(row, self._source, None) for row in rows]
-        elif isinstance(y, Iterable) and not isinstance(y, str):
-            y = self._rows(y, "labels")
-        if not isinstance(y, list) or len(y) != len(items):
-            raise ValueError(f"{name}: expected labels for each of {len(items)} sentences")
-
-        multi_label = self._is_multi_label(y)
-        gold: Gold = []
-        try:
-            for item, given in zip(items, y):
-                gold.append(self._gold(item, given, multi_label))
-        except (ValueError, TypeError) as error:
-            line = getattr(rows[len(gold)], "line", None) if path else None
-            place = f"{path}: line {line}" if line else f"{name}: sentence {len(gold) + 1}"
-            raise type(error)(f"{place}: {error}") from None
-        if not any(items):
-            raise ValueError(f"{path or name}: the corpus is empty")
-        is_raw = any(map(self._is_raw, rows))
-        return Labelled(items, gold, as_sample_weights(None, len(items)), multi_label, is_raw)
-
     def _held_out(
-        self, data: Labelled, dev: Any, reading: Reading
+        self, data: Labelled, dev: Any, intake: Intake
     ) -> tuple[Labelled, Labelled | None]:
         """What is left to train on, and the dev data."""
         if dev is None:
@@ -123,7 +79,7 @@ class Labeller(Estimator):
             return data.split(as_real(dev, "dev"), self._settings.seed, stratified)
         is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
         rows, y = dev if is_pair else (dev, None)
-        return data, self._labelled(rows, y, "dev", self._settings, reading)
+        return data, intake.labelled(rows, y, "dev")
 
     def _earlier(self, warm_start: bool) -> Network | None:
         if not as_flag(warm_start, "warm_start") or self._network is None:
@@ -140,6 +96,9 @@ class Labeller(Estimator):
         if self._trained_reading is None and isinstance(featurizer, Vocabulary):
             return Reading(featurizer.splitter, raw_text=False)
         return self._trained_reading or Reading()
+
+    def _intake(self) -> Intake:
+        return self._new_intake(self._reading(), family_of(self._trained_with).reads_text)
 
     def fit(
         self: Self,
@@ -173,20 +132,20 @@ class Labeller(Estimator):
             dev = y  # fit(corpus, dev)
             y = None
         earlier = self._earlier(warm_start)
+        family = family_of(settings)
 
-        reading = self._reading() if earlier else Reading()
-        data = self._labelled(corpus, y, "corpus", settings, reading)
+        intake = self._intake() if earlier else self._new_intake(Reading(), family.reads_text)
+        data = intake.labelled(corpus, y, "corpus")
         if not earlier and not data.is_raw:
             words = itertools.chain.from_iterable(data.items)
-            reading = Reading(Splitter.learn(words), raw_text=False)
+            intake.reading = Reading(Splitter.learn(words), raw_text=False)
         self._check(data, getattr(corpus, "path", None))
         data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
-        data, held = self._held_out(data, dev, reading)
+        data, held = self._held_out(data, dev, intake)
         data = data.select(data.weights.nonzero()[0].tolist())
         data, task = self._posed(data, head_of(earlier).classes if earlier else ())
         _check_classes(task)
 
-        family = family_of(settings)
         network = family.create(task, data.items, earlier)
         if earlier:
             network.inherit(earlier)
@@ -204,7 +163,7 @@ class Labeller(Estimator):
         )
         self._serve(network, settings.precision)
         self.history_ = history
-        self._trained_reading = reading
+        self._trained_reading = intake.reading
         column = corpus.column if isinstance(corpus, Corpus) else None
         self.column_ = self.column_ if earlier and column is None else column
         return self
@@ -221,7 +180,7 @@ class Labeller(Estimator):
     def evaluate(self, corpus: Any, y: Any = None) -> Scores:
         """Scores the model. A gold label that training never saw counts as a miss."""
         network = self._fitted()
-        data = self._labelled(corpus, y, "corpus", self._trained_with, self._reading())
+        data = self._intake().labelled(corpus, y, "corpus")
         gold = respelled(data.gold, head_of(network).classes)
         return self._scores(network, network.featurizer.encode(data.items), gold)
 

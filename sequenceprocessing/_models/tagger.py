@@ -8,17 +8,17 @@ from typing import Any, cast
 
 from .._bridge.arguments import as_instance
 from .._bridge.arrays import Array
-from .._text.labels import Label, as_labels
+from .._text.labels import Label
 from .._text.schemes import Scheme, Span
 from .._text.splitting import Entity
 from ..metrics import Scores, score
 from .classes import Gold, Task, classes_of, taught
 from .extraction import entities
 from .heads import WordLabels, by_sentence
-from .inputs import Reading, as_column, as_rows, as_sentences
+from .inputs import as_column, as_rows, as_sentences
+from .intake import WordIntake
 from .labeller import Labeller
 from .network import Batches, Network
-from .settings import Settings
 from .supervision import Labelled
 
 
@@ -35,7 +35,7 @@ class Tagger(Labeller):
     """
 
     _kind = "tagger"
-    _source = "labels"
+    _new_intake = WordIntake
 
     def _head(self) -> WordLabels:
         return cast(WordLabels, self._fitted().head)
@@ -89,17 +89,6 @@ class Tagger(Labeller):
         found: list[list[Entity]]
         found = entities(self._fitted(), self._head(), self.splitter_, documents)
         return found[0] if is_one else found
-
-    def _items(self, rows: Any, settings: Settings, reading: Reading) -> list[Any]:
-        return as_sentences(rows)
-
-    def _gold(self, item: Any, given: Any, multi_label: bool) -> list[Any]:
-        if given is None and item:
-            raise ValueError("a tagger needs a label for each word")
-        labels = as_labels([] if given is None else given, "labels")
-        if len(labels) != len(item):
-            raise ValueError(f"expected a label for each of {len(item)} words, got {len(labels)}")
-        return labels
 
     def _check(self, data: Labelled, path: str | None) -> None:
         outside = self._settings.outside
