@@ -157,6 +157,17 @@ def test_a_batch_that_is_cut_or_sent_to_a_thread_trains_alike(changes, change_re
     assert changed.history_[-1].loss == pytest.approx(whole.history_[-1].loss, 1e-5)
 
 
+def test_the_head_may_learn_at_a_rate_of_its_own(change_recipe):
+    def trained(learning_rate, head_rate):
+        change_recipe(optimizer=sp.SGD, head_rate=head_rate)
+        tagger = sp.Tagger(learning_rate=learning_rate, **QUICK)
+        return tagger.fit(SENTENCES, epochs=1, batch_size=80).state_dict()
+
+    slow, fast = trained(0.05, 1), trained(0.2, 1)
+    expected = {name: (fast if name.startswith("output") else slow)[name] for name in slow}
+    assert_close(trained(0.05, 4), expected, 1e-7)
+
+
 def freeze(monkeypatch):
     """The setting is for pretrained encoders, but the loop can freeze any."""
     from sequenceprocessing._models import labeller
