@@ -19,11 +19,10 @@ from .._pretrained.readout import unit_rows
 from .._runtime.graph import Graph
 from .._runtime.weights import Deferred
 from .history import Epoch
-from .model import Model
+from .model import Model, as_precision
 from .network import Network
 from .parts import Fields, Head
 from .pretrained_encoder import PretrainedEncoder, description_of, needs_ones
-from .settings import as_precision
 from .subwords import Pieces, Texts
 from .texts import each_text, each_tuple
 

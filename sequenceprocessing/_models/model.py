@@ -6,15 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
+from .._bridge.arguments import as_choice
 from .._bridge.arrays import Array
 from .._files import container
 from . import history
 from .history import Epoch
 from .network import Network
 from .parts import Fields
-from .settings import as_precision
 
 Self = TypeVar("Self", bound="Model")
+
+
+def as_precision(value: object, name: str = "precision") -> str:
+    return as_choice(value, name, container.PRECISIONS)
 
 
 class NotFittedError(ValueError, AttributeError):

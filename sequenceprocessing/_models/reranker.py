@@ -16,11 +16,10 @@ from .._pretrained.export import write_with_head
 from .._pretrained.readout import Readout
 from .._runtime.weights import Deferred
 from .heads import LabelHead
-from .model import Model
+from .model import Model, as_precision
 from .network import Network
 from .parts import Fields
 from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
-from .settings import as_precision
 from .subwords import Pairs
 from .texts import each_text, each_tuple
 

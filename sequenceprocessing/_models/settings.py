@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any, Callable, NamedTuple, TypeVar
 
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
-from .._files.container import PRECISIONS
 from .._text.labels import Label, as_label
+from .model import as_precision
 
 ENCODERS = ("rnn", "gru", "lstm", "transformer")
 T = TypeVar("T")
@@ -87,10 +87,6 @@ FIRST_SETTINGS = Settings._fields[: Settings._fields.index("epochs")]  # those o
 
 def usual_rate(encoder: str) -> float:
     return 0.003 if encoder in ("transformer", "rnn") else 0.01
-
-
-def as_precision(value: object, name: str = "precision") -> str:
-    return as_choice(value, name, PRECISIONS)
 
 
 def _refuse(settings: Settings, names: tuple[str, ...], reason: str) -> None:
