@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections import defaultdict
 
 from support import ROOT
 
@@ -85,6 +86,24 @@ def test_python_layers():
                     else [alias.name for alias in node.names]
                 ):
                     assert PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(parts[0]), (path, used)
+
+
+def test_private_attributes_stay_in_their_package():
+    """`x._name` must be defined in the part of the package that reads it."""
+    package = ROOT / "sequenceprocessing"
+    defined, read = defaultdict(set), []
+    for path in package.rglob("*.py"):
+        part = path.relative_to(package).parts[0]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.FunctionDef):
+                defined[part].add(node.name)
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                defined[part].add(getattr(node, "id", None) or getattr(node, "attr", None))
+            elif isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr):
+                own = ast.unparse(node.value) in ("self", "cls", "super()")
+                read += [] if own else [(path, part, node.attr)]
+    of_named_tuples = {"_asdict", "_fields", "_replace", "_field_defaults"}
+    assert not [use for use in read if use[2] not in defined[use[1]] | of_named_tuples]
 
 
 def test_c_layers_and_manners():

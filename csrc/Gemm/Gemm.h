@@ -47,7 +47,7 @@ typedef struct {
     void (*finish)(const void* context, Block block);
     const void* context;
     Product product; /* the others take no bias */
-    bool padded;     /* c has room for whole panels, which spares slow partial stores; no bias */
+    bool streamed;   /* packed b is likely not in cache, so fetch it ahead */
 } Gemm;
 
 void gemm(const Gemm* job);

@@ -33,12 +33,15 @@ static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t c
 typedef struct {
     int64_t depth, a_row, a_column, b_row, b_panel, c_row;
     bool accumulate;
+    uintptr_t next; /* the slab of packed b that follows, or 0 */
 } Slab;
 
 /* The register tile: `rows` × `panels` panels of c, of which `width` columns exist. Every cell sums
- * its products in the same order, whatever the tile. */
+ * its products in the same order, whatever the tile. If `fetching`, it meanwhile fetches the
+ * cache lines from `ahead` on, `stride` bytes a step. */
 INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, const real* b,
-                         const real* bias, real* c, int width) {
+                         const real* bias, real* c, int width, bool fetching, uintptr_t ahead,
+                         int stride) {
     const int vectors = 2 * panels;
     const int64_t a_row = slab->a_row, a_column = slab->a_column, c_row = slab->c_row;
     const int64_t b_row = slab->b_row, b_panel = slab->b_panel;
@@ -54,6 +57,7 @@ INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, 
     PRAGMA(GCC unroll 2)
     for (int64_t left = slab->depth; left > 0; left--, a += a_column, b += b_row) {
         vec line[8];
+        if (fetching) __builtin_prefetch((const void*) (ahead += stride), 0, 2);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             line[v] = load(b + v / 2 * b_panel + v % 2 * LANES, LANES);
@@ -81,33 +85,45 @@ INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, 
     }
 }
 
-/* Runs `rows` rows of a down one panel. */
-static __attribute__((noinline)) void KERNEL(sweep)(const Slab* slab, int64_t rows, const real* a,
-                                                    const real* b, const real* bias, real* c,
-                                                    int width) {
+/* Runs `rows` rows of a down one panel. Each tile fetches its share of the next slab. */
+INLINE void KERNEL(sweep_tiles)(bool fetching, const Slab* slab, int64_t rows, const real* a,
+                                const real* b, const real* bias, real* c, int width) {
+    const int tiles = divide_up(rows, TILE_ROWS);
+    const int stride = lesser(divide_up(PANEL * sizeof(real), tiles), ALIGNMENT);
+    uintptr_t ahead = slab->next;
     for (int take; rows > 0; rows -= take, a += take * slab->a_row, c += take * slab->c_row) {
         /* A tile of under four rows waits on its own sums, so 7, 8 and 9 are halved. */
         take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
         switch (take) {
-        case 6: KERNEL(tile)(6, 1, slab, a, b, bias, c, width); break;
-        case 5: KERNEL(tile)(5, 1, slab, a, b, bias, c, width); break;
-        case 4: KERNEL(tile)(4, 1, slab, a, b, bias, c, width); break;
-        case 3: KERNEL(tile)(3, 1, slab, a, b, bias, c, width); break;
-        case 2: KERNEL(tile)(2, 1, slab, a, b, bias, c, width); break;
-        default: KERNEL(tile)(1, 1, slab, a, b, bias, c, width);
+        case 6: KERNEL(tile)(6, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 5: KERNEL(tile)(5, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 4: KERNEL(tile)(4, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 3: KERNEL(tile)(3, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 2: KERNEL(tile)(2, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        default: KERNEL(tile)(1, 1, slab, a, b, bias, c, width, fetching, ahead, stride);
         }
+        ahead += stride * slab->depth;
     }
+}
+
+static __attribute__((noinline)) void KERNEL(sweep)(const Slab* slab, int64_t rows, const real* a,
+                                                    const real* b, const real* bias, real* c,
+                                                    int width) {
+    if (slab->next)
+        KERNEL(sweep_tiles)(true, slab, rows, a, b, bias, c, width);
+    else
+        KERNEL(sweep_tiles)(false, slab, rows, a, b, bias, c, width);
 }
 
 /* One to three rows keep the multipliers busy by spanning several panels. */
 static __attribute__((noinline)) void KERNEL(wide)(const Slab* slab, int rows, const real* a,
                                                    const real* b, const real* bias, real* c) {
     if (rows == 1)
-        KERNEL(tile)(1, 4, slab, a, b, bias, c, 4 * PANEL);
+        KERNEL(tile)(1, 4, slab, a, b, bias, c, 4 * PANEL, false, 0, 0);
     else if (rows == 2)
-        KERNEL(tile)(2, 2, slab, a, b, bias, c, 2 * PANEL);
+        KERNEL(tile)(2, 2, slab, a, b, bias, c, 2 * PANEL, false, 0, 0);
     else
-        KERNEL(tile)(3, 2, slab, a, b, bias, c, 2 * PANEL);
+        KERNEL(tile)(3, 2, slab, a, b, bias, c, 2 * PANEL, false, 0, 0);
 }
 
 #include "Products.inc"
@@ -151,6 +167,11 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
             if (job->packed) {
                 b = (const real*) job->packed + j * job->k + p * PANEL;
                 slab.b_panel = job->k * PANEL;
+                const int64_t next = j + PANEL < end ? (j + PANEL) * job->k + p * PANEL
+                                     : p + depth < job->k
+                                         ? block.column * job->k + (p + depth) * PANEL
+                                         : (j + PANEL) * job->k;
+                slab.next = job->streamed ? (uintptr_t) job->packed + next * sizeof(real) : 0;
             } else if (direct && width == PANEL) {
                 b = (const real*) job->b.data + p * job->b.row + j;
                 slab.b_row = job->b.row;
@@ -164,7 +185,7 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
                 KERNEL(wide)(&slab, block.rows, a, b, bias, c);
                 width = wide;
             } else {
-                KERNEL(sweep)(&slab, block.rows, a, b, bias, c, job->padded ? PANEL : width);
+                KERNEL(sweep)(&slab, block.rows, a, b, bias, c, width);
             }
         }
     }

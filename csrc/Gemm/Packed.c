@@ -7,6 +7,9 @@
 /* 255·127 times this fits in an int32. */
 enum { MAX_INT8_DEPTH = 1 << 16 };
 
+/* A model whose matrices are no larger than this mostly stays in L2. */
+enum { CACHED_CELLS = 1 << 17 };
+
 static const Tile* choose_tile(sp_Precision precision) {
     const Tile* const* tile = precision == SP_PRECISION_INT8 ? INT8_TILES : BFLOAT16_TILES;
     while ((*tile)->isa > active_isa || (*tile)->needs & ~cpu_features) tile++;
@@ -142,5 +145,6 @@ Gemm product_by(const Packed* packed, int64_t first, int64_t count) {
                   .n = count,
                   .k = packed->k,
                   .packed = column_start(packed, first),
-                  .tile = packed->tile};
+                  .tile = packed->tile,
+                  .streamed = packed->k * packed->n > CACHED_CELLS};
 }

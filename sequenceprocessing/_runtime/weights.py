@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Callable
 
 import numpy as np
@@ -67,12 +67,17 @@ class Weights:
     def __init__(self, dtype: DType, seed: int) -> None:
         self.dtype = dtype
         self.seed = seed
-        self.rng = np.random.default_rng(seed)
+        self._first_seed = seed
         self.native = Parameters(seed)
         self.nodes: dict[str, Node] = {}
         self.frozen: frozenset[str] = frozenset()
         self.undecayed: set[str] = set()
         self.pending: dict[str, Deferred] = {}
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Made when it is first used, since importing numpy.random would slow a model's start."""
+        return np.random.default_rng(self._first_seed)
 
     def add(self, name: str, value: Array | Deferred, decays: bool) -> int:
         """Makes room for a parameter, and returns its index."""

@@ -133,3 +133,12 @@ def test_refusals():
         double.compile(double.input("x", (1,)), precision="bfloat16")
     with pytest.raises(ValueError, match="at most 65536 products"):
         linear(np.ones((1, 70_000)), None, "int8")(np.ones((1, 70_000)))
+
+
+def test_gelu_after_rounded_weights_is_within_1e_4():
+    g = sp.Graph()
+    biases = np.float32([*np.linspace(-9, 9, 20_001), -np.inf, np.inf, np.nan])
+    linear = g.input("x", (1, 1)) @ g.parameter("w", np.zeros((1, len(biases))))
+    program = g.compile(sp.GELU()(linear + g.parameter("b", biases)), precision="int8")
+    expected = sp.GELU()(biases.astype(float))
+    np.testing.assert_allclose(program.run({"x": [[0]]})[0], expected, rtol=0, atol=1e-4)

@@ -90,6 +90,7 @@ typedef struct {
 #define NAME GELU
 #define TITLE "GELU"
 #define VALUE KERNEL(gated)(x, vnormal_cdf(x))
+#define ROUGH KERNEL(rough_gelu)(x)
 #define GRADIENT (KERNEL(gelu_slope)(x) * g)
 #define CYCLES 3
 #include "Pointwise.def"

@@ -19,6 +19,17 @@ INLINE vec KERNEL(silu_slope)(vec x) {
     return s + KERNEL(gated)(x, s * (1 - s));
 }
 
+/* GELU is max(x, 0) - |x|·Φ(-|x|). The fourth root of that tail is nearly a polynomial, which is
+ * fitted to be zero at 4.5. The error is under 6e-5. */
+INLINE vec KERNEL(rough_gelu)(vec x) {
+    static const double fit[] = {0.8409185412425251,  -0.16797800537485114, -0.04991436286204456,
+                                 0.00457481781620084, 0.004222356022807107, -0.0006625341308827225};
+    const vec size = vmin(vabs(x), splat(4.5));
+    const vec root = KERNEL(polynomial)(size, fit, 3);
+    const vec square = root * root;
+    return vmax(splat(0), x) - size * square * square;
+}
+
 INLINE vec KERNEL(gelu_slope)(vec x) {
     return vnormal_cdf(x) + KERNEL(gated)(x, (real) 0.3989422804014327 * vexp(x * x / -2));
 }

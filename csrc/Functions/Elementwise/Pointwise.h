@@ -12,7 +12,7 @@ typedef void (*Slope_loop)(const void* function, const void* known, const void* 
 
 typedef struct {
     Operation operation;
-    Value_loop value[3][2];                         /* kernel tables */
+    Value_loop value[3][2], rough[3][2];            /* kernel tables */
     Slope_loop from_input[3][2], from_output[3][2]; /* one may be empty */
     bool linear;                                    /* the slope needs neither */
     double cycles;                                  /* for each cell */

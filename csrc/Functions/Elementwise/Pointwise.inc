@@ -11,6 +11,16 @@ static void KERNEL(PASTE(NAME, _value))(const void* function, const void* input,
     });
 }
 
+#ifdef ROUGH
+static void KERNEL(PASTE(NAME, _rough))(UNUSED const void* function, const void* input,
+                                        void* output, int64_t count) {
+    EACH_VECTOR(count, {
+        const vec x = load((const real*) input + i, n);
+        store((real*) output + i, ROUGH, n);
+    });
+}
+#endif
+
 #ifdef DERIVATIVE
 static void KERNEL(PASTE(NAME, _derivative))(const void* function, const void* output,
                                              const void* backward, void* dx, int64_t count,

@@ -5,6 +5,7 @@
 #include "Functions/Elementwise/Pointwise.h"
 #include "Functions/ShapeRules.h"
 #include "Gemm/Packed.h"
+#include "Kernels/Vector.h"
 
 typedef struct {
     Function function;
@@ -33,6 +34,7 @@ static Status shape(const void* function, Signature* signature) {
 
 typedef struct {
     const Function* activation;
+    Value_loop loop;
     const Tensor* y;
 } Finish;
 
@@ -41,8 +43,14 @@ static void activate(const void* context, Block block) {
     const Dtype dtype = finish->y->shape.dtype;
     for (int64_t row = block.row; row < block.row + block.rows; row++) {
         void* cells = cell_at(row_at(finish->y, row), dtype, block.column);
-        pointwise_value(finish->activation, dtype, cells, cells, block.columns);
+        finish->loop(finish->activation, cells, cells, block.columns);
     }
+}
+
+static Value_loop activation_loop(const Function* activation, const Packed* weight) {
+    if (!activation) return NULL;
+    const Pointwise* kind = as_pointwise(activation);
+    return PICK(weight->tile ? kind->rough : kind->value, weight->dtype);
 }
 
 static Status forward(const void* function, const Call* call) {
@@ -56,7 +64,9 @@ static Status forward(const void* function, const Call* call) {
     const Matrix a =
         prepare_rows(&weight, row_major(x->data, row_width(&x->shape)), rows, call->scratch);
     for (int64_t i = 0, first = 0; i < self->count; first += self->widths[i++]) {
-        const Finish finish = {.activation = s->activation, .y = call->outputs[i]};
+        const Finish finish = {.activation = s->activation,
+                               .loop = activation_loop(s->activation, &weight),
+                               .y = call->outputs[i]};
         Gemm job = product_by(&weight, first, self->widths[i]);
         job.m = rows;
         job.a = a;
