@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import csv
 import functools
 import os
@@ -135,6 +136,7 @@ v /= np.linalg.norm(v)"""
         code += "\nimport sys; sys.stdout.buffer.write(v.tobytes())"
         return np.frombuffer(subprocess.check_output([sys.executable, "-c", code]), np.float32)
 
+    compileall.compile_dir(Path(sp.__file__).parent, quiet=1)  # as pip does
     check(run(ours), run(theirs), 2e-4)
     rival = {"ONNX Runtime": lambda: run(theirs)}
     yield compare("17", "from starting Python to the first vector", lambda: run(ours), rival)
