@@ -26,7 +26,7 @@ FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 NATIVE := $(sort $(shell find csrc -type f))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(NATIVE)))
-TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard sequenceprocessing/_bridge/*.c tests/c/*.c))
+TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
 C_TEXT := $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c tests/c/* tests/namesakes/* examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
 # Released include paths, each with the header that it leads to.

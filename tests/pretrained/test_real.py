@@ -88,12 +88,14 @@ def test_entities_of_a_raw_text(tagger):
     assert found == [("PER", "Ada O'Brien"), ("LOC", "New York")]
 
 
-def test_the_examples_in_the_docs():
+@pytest.mark.parametrize("path", ["README.md", "docs/pretrained.md"])
+def test_the_examples_in_the_docs(path, tmp_path, monkeypatch):
     """Their fence is `pycon hub`, since the other pages' examples run with no network."""
-    page = (ROOT / "docs" / "pretrained.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / path).read_text("utf-8")
     source = "\n".join(re.findall(r"^```pycon hub\n(.*?)^```$", page, re.DOTALL | re.MULTILINE))
     for name in set(re.findall(r'"([\w-]+/[\w.-]+)"', source)):
         checkpoint(name)
-    test = doctest.DocTestParser().get_doctest(source, {}, "pretrained.md", None, 0)
-    failed, attempted = doctest.DocTestRunner().run(test)
+    test = doctest.DocTestParser().get_doctest(source, {}, path, None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert attempted and not failed
