@@ -1,40 +1,12 @@
 #include "ArithmeticLink.h"
 
-#include "Kernels/Nest.h"
 #include "Functions/StaticFunctions.h"
 #include "Functions/Creation.h"
 #include "Functions/Traversal.h"
-
-static Status broadcast_inputs(Signature* signature) {
-    for (int i = 1; i < signature->input_count; i++)
-        TRY(broadcast_shapes(signature, signature->outputs, &signature->inputs[i]));
-    for (int i = 0; i < signature->input_count; i++) {
-        const Shape* input = &signature->inputs[i];
-        bool same = same_shape(input, signature->outputs);
-        for (int axis = 0; axis < input->rank; axis++) same &= input->size[axis] != SIZE_UNKNOWN;
-        if (same) signature->in_place |= input_bit(i);
-    }
-    return STATUS_OK;
-}
-
-/* Folds a formula of `count` tensors, broadcast over the call's output, into `target`. */
-static void broadcast(const Call* call, const Tensor* target, bool accumulate,
-                      Tensor* const* tensors, int count, Formula formula, const void* context) {
-    Nest nest;
-    start_nest(&nest, &call->outputs[0]->shape);
-    nest.output = broadcast_walk(target->data, &target->shape, nest.rank);
-    for (; nest.input_count < count; tensors++)
-        nest.inputs[nest.input_count++] =
-            broadcast_walk((*tensors)->data, &(*tensors)->shape, nest.rank);
-    fold_nest(&nest, formula, context, COMBINE_ADD, accumulate);
-}
+#include "Broadcast.h"
 
 static bool is_linear(const Arithmetic* self) {
     return self->combinator == COMBINE_ADD || self->combinator == COMBINE_SUBTRACT;
-}
-
-static bool is_whole(const Call* call, int input) {
-    return shape_cells(&call->inputs[input]->shape) == shape_cells(&call->outputs[0]->shape);
 }
 
 static Status shape(const void* function, Signature* signature) {
@@ -123,49 +95,4 @@ const Function* shared_hadamard(void) {
     static const Arithmetic product = {.function = BUILT_IN(&ARITHMETIC[COMBINE_MULTIPLY]),
                                        .combinator = COMBINE_MULTIPLY};
     return &product.function;
-}
-
-static Status where_shape(UNUSED const void* function, Signature* signature) {
-    TRY(expect_real(signature, 1, "the choices"));
-    TRY(expect_type(signature, 2, signature->inputs[1].dtype, "both choices"));
-    signature->outputs->dtype = signature->inputs[1].dtype;
-    signature->reads = 1;
-    return broadcast_inputs(signature);
-}
-
-/* The context lists the strips that stand for `yes` and `no`; 0 stands for zeros. */
-static void select_formula(const void* context, Dtype dtype, const void* const* strips,
-                           void* result, int64_t count) {
-    const int* choices = context;
-    select_strips(dtype, strips[0], choices[0] ? strips[choices[0]] : NULL,
-                  choices[1] ? strips[choices[1]] : NULL, result, count);
-}
-
-static Status where_forward(UNUSED const void* function, const Call* call) {
-    broadcast(call, call->outputs[0], false, call->inputs, 3, select_formula, (int[]){1, 2});
-    return STATUS_OK;
-}
-
-static Status where_gradient(UNUSED const void* function, const Call* call) {
-    Tensor* const tensors[] = {call->inputs[0], call->backward[0]};
-    summable_gradient(call, 0); /* a condition's gradient is zero */
-    for (int i = 1; i <= 2; i++)
-        if (call->gradients[i].mode)
-            broadcast(call, call->gradients[i].tensor, accumulates(&call->gradients[i]), tensors, 2,
-                      select_formula, (int[]){i == 1, i == 2});
-    return STATUS_OK;
-}
-
-static const Operation WHERE = {
-    .name = "Where",
-    .min_inputs = 3,
-    .max_inputs = 3,
-    .types = TYPES_MIXED,
-    .shape = where_shape,
-    .forward = where_forward,
-    .gradient = where_gradient,
-};
-
-Function* create_where(void) {
-    return create_plain(&WHERE);
 }
