@@ -284,6 +284,16 @@ def whole(*shapes):
     return inputs
 
 
+def masked(*shapes):
+    """A mask and two choices, likewise."""
+
+    def inputs(r, n):
+        mask, *choices = (r(*(size or n for size in shape)) for shape in shapes)
+        return [(mask > 0).astype(np.int64), *choices]
+
+    return inputs
+
+
 def quietly(function):
     def run(*inputs):
         with np.errstate(all="ignore"):
@@ -469,6 +479,16 @@ UNEXPORTED = [
     (elementary.Cos(), np.cos, rows),
     (elementary.Clip(-0.5, 1.0), lambda x: x.clip(-0.5, 1), rows),
     (elementary.Clip(high=0.25), lambda x: np.minimum(x, 0.25), rows),
+    *(
+        (arithmetic.Where(), np.where, masked(*shapes))
+        for shapes in [
+            [(2, 3, None), (2, 3, None), (3, 1)],
+            [(2, 3, 1), (2, 3, None), ()],
+            [(2, 3, 1), (None,), (2, 3, None)],
+            [(2, 3, 1), (2, 3, 1), (2, 3, None)],
+            [(2, 3, 1), (3, None), (2, 3, None)],
+        ]
+    ),
     (arithmetic.Maximum(), np.maximum, broadcast),
     (arithmetic.Minimum(), np.minimum, pair),
     (arithmetic.Pow(), np.power, lambda r, n: pair(r, n)[::-1]),
