@@ -26,7 +26,9 @@ from .._bridge.arrays import (
 from .._ir.node import CONSTANT, Node, kind_of, new_constant, new_edge, owned
 
 # What an input may hold.
-REAL, INTEGER, ANY = "real", "integer", "any"
+REAL = "real"
+INTEGER = "integer"
+ANY = "any"
 
 MAX_RANK = constant("MAX_RANK")
 PER_ROW_HINT = (
@@ -88,7 +90,8 @@ class Function:
         if isinstance(self, Native) or len(inputs) != 1 or options.keys() - {"out"}:
             return self.calculate(*inputs, **options)
         # A function written in Python gets the intake that the built-in ones have.
-        x, out = as_array(inputs[0], "x"), options.get("out")
+        x = as_array(inputs[0], "x")
+        out = options.get("out")
         y = self.calculate(x)
         if out is not None:
             _is_direct(out, x, np.shape(y))
@@ -334,11 +337,10 @@ class Nary(Native):
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def gradient(self, *arguments: Any, backward: Any = None) -> Any:
-        inputs, backward = (
-            (arguments[:-1], arguments[-1])
-            if backward is None and arguments
-            else (arguments, backward)
-        )
+        inputs = arguments
+        if backward is None and arguments:
+            inputs = arguments[:-1]
+            backward = arguments[-1]
         arrays = self._arrays(inputs)
         several = len(self._handle.infer([(a.dtype, a.shape) for a in arrays])[0]) > 1
         gradients = self._handle.gradient(arrays, backward if several else [backward])

@@ -26,7 +26,8 @@ def listing(nodes: Sequence[Node]) -> list[str]:
     """A line for each node: its number, its shape and where it comes from."""
     number = {node: f"%{i}" for i, node in enumerate(nodes)}
     shapes = [_shape(node) for node in nodes]
-    left, middle = len(f"%{len(nodes)}"), max(map(len, shapes), default=0)
+    left = len(f"%{len(nodes)}")
+    middle = max(map(len, shapes), default=0)
     return [
         f"  {number[node]:<{left}} {shape:<{middle}}  "
         + " ".join([_what(node), *(number[operand] for operand in node.inputs)])

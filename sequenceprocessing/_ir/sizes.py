@@ -21,8 +21,10 @@ class Sizes:
 
     def copy(self) -> Sizes:
         copy = Sizes()
-        copy._parents, copy._symbols = dict(self._parents), dict(self._symbols)
-        copy._names, copy.newest = dict(self._names), self.newest
+        copy._parents = dict(self._parents)
+        copy._symbols = dict(self._symbols)
+        copy._names = dict(self._names)
+        copy.newest = self.newest
         return copy
 
     def symbol(self, name: str | None = None) -> int:
@@ -30,7 +32,8 @@ class Sizes:
             return self._symbols[name]
         self.newest -= 1
         if name is not None:
-            self._symbols[name], self._names[self.newest] = self.newest, name
+            self._symbols[name] = self.newest
+            self._names[self.newest] = name
         return self.newest
 
     def find(self, size: int) -> int:
@@ -38,7 +41,9 @@ class Sizes:
         while root in self._parents:
             root = self._parents[root]
         while size != root:
-            self._parents[size], size = root, self._parents[size]
+            parent = self._parents[size]
+            self._parents[size] = root
+            size = parent
         return root
 
     def resolve(self, dims: Dims) -> Dims:

@@ -130,7 +130,8 @@ class Optimizer:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restores what `state_dict` gave, all or none of it."""
-        parameters, kind = self.graph.parameters, self._method[len("METHOD_") :].lower()
+        parameters = self.graph.parameters
+        kind = self._method[len("METHOD_") :].lower()
         weights = weights_of(self.graph)
         steps: list[int] = []
         moments: list[Array | Deferred | None] = []

@@ -27,7 +27,8 @@ class Layer:
     """Parameters under one name in a graph. Calling a layer again shares them."""
 
     def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = as_instance(graph, "graph", Graph), as_instance(name, "name", str)
+        self.graph = as_instance(graph, "graph", Graph)
+        self.name = as_instance(name, "name", str)
         self.parameters: dict[str, Node] = {}  # by their names within the layer
         self._widths: dict[str, int] = {}  # the last axis of arguments, for `explained`
 

@@ -41,7 +41,8 @@ class RecurrentLayer(Layer):
         self.bidirectional = as_flag(bidirectional, "bidirectional")
         self._widths = {"x": self.input_size}
         directions = ("", "_reverse")[: 1 + self.bidirectional]
-        gates, bound = GATES[self._cell] * hidden_size, hidden_size**-0.5
+        gates = GATES[self._cell] * hidden_size
+        bound = hidden_size**-0.5
         self._weights: list[list[Node]] = []
         for layer in range(num_layers):
             width = len(directions) * hidden_size if layer else input_size

@@ -122,7 +122,8 @@ class Draft(Builder):
         self, name: str, nodes: Sequence[Node], build: Callable[[], Sequence[object] | None]
     ) -> bool:
         """Puts what `build` makes in the place of `nodes`, if it provably has their shapes."""
-        first, newest = len(self._nodes), self._sizes.newest
+        first = len(self._nodes)
+        newest = self._sizes.newest
         try:
             built = build()
         except ValueError:  # the edge's shape rule refused, or could not prove enough
@@ -145,14 +146,16 @@ class Draft(Builder):
                 )
                 for user, position in [use for use in self.users[old] if index_of(use[0]) < first]:
                     del self.users[old][user, position]
-                    user.inputs[position], self.users[new][user, position] = new, None
+                    user.inputs[position] = new
+                    self.users[new][user, position] = None
         for node in (*self._nodes[first:], *nodes):
             self._drop(node)
         return done
 
     def _fits(self, old: Node, new: Node, newest: int) -> bool:
         """A symbol that was made for the replacement stands for whatever it replaces."""
-        (old_type, old_dims), (new_type, new_dims) = spec_of(old), spec_of(new)
+        old_type, old_dims = spec_of(old)
+        new_type, new_dims = spec_of(new)
         same = all(a == b or b < newest for a, b in zip(old_dims, new_dims))
         return new is not old and old_type == new_type and old.ndim == new.ndim and same
 
@@ -177,7 +180,8 @@ class Draft(Builder):
             seen: dict[object, Node] = {}
             unvisited = self.order()[::-1]
             while unvisited:
-                node, first = unvisited.pop(), len(self._nodes)
+                node = unvisited.pop()
+                first = len(self._nodes)
                 if self.users[node] and self._improve(
                     node, by_root.get(type(node.function), ()), seen
                 ):

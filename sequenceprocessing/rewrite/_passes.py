@@ -98,7 +98,8 @@ def _fuse_chains(draft: Draft) -> None:
     for root in reversed(order):
         if not uses_of(root) or not _is_link(root):
             continue
-        links, inputs = {root}, set(root.inputs)
+        links = {root}
+        inputs = set(root.inputs)
         while len(links) < Chain.MAX_LINKS:
             ready = (
                 node

@@ -107,7 +107,8 @@ class Wild(Pattern):
     """Any node for which `where` holds. A name that is used twice binds the same node."""
 
     def __init__(self, name: str | None = None, where: Condition | None = None) -> None:
-        self._name, self._where = name, where
+        self._name = name
+        self._where = where
 
     def _match(self, node: Node, bound: Bindings) -> Iterator[Bindings]:
         found = _bind(bound, self._name, node)
@@ -140,7 +141,10 @@ class Op(Pattern):
             raise TypeError(f"Op: expected a Function or its class, got {function!r}")
         self._open = bool(inputs) and inputs[-1] is Ellipsis
         self._inputs = [_pattern(operand) for operand in inputs[: len(inputs) - self._open]]
-        self._name, self._where, self._shared, self._attributes = name, where, shared, attributes
+        self._name = name
+        self._where = where
+        self._shared = shared
+        self._attributes = attributes
 
     def _roots(self) -> tuple[type, ...]:
         return self._classes
@@ -235,8 +239,10 @@ class Rule:
         *,
         exact_only: bool = False,
     ) -> None:
-        self.name, self.pattern = as_instance(name, "name", str), _pattern(pattern)
-        self.replace, self.exact_only = replace, exact_only
+        self.name = as_instance(name, "name", str)
+        self.pattern = _pattern(pattern)
+        self.replace = replace
+        self.exact_only = exact_only
         if not self.pattern._roots():
             raise ValueError(f"rule {name!r}: the pattern must have an operation at its root")
         if not callable(replace):

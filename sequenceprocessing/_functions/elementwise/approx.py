@@ -43,7 +43,8 @@ class Approx(Unary):
     ) -> None:
         if not callable(function):
             raise TypeError(f"function: expected a callable, got {type(function).__name__}")
-        radius, offset = as_real(radius, "radius", 0), as_real(offset, "offset", -math.inf)
+        radius = as_real(radius, "radius", 0)
+        offset = as_real(offset, "offset", -math.inf)
         if not offset - radius < offset + radius:
             raise ValueError(
                 f"radius: expected a positive width beside offset {offset}, got {radius}"
@@ -121,12 +122,17 @@ def _tabulate(
 
 def _fewest_pieces(error: Callable[[int], float], tolerance: float) -> int:
     """Grows the count until it meets the tolerance, and then bisects."""
-    too_few, enough = 0, 1
+    too_few = 0
+    enough = 1
     while not error(enough) <= tolerance:
         if tolerance == 0 or enough >= MAX_PIECES // 4:
             raise ValueError(f"tolerance: {tolerance} is not met by {enough} pieces")
-        too_few, enough = enough, 4 * enough
+        too_few = enough
+        enough = 4 * enough
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if error(middle) <= tolerance else (middle, enough)
+        if error(middle) <= tolerance:
+            enough = middle
+        else:
+            too_few = middle
     return enough
