@@ -14,14 +14,14 @@ from .._functions.neural.losses import cross_entropy
 from .._functions.sequence.positions import Positions
 from .._functions.structure.rearrange import Concat
 from .._ir.node import Node
-from .._pretrained.checkpoint import Description, as_name, read_checkpoint
+from .._pretrained.checkpoint import Description
 from .._pretrained.readout import unit_rows
 from .._runtime.graph import Graph
 from .._runtime.weights import Deferred
 from .history import Epoch
-from .model import Model, as_precision
+from .named import Named
 from .network import Network
-from .parts import Fields, Head
+from .parts import Head
 from .pretrained_encoder import PretrainedEncoder, description_of, needs_ones
 from .subwords import Pieces, Texts
 from .texts import each_text, each_tuple
@@ -62,17 +62,7 @@ class Vectors(Head):
         return loss
 
 
-def _network(
-    description: Description, tensors: Mapping[str, Deferred], group: int = 2, seed: int = 0
-) -> Network:
-    if description.readout is None:
-        raise ValueError("an embedder needs pooling")
-    featurizer = Texts(description, *needs_ones(description))
-    encoder = PretrainedEncoder(featurizer, tensors, raw=True)
-    return Network(featurizer, encoder, Vectors(description, group), seed)
-
-
-class Embedder(Model):
+class Embedder(Named):
     """Turns texts into vectors. Threads may share one, and it can be pickled.
 
     embedder = Embedder("sentence-transformers/all-MiniLM-L6-v2")
@@ -81,32 +71,23 @@ class Embedder(Model):
 
     _kind = "embedder"
 
-    def __init__(self, name: Path, *, revision: str | None = None, precision: str = "float32"):
-        """`name` is a repository on the Hugging Face hub, or a folder."""
-        self.name = as_name(name, "name")
-        as_precision(precision)
-        with read_checkpoint(self.name, revision) as (description, tensors):
-            self._serve(_network(description, tensors), precision)
-
-    def __repr__(self) -> str:
-        return f"Embedder({self.name!r})"
-
-    def _describe(self) -> Fields:
-        return {"name": self.name}
-
-    def _rebuild(self, fields: Fields, tensors: Mapping[str, Any]) -> Network:
-        self.name = as_instance(fields["name"], "name", str)
-        return _network(Description.from_json(fields["checkpoint"]), tensors)
+    def _assemble(
+        self,
+        description: Description,
+        tensors: Mapping[str, Deferred],
+        group: int = 2,
+        seed: int = 0,
+    ) -> Network:
+        if description.readout is None:
+            raise ValueError("an embedder needs pooling")
+        featurizer = Texts(description, *needs_ones(description))
+        encoder = PretrainedEncoder(featurizer, tensors, raw=True)
+        return Network(featurizer, encoder, Vectors(description, group), seed)
 
     @property
     def width(self) -> int:
         """The length of a vector."""
         return int(self._fitted().outputs["vector"].shape[1] or 0)
-
-    @property
-    def max_length(self) -> int:
-        """How many tokens of a text count."""
-        return description_of(self._fitted()).limit
 
     @property
     def prompts(self) -> dict[str, str]:
@@ -201,7 +182,7 @@ class Embedder(Model):
             recipe = recipe._replace(learning_rate=as_real(learning_rate, "learning_rate", 0))
 
         prefix = self._prefix(None)
-        network = _network(description, earlier.tensors(), group, as_integer(seed, "seed", 0))
+        network = self._assemble(description, earlier.tensors(), group, as_integer(seed, "seed", 0))
         encode = network.featurizer.encode
         examples = [Pieces.joined(encode([prefix + text for text in row])) for row in rows]
         self.history_ = train(

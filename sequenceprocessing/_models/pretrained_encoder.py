@@ -56,7 +56,8 @@ class PretrainedEncoder(Encoder):
         config = description.config
         if config.layers > len(tensors):
             raise ValueError(f"{config.layers} layers cannot be made of {len(tensors)} tensors")
-        if (tokens := description.tokenizer.get_vocab_size()) > config.words:
+        tokens = description.tokenizer.get_vocab_size(with_added_tokens=False)
+        if tokens > config.words:
             raise ValueError(f"the tokenizer has {tokens} tokens, but vocab_size is {config.words}")
         shapes = encoder_shapes(config)
         if description.readout is not None:

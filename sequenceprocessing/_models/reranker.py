@@ -10,15 +10,14 @@ import numpy as np
 from .._bridge.arguments import as_instance, as_integer
 from .._bridge.arrays import Array
 from .._files.container import Path
-from .._pretrained.checkpoint import Description, as_name, read_checkpoint
+from .._pretrained.checkpoint import Description
 from .._pretrained.config import TEXTS
 from .._pretrained.export import write_with_head
 from .._pretrained.readout import Readout
 from .._runtime.weights import Deferred
 from .heads import LabelHead
-from .model import Model, as_precision
+from .named import Named
 from .network import Network
-from .parts import Fields
 from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
 from .subwords import Pairs
 from .texts import each_text, each_tuple
@@ -33,18 +32,6 @@ def _labels(description: Description) -> list[str]:
     return labels
 
 
-def _network(description: Description, tensors: Mapping[str, Deferred]) -> Network:
-    if description.usage.default_prompt is not None:
-        raise ValueError("a reranker with a default_prompt_name is not supported")
-    description = description._replace(readout=Readout.of_classifier(description.config))
-    featurizer = Pairs(description, "ones")
-    name = description.config.family.classifier
-    head = LabelHead(_labels(description), 0, name)
-    network = Network(featurizer, PretrainedEncoder(featurizer, tensors), head)
-    load_linear(network, name, tensors)
-    return network
-
-
 def _each_pair(pairs: Any) -> Iterator[tuple[str, ...]]:
     for index, pair in enumerate(each_tuple(pairs, "pairs")):
         if len(pair) != 2:
@@ -52,7 +39,7 @@ def _each_pair(pairs: Any) -> Iterator[tuple[str, ...]]:
         yield pair
 
 
-class Reranker(Model):
+class Reranker(Named):
     """Scores how well passages answer a query. Threads may share one, and it can be pickled.
 
     reranker = Reranker("cross-encoder/ms-marco-MiniLM-L6-v2")
@@ -61,22 +48,16 @@ class Reranker(Model):
 
     _kind = "reranker"
 
-    def __init__(self, name: Path, *, revision: str | None = None, precision: str = "float32"):
-        """`name` is a repository on the Hugging Face hub, or a folder."""
-        self.name = as_name(name, "name")
-        as_precision(precision)
-        with read_checkpoint(self.name, revision) as (description, tensors):
-            self._serve(_network(description, tensors), precision)
-
-    def __repr__(self) -> str:
-        return f"Reranker({self.name!r})"
-
-    def _describe(self) -> Fields:
-        return {"name": self.name}
-
-    def _rebuild(self, fields: Fields, tensors: Mapping[str, Any]) -> Network:
-        self.name = as_instance(fields["name"], "name", str)
-        return _network(Description.from_json(fields["checkpoint"]), tensors)
+    def _assemble(self, description: Description, tensors: Mapping[str, Deferred]) -> Network:
+        if description.usage.default_prompt is not None:
+            raise ValueError("a reranker with a default_prompt_name is not supported")
+        description = description._replace(readout=Readout.of_classifier(description.config))
+        featurizer = Pairs(description, "ones")
+        name = description.config.family.classifier
+        head = LabelHead(_labels(description), 0, name)
+        network = Network(featurizer, PretrainedEncoder(featurizer, tensors), head)
+        load_linear(network, name, tensors)
+        return network
 
     def predict(self, pairs: Any) -> Array:
         """The logit of each (query, passage). A checkpoint with several labels gives a row each."""

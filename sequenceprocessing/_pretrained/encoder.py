@@ -7,13 +7,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._bridge.arrays import Array
+from .._functions.elementwise.activations import Dropout
 from .._functions.neural.attention import Attention
 from .._functions.neural.normalisation import LayerNorm
 from .._functions.sequence.pooling import Pooling
 from .._functions.sequence.positions import Positions
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
-from ..layers._basic import dropped
 from .config import ACTIVATIONS, Config
 from .weights import Shapes, linear_shapes
 
@@ -80,7 +80,7 @@ class Transformer:
             table = self._parameters[TYPES]
             x = x + (table[0] if types is None else take(table, types))
         x = x + take(self._parameters[POSITIONS], positions)
-        return dropped(self._norm(EMBEDDING_NORM, x), self._dropout)
+        return self._dropped(self._norm(EMBEDDING_NORM, x))
 
     def layers(self, x: Node, lengths: Node, ones: Node | None = None) -> Node:
         """A vector for each token; or, given a 1 for each sequence, for its first token alone.
@@ -108,11 +108,14 @@ class Transformer:
         k = self._linear(layer + names.key, seen)
         v = self._linear(layer + names.value, seen)
         y = self._linear(layer + names.attended, attention(q, k, v, *bias, lengths, seen_lengths))
-        x = self._norm(layer + names.attention_norm, x + dropped(y, self._dropout))
+        x = self._norm(layer + names.attention_norm, x + self._dropped(y))
 
         y = ACTIVATIONS[config.activation]()(self._linear(layer + names.up, x))
         y = self._linear(layer + names.down, y)
-        return self._norm(layer + names.output_norm, x + dropped(y, self._dropout))
+        return self._norm(layer + names.output_norm, x + self._dropped(y))
+
+    def _dropped(self, x: Node) -> Node:
+        return Dropout(self._dropout)(x) if self._dropout else x
 
     def _linear(self, name: str, x: Node) -> Node:
         return x @ self._parameters[f"{name}.weight"].T + self._parameters[f"{name}.bias"]

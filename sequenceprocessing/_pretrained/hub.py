@@ -36,7 +36,7 @@ def locate(name: str, revision: str | None) -> Folder:
     except OSError:
         if snapshot is None or not (snapshot / "config.json").is_file():
             raise
-    if not _knows_modules(snapshot):
+    if _may_lack_pooling(snapshot):
         warnings.warn(
             f"{name}: the hub cannot be reached, and the cached copy has no modules.json, "
             "so its pooling is taken to be the mean",
@@ -70,9 +70,13 @@ def _is_complete(snapshot: Path) -> bool:
     return names[-1:] == [""] and all((snapshot / name).is_file() for name in names[:-1])
 
 
-def _knows_modules(snapshot: Path) -> bool:
+def _may_lack_pooling(snapshot: Path) -> bool:
+    """Whether it has no head, and nobody has asked the hub for its modules.json."""
     absent = snapshot.parent.parent / ".no_exist" / snapshot.name
-    return any((folder / "modules.json").exists() for folder in (snapshot, absent))
+    if any((folder / "modules.json").exists() for folder in (snapshot, absent)):
+        return False
+    architectures = Folder(str(snapshot)).json("config.json").get("architectures") or ()
+    return not any(name.endswith("Classification") for name in architectures)
 
 
 class Repository(Folder):

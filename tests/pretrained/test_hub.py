@@ -88,6 +88,14 @@ def test_what_another_library_cached(hub):
     np.testing.assert_array_equal(sp.Embedder(NAME).encode("we left"), expected)
 
 
+def test_a_finished_model_that_another_library_cached_needs_no_network(hub):
+    tiny.write(hub.source, head=tiny.TOKENS, labels=["X", "Y"])
+    for file in ("config.json", "model.safetensors", "tokenizer.json"):
+        hub.hf_hub_download(NAME, file)
+    hub.error = ConnectionError("no route")
+    assert sp.Tagger.from_pretrained(NAME).classes_ == ["X", "Y"]
+
+
 def test_a_deleted_file_is_fetched_again(hub):
     expected = sp.Embedder(NAME).encode("we left")
     (hub.repository / "snapshots" / "commit-of-main" / "modules.json").unlink()
