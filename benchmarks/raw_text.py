@@ -1,6 +1,6 @@
 """What raw text costs: `extract` on running text, against `predict` on a corpus's own words.
 
-    SEQUENCEPROCESSING_CORPORA=... python -m benchmarks.raw_text [--part dev] [--keep FOLDER]
+SEQUENCEPROCESSING_CORPORA=... python -m benchmarks.raw_text [--part dev] [--keep FOLDER]
 """
 
 from __future__ import annotations

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from .formats.blocks import Block
 from .formats.conllu import NO_VALUE
 from .layout import Column, Layout, Request
 from .lines import Line, read_lines
+from .review import Review
 from .schemes import Scheme
 from .sentences import MAX_FILE, Corpus, CorpusError, Sentence
 
@@ -79,28 +79,22 @@ def read_whole(stream: Any, source: str, request: Request) -> Corpus:
         raise CorpusError(f"{source}: {size:,} bytes is past the limit of {MAX_FILE:,}")
     layout, blocks = read_blocks(stream, source, request)
     sentences = []
-    first_lines: dict[Any, int | None] = {}  # of each word's label
+    review = Review()
     for block in blocks:
-        if (sentence := block.sentence) is not None:
-            sentences.append(sentence)
-            if sentence.labels and not first_lines.keys() >= set(sentence.labels):
-                lines = block.lines or itertools.repeat(sentence.line)
-                for label, line in zip(sentence.labels, lines):
-                    first_lines.setdefault(label, line)
+        if block.sentence is not None:
+            sentences.append(block.sentence)
+            review.note(block)
     if not any(sentences):
         raise CorpusError(f"{source}: the corpus is empty")
-    if layout.format == "conllu" and first_lines.keys() == {NO_VALUE}:
+    if layout.format == "conllu" and review.word_labels.keys() == {NO_VALUE}:
         for sentence in sentences:
             sentence.labels = None
     _make_sets(sentences, layout)
 
-    description = str(layout)
-    doubts = _misspelt_labels(sentences)
-    if scheme := Scheme.of_sentences(sentence.labels or () for sentence in sentences):
-        description += f"; {scheme.name} tags"
-        doubts += _stray_labels(first_lines, scheme)
-    for line, doubt in doubts[:_MOST_WARNINGS]:
+    scheme = Scheme.of_sentences(sentence.labels or () for sentence in sentences)
+    for line, doubt in review.doubts(sentences, scheme)[:_MOST_WARNINGS]:
         warnings.warn(f"{source}: line {line}: {doubt}", stacklevel=3)
+    description = f"{layout}; {scheme.name} tags" if scheme else str(layout)
     return Corpus(sentences, source, layout.format, column=layout.remembered, layout=description)
 
 
@@ -112,23 +106,3 @@ def _make_sets(sentences: Sequence[Sentence], layout: Layout) -> None:
                 sentence.label = []
             elif sentence.label is not None and not isinstance(sentence.label, list):
                 sentence.label = [sentence.label]
-
-
-def _stray_labels(lines: dict[Any, int | None], scheme: Scheme) -> list[tuple[int | None, str]]:
-    return [
-        (line, f"the label {label!r} is no {scheme.name} tag, so it is in no span")
-        for label, line in lines.items()
-        if scheme.is_stray(label)
-    ]
-
-
-def _misspelt_labels(sentences: Sequence[Sentence]) -> list[tuple[int | None, str]]:
-    """Those of whole texts that differ from a commoner one only in case, or only in type."""
-    labelled = [own for own in sentences if isinstance(own.label, (str, int))]
-    lines = {sentence.label: sentence.line for sentence in reversed(labelled)}
-    usual: dict[str, Any] = {}
-    return [
-        (lines[label], f"the label {label!r} is kept apart from {other!r}")
-        for label, _ in Counter(sentence.label for sentence in labelled).most_common()
-        if (other := usual.setdefault(str(label).lower(), label)) != label
-    ]

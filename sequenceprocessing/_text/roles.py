@@ -97,7 +97,7 @@ def numbers_sentences(values: Sequence[str]) -> bool:
 def named_header(rows: Sequence[Row], request: Request, least: int) -> int | None:
     """The first of the leading rows to hold a chosen name, or `least` of the usual ones."""
     chosen = {_plain(name) for name in request.chosen().values() if isinstance(name, str)}
-    for index, (_, cells) in enumerate(rows[:LEADING_ROWS]):
+    for index, (line, cells) in enumerate(rows[:LEADING_ROWS]):
         names = [_plain(cell) for cell in cells]
         found = [at for at, name in enumerate(names) if name in _ANY_NAME or name in chosen]
         others = [row.cells for row in rows if row.cells != cells]
@@ -106,6 +106,9 @@ def named_header(rows: Sequence[Row], request: Request, least: int) -> int | Non
             continue  # a name does not come again, as the label "question" does
         if any(len(cell) > 1 and is_tag(cell) for cell in cells):
             continue
+        is_spaced = cells == line.text.split() and "\t" not in line.text
+        if is_spaced and 2 * len(found) <= len(cells) and chosen.isdisjoint(names):
+            continue  # prose has such words too
         is_first = not any(len(list(filter(None, row.cells))) >= len(cells) for row in rows[:index])
         brief = all(cell.count(" ") < 3 and not is_number(cell) for cell in cells)
         if len(found) >= 2 and (is_first or len(found) == len(cells)):
@@ -200,7 +203,7 @@ class Columns:
         if (named := self.named("sentence_column", self.others(*taken))) is not None:
             return named
         leading = self.others(*taken)[: self.width - 2 + sum(at is not None for at in taken)]
-        leading = list(itertools.takewhile(lambda at: self._has_digits(at), leading))
+        leading = list(itertools.takewhile(self._has_digits, leading))
         found = [at for at in leading if numbers_sentences(self.values[at])]
         # Of documents and their sentences, the sentences are more.
         return max(found, key=lambda at: len(set(self.values[at])), default=None)

@@ -176,7 +176,8 @@ def test_json_values_keep_their_types(read):
 def test_a_span_that_cuts_a_word_splits_it(read):
     text = "😀 Zoe\u0308 in Oslofjord"
     record = {"text": text, "label": [[2, 6, "PER"], [10, 14, "LOC"]]}
-    (found,) = read(json.dumps(record))
+    with pytest.warns(UserWarning, match="line 1: a span cuts a word"):
+        (found,) = read(json.dumps(record))
     assert found == S(["😀", "Zo\u00eb", "in", "Oslo", "fjord"], ["O", "B-PER", "O", "B-LOC", "O"])
     assert found.text == text
 
@@ -194,6 +195,7 @@ def test_fasttext(read):
     "text",
     [
         "Hello, world\nYes, thank you\nNo, not now\n",
+        "the text of a question\nis not a word list\nor so\n",
         "pay 1,000\nit costs 2,500\n",
         "text\nis the first word\n",
         "well; so be it\nfine; go on\n",
@@ -227,9 +229,12 @@ def test_a_stray_label_is_named_with_its_line(stray, read):
     assert found.layout.endswith("BIO tags")
 
 
-def test_a_label_in_another_case_is_named(read):
-    with pytest.warns(UserWarning, match="line 4: the label 'Pos' is kept apart from 'pos'"):
-        read("text,label\na b,pos\nc d,pos\ne f,Pos\n")
+@pytest.mark.parametrize("label", ["Pos", "pos.", "ｐｏｓ"])
+def test_a_label_that_is_spelt_otherwise_is_named(label, read):
+    with pytest.warns(UserWarning, match=f"line 4: the label '{label}' is kept apart from 'pos'"):
+        read(f"text,label\na b,pos\nc d, pos \ne f,{label}\n")
+    with pytest.warns(UserWarning, match=f"line 3: the label 'B-{label}' is kept apart"):
+        read(f"a B-pos\nb B-pos\nc B-{label}\n")
 
 
 @pytest.mark.parametrize(

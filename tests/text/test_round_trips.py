@@ -113,6 +113,7 @@ def test_texts_and_their_labels(write, tmp_path):
         assert [(s.text, s.label) for s in found] == pairs, seed
 
 
+@pytest.mark.filterwarnings("ignore:.*a span cuts a word")
 def test_spans_of_characters(tmp_path, rng):
     texts = [" ".join(s.words) for s in tagged(rng)]
     cuts = [sorted(rng.choice(len(text) + 1, 2, replace=False).tolist()) for text in texts]

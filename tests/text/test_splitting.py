@@ -112,27 +112,17 @@ def test_a_damaged_description_is_refused(fields):
 def test_a_vocabulary_alone_shows_as_much_as_its_corpus():
     words = [w for s in sp.read_corpus(corpus("ncbi-disease-dev.tsv")) for w in s.words]
     text = "Duchenne's X-linked type (0.5%), e.g. BRCA1."
-    expected = [
-        "Duchenne",
-        "'",
-        "s",
-        "X",
-        "-",
-        "linked",
-        "type",
-        "(",
-        "0",
-        ".",
-        "5",
-        "%",
-        ")",
-        ",",
-        "e",
-        ".",
-        "g",
-        ".",
-        "BRCA1",
-        ".",
-    ]
-    assert Splitter.learn(words).words(text) == expected
-    assert Splitter.of_vocabulary(list(dict.fromkeys(words))).words(text) == expected
+    expected = "Duchenne ' s X - linked type ( 0 . 5 % ) , e . g . BRCA1 ."
+    assert " ".join(Splitter.learn(words).words(text)) == expected
+    assert " ".join(Splitter.of_vocabulary(list(dict.fromkeys(words))).words(text)) == expected
+
+
+def test_nearly_all_the_words_of_web_text_are_cut_as_its_treebank_has_them():
+    def places(words):
+        ends = list(itertools.accumulate(map(len, words)))
+        return set(zip([0, *ends], ends))
+
+    train, dev = (sp.read_corpus(corpus(f"en_ewt-ud-{part}.conllu")) for part in ("train", "dev"))
+    splitter = Splitter.learn(word for sentence in train for word in sentence.words)
+    right = sum(len(places(s.words) & places(splitter.words(s.text))) for s in dev)
+    assert right / sum(map(len, dev)) > 0.99

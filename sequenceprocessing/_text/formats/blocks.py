@@ -30,6 +30,7 @@ class Block(NamedTuple):
     write: Callable[[Any], list[str]]
     raw: bool = False
     lines: Sequence[int] = ()  # the number of each word's line, if they have their own
+    doubt: str | None = None  # what is worth a warning
 
 
 def between(*texts: str) -> Block:

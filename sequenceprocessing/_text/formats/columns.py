@@ -92,10 +92,10 @@ def _width(rows: Sequence[Row]) -> int:
 
 
 def _are_quoted(rows: Sequence[Row]) -> bool:
-    """Whether some column has quotes around every cell."""
+    """Whether some column has quotes around nearly every cell."""
     width = usual_width(rows)
     columns = zip(*(row.cells for row in rows if len(row.cells) == width))
-    return any(all(map(_QUOTED.fullmatch, column)) for column in columns)
+    return any(sum(map(bool, map(_QUOTED.fullmatch, own))) > 0.8 * len(own) for own in columns)
 
 
 def _cells(line: Line, layout: Layout) -> list[str]:

@@ -29,8 +29,6 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     if column is None:
         column = _default_column(sample[0], layout, request.remembered)
     if column is None:
-        if request.tagging:
-            raise sample[0].error("global.columns names no column that could take the labels")
         return layout
     key = None
     if isinstance(column, str) and column.lower() not in layout.names and ":" in column:
@@ -122,7 +120,8 @@ def _block(paragraph: Sequence[Line], layout: Layout) -> Block:
             kept = [text for text in texts if not _LABEL.match(text)]
             place = 1 if HEADER.fullmatch(kept[0]) else 0
             return [*kept[:place], f"# label = {as_cell(answer, '')}", *kept[place:]]
-        assert column is not None
+        if column is None:
+            raise paragraph[0].error("global.columns names no column for the labels; use --json")
         written = {}
         for (number, row), label in zip(rows.items(), answer):
             cell = _with_value(row[column], layout.key, label) if layout.key else as_cell(label)

@@ -19,6 +19,8 @@ _Span = tuple[int, int, str]
 
 
 def _parse(line: Line) -> _Record:
+    if line.text.lstrip().startswith("["):
+        raise line.error("expected a whole JSON object on each line, got an array")
     try:
         record = json.loads(line.text)
     except (ValueError, RecursionError) as error:
@@ -114,15 +116,26 @@ def _block(line: Line, layout: Layout) -> Block:
         return [f"{line.text[:-1]}, {as_json(key)}: {as_json(answer)}}}"]
 
     try:
-        return Block(_sentence(line, record, layout), write, raw=layout.words is None)
+        sentence = _sentence(line, record, layout)
     except CorpusError:
         raise
     except (TypeError, ValueError) as error:
         raise line.error(str(error)) from None
+    doubt = None
+    if layout.spans and len(sentence) > len(SPLITTER.words(sentence.text or "")):
+        doubt = "a span cuts a word, which is split there; offsets count characters"
+    return Block(sentence, write, raw=layout.words is None, doubt=doubt)
+
+
+def _trimmed(labels: Any) -> Any:
+    """As in a table, spaces around a label are no part of it."""
+    if isinstance(labels, list):
+        return [label.strip() if isinstance(label, str) else label for label in labels]
+    return labels.strip() or None if isinstance(labels, str) else labels
 
 
 def _sentence(line: Line, record: _Record, layout: Layout) -> Sentence:
-    given = None if layout.labels is None else record.get(layout.names[layout.labels])
+    given = None if layout.labels is None else _trimmed(record.get(layout.names[layout.labels]))
     key = layout.names[(layout.text if layout.words is None else layout.words) or 0]
     content = record.get(key)
     expected = str if layout.words is None else list
@@ -156,7 +169,7 @@ def _span(given: Any, text: str) -> _Span:
             f"the span {start} to {end} holds {text[start:end]!r:.40}, not {given['text']!r:.40}; "
             "offsets count characters"
         )
-    return start, end, label
+    return start, end, label.strip()
 
 
 def _with_spans(line: Line, text: str, given: Any) -> Sentence:

@@ -113,7 +113,7 @@ def _differs(rows: Sequence[Sequence[str]]) -> bool:
             return False
         if all(map(is_number, values)) or are_tags(values):
             signs.add("kind")
-        elif are_texts(values) and 2 * len(name.split()) <= min(len(v.split()) for v in values):
+        elif are_texts(values) and (" " not in name or min(map(len, values)) > len(name)):
             signs.add("text")
         elif 2 * len(set(values)) <= len(values):
             signs.add("label")
@@ -134,7 +134,6 @@ def likeliest(sample: Sequence[Line], request: Request) -> Grid:
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
     grid = likeliest(sample, request)
-    above = [*grid.titles, *filter(None, [grid.header])]
     layout = Layout(
         "csv",
         grid.width,
@@ -144,10 +143,7 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     )
     if not grid.rows and not grid.header:
         return layout._replace(text=0)
-    place = next(
-        line for line in sample if line.text and line not in (row.line for row in above[:-1])
-    )
-    columns = grid.columns(place, request)
+    columns = grid.columns(sample[0], request)
     if not holds_words(grid, columns):
         return columns.of_texts(layout)
     layout = columns.of_words(layout)
@@ -182,7 +178,7 @@ def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
 
 def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
     """The rows of the data, and a block for each other row."""
-    names = list(layout.names)
+    names = list(layout.names) if layout.width > 1 else None  # again, where files were joined
     for row in rows:
         line, cells = row
         if _is_blank(row) or line.number in layout.titles:
@@ -246,7 +242,8 @@ def _sentences(rows: Iterable[Row | Block], layout: Layout) -> Iterator[Block]:
             yield row
         else:
             parts.append(row)
-            check_length(last.line if last else Line("", 0, ""), len(parts))
+        if last is not None:
+            check_length(last.line, len(parts))
     if parts:
         yield _word_block(parts, layout)
 
