@@ -79,7 +79,7 @@ def written(text, answer, **request):
         '{"text": "to Oslo", "label": [[3, 7, "LOC"]]}\n\n{"text": "go home", "label": []}',
         '{"text": "to Oslo", "tokens": [{"id": 0}], '
         '"spans": [{"start": 3, "end": 7, "label": "LOC"}]}\n'
-        '{"text": "go home"}',
+        '{"text": "go home"}\n{"text": "go", "spans": [[0, 2, "LOC"]], "answer": "reject"}',
     ],
 )
 def test_words_however_they_are_laid_out(text, read):

@@ -101,6 +101,8 @@ def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
 
 def _block(line: Line, layout: Layout) -> Block:
     record = _parse(line)
+    if layout.spans and record.get("answer") in ("reject", "ignore"):  # Prodigy's verdict on them
+        return between(line.text)
 
     def write(answer: Any) -> list[str]:
         key = new_name(layout)
