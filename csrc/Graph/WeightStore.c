@@ -1,4 +1,18 @@
+#define _DEFAULT_SOURCE
 #include "WeightStore.h"
+
+#include <sys/mman.h>
+
+/* For cells that will all be written. Faulting in small pages is most of the time of a load. */
+static void* allocate_cells(const Shape* shape) {
+    char* cells = allocate(1, shape_bytes(shape));
+#ifdef MADV_HUGEPAGE
+    const int64_t huge = 2 << 20, before = -(uintptr_t) cells % huge;
+    if (cells && shape_bytes(shape) >= before + huge)
+        madvise(cells + before, (shape_bytes(shape) - before) / huge * huge, MADV_HUGEPAGE);
+#endif
+    return cells;
+}
 
 /* Rows of a parameter, as the matrix that a packing takes them for. */
 static Matrix as_packed(const Packed_weight* weight, const Parameter* parameter, void* cells) {
@@ -23,7 +37,7 @@ static const Part* kept_part(const Parameter* parameter) {
 
 static Status unpack(Parameters_ptr parameters, Parameter* parameter) {
     if (parameter->cells) return STATUS_OK;
-    if (!(parameter->cells = allocate(1, shape_bytes(&parameter->shape)))) return STATUS_NO_MEMORY;
+    if (!(parameter->cells = allocate_cells(&parameter->shape))) return STATUS_NO_MEMORY;
     Packed_weight* keeper = parameter->keeper;
     if (!keeper) return STATUS_OK;
     const Part* part = kept_part(parameter);
@@ -103,7 +117,7 @@ static Packed_weight* enter(Parameters_ptr parameters, Packed_weight* wanted) {
     for (Packed_weight* weight = parameters->packed; weight; weight = weight->next)
         if (same_key(weight, wanted)) return weight;
     const Shape shape = packed_shape(&wanted->matrix);
-    if (!(wanted->matrix.cells = allocate(1, shape_bytes(&shape)))) return NULL;
+    if (!(wanted->matrix.cells = allocate_cells(&shape))) return NULL;
     wanted->next = parameters->packed;
     return parameters->packed = wanted;
 }
