@@ -39,6 +39,7 @@ def main() -> None:
     from sequenceprocessing._bridge import precision_kernel
 
     from . import (
+        crf,
         decoder,
         encoders,
         fine_tuning,
@@ -71,6 +72,7 @@ def main() -> None:
         "15": encoders.tagging,
         "16": lambda scale: [fine_tuning.speed((2 if arguments.smoke else 24) * scale)],
         "17": encoders.first_vector,
+        "18": crf.row,
         "19": decoder.generation,
         "conv": kernels.convolution,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
