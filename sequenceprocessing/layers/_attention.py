@@ -16,6 +16,7 @@ from .._functions.structure.rearrange import Split
 from .._ir.node import Node
 from .._runtime.graph import Graph
 from ._basic import Layer, LayerNorm, Linear, dropped, project
+from ._errors import explained
 
 
 def _positions(x: Node, lengths: Node | None, cache: bool = False) -> Node:
@@ -29,6 +30,7 @@ def _positions(x: Node, lengths: Node | None, cache: bool = False) -> Node:
 class PositionLayer(Layer):
     _function: Sinusoidal | Rotary
 
+    @explained
     def __call__(
         self,
         x: Node,
@@ -49,6 +51,7 @@ class SinusoidalPositions(PositionLayer):
     def __init__(self, graph: Graph, name: str, embedding_dim: int, base: float = 10000.0) -> None:
         super().__init__(graph, name)
         self._function = Sinusoidal(embedding_dim, base)
+        self._widths = {"x": self._function.width}
 
 
 class RotaryPositions(PositionLayer):
@@ -115,6 +118,7 @@ class MultiheadAttention(Layer):
         # The columns that go into the projections of q, k and v, and that come out of them.
         given = (size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim))
         widths = [size, *given]
+        self._widths = dict(zip(("query", "key", "value"), widths))
         self._sizes = [size, *[head_dim * self.num_kv_heads] * 2]
         self._joint = widths == self._sizes == [size] * 3
         if self._joint:
@@ -137,6 +141,7 @@ class MultiheadAttention(Layer):
         biases = [None] * 3 if self._bias is None else split(self._bias)
         return map(project, (query, key, value), weights, biases)
 
+    @explained
     def __call__(
         self,
         query: Node,
@@ -232,6 +237,7 @@ class TransformerBlock(Layer):
             )
             for part in self._attentions
         ]
+        self._widths = dict.fromkeys(("src", "tgt", "memory"), self._attend[0].embed_dim)
         self.linear1 = self._child(Linear, "linear1", d_model, dim_feedforward, bias)
         self.linear2 = self._child(Linear, "linear2", dim_feedforward, d_model, bias)
         self._norms = [
@@ -260,6 +266,7 @@ class TransformerEncoderLayer(TransformerBlock):
 
     _attentions = ("self_attn",)
 
+    @explained
     def __call__(
         self,
         src: Node,
@@ -286,6 +293,7 @@ class TransformerDecoderLayer(TransformerBlock):
 
     _attentions = ("self_attn", "multihead_attn")
 
+    @explained
     def __call__(
         self,
         tgt: Node,

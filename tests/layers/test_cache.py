@@ -249,3 +249,15 @@ def test_the_cuts_change_no_bit(dtype, rng):
     program = g.compile(CachedAttention(6, 2, True)(*parts))
     x = rng.standard_normal((150, 178))
     assert_close(in_pieces(program, x, range(150)), in_pieces(program, x, []), 0)
+
+
+def test_a_wrong_width_names_the_layer_and_its_input():
+    g = sp.Graph()
+    x = g.input("x", ("tokens", 6))
+    for layer in (
+        sp.layers.MultiheadAttention(g, "mine", 8, 2),
+        sp.layers.TransformerEncoderLayer(g, "mine too", 8, 2, 4),
+        sp.layers.SinusoidalPositions(g, "also mine", 8),
+    ):
+        with pytest.raises(ValueError, match=rf"'{layer.name}'.* of 8.*input 'x'.*'tokens', 6"):
+            layer(x)
