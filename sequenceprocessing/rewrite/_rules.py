@@ -18,7 +18,7 @@ from .._functions.base import (
     with_settings,
 )
 from .._functions.elementwise.activations import Dropout, Logarithm, Negation, Power
-from .._functions.elementwise.arithmetic import Multiply
+from .._functions.elementwise.arithmetic import Add, Multiply
 from .._functions.neural.attention import Attention
 from .._functions.neural.losses import CrossEntropy
 from .._functions.neural.matmul import Matmul
@@ -36,7 +36,7 @@ from .._functions.starlang import (
     Variance,
 )
 from .._functions.structure.join import Join, Reduce, ReduceJoin, dimensions_of
-from .._functions.structure.rearrange import Concat, Reshape
+from .._functions.structure.rearrange import Concat, Reshape, copied
 from .._ir.node import Node, dims_of, spec_of
 from ._draft import is_weight
 from ._patterns import Either, Group, Op, Pattern, Rule, Wild, scalar_of, uses_of
@@ -357,6 +357,27 @@ def _reduce_join(reduction: Node, join: Node) -> Node:
     )(*join.inputs)
 
 
+def _reduce_outer_sum(reduction: Node, total: Node) -> Node | None:
+    """A step of a dynamic program, `a[:, :, None] + b` under a max, is a product of matrices.
+
+    It is one only if each operand has every axis that is reduced, and lacks one that is kept.
+    """
+    (names,), kept = dimensions_of(reduction.function)
+    sizes = dict(zip(names, dims_of(total)))
+    operands = []
+    sides = []
+    for operand in total.inputs:
+        own = list(zip(names[len(names) - operand.ndim :], dims_of(operand)))
+        axes = [axis for axis, (name, size) in enumerate(own) if size == sizes[name]]
+        side = [own[axis][0] for axis in axes]
+        if not set(names) - set(kept) <= set(side) < set(names):
+            return None
+        operands.append(Reshape([copied(axis) for axis in axes])(operand))
+        sides.append(" ".join(side))
+    pattern = f"{', '.join(sides)} -> {' '.join(kept)}"
+    return ReduceJoin(pattern, "add", reduction.function.aggregator)(*operands)
+
+
 REDUCTION = [
     Rule(
         "log softmax",
@@ -372,5 +393,15 @@ REDUCTION = [
         "reduce a join",
         Op(Reduce, Op(Join, _any, _any, name="join"), name="reduction"),
         _reduce_join,
+    ),
+    Rule(
+        "reduce a join",
+        Op(
+            Reduce,
+            Op(Add, _any, _any, name="total"),
+            name="reduction",
+            where=lambda node: node.function.aggregator in ("max", "min", "logsumexp"),
+        ),
+        _reduce_outer_sum,
     ),
 ]

@@ -135,10 +135,12 @@ FIRING = [
         lambda t: sp.Reduce("a b c -> c a", "max")(sp.Join("i k, j k -> j k i", "add")(t.x, t.y)),
         "ReduceJoin",
     ),
+    ("reduce a join", lambda t: (t.x[:, None, :] + t.y).max(2), "Reshape Reshape ReduceJoin"),
 ]
 
 # A rule, and a graph in which it must not fire.
 NEAR_MISSES = [
+    ("reduce a join", lambda t: (t.x[:, None, :] + t.y).max(1)),
     ("layer norm", lambda t: numpy_normal(t.x, axis=0)),
     ("layer norm", lambda t: (c := t.x - mean(t.y)) * inverse(root(variance(c)))),
     ("layer norm", lambda t: [c := t.x - mean(t.x), c * inverse(root(variance(c)))]),

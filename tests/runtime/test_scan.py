@@ -283,3 +283,47 @@ def test_the_forward_algorithm_has_the_marginals_of_the_crf_layer(
     steps = TOKENS - np.count_nonzero(LENGTHS)
     assert_close(gradients["crf.transitions"].sum(), steps, TOLERANCE[dtype])
     assert not gradients["crf.transitions"][:, 0].any()
+
+
+def test_viterbi_with_integers_and_booleans_finds_the_crf_layer_s_path(rng):
+    g, scores, lengths = packed(5)
+    crf = sp.layers.CRF(g, "crf", 5)
+    crf.load_state_dict({"transitions": rng.standard_normal((5, 5))}, strict=False)
+
+    def forward(arriving, x):
+        best = arriving + x
+        return (best[:, :, None] + crf.transitions).max(1), best
+
+    def back(carry, best):
+        following, is_last = carry
+        leaving = np.where(is_last[:, None], 0.0, sp.take(crf.transitions.T, following))
+        label = (best + leaving).argmax(1)
+        return (label, is_last & ~is_last), label
+
+    _, best = sp.scan(forward, crf.start, scores, lengths)
+    (_, empty), path = sp.scan(back, (0, True), best, lengths, reverse=True)
+    program = g.compile([path, empty, crf.decode(scores, lengths)])
+    path, empty, expected = program.run({"x": rng.standard_normal((TOKENS, 5)), "lengths": LENGTHS})
+    assert path.tolist() == expected.tolist()
+    assert empty.tolist() == [length == 0 for length in LENGTHS]
+    assert program.rules_fired["reduce a join"] == 1
+
+
+def test_what_numpy_does_across_rows_is_not_hoisted():
+    g, x, lengths = packed(1)
+    inputs = {"x": [[1.0], [10.0], [3.0], [30.0]], "lengths": [2, 2]}
+    for mix, expected in [
+        (lambda x: np.cumsum(x, axis=0), [1, 10, 4, 40]),
+        (lambda x: sp.Softmax(axis=-2)(0 * x), [0.5] * 4),
+    ]:
+        _, ys = sp.scan(lambda h, x, mix=mix: (h, mix(x)), [0.0], x, lengths)
+        assert g.compile(ys).run(inputs).ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_reduced_precision_runs(precision, rng):
+    g, x, lengths = packed(7, "float32")
+    outputs = lstm_by_scan(sp.layers.LSTM(g, "lstm", 7, 20), x, lengths)
+    inputs = {"x": rng.standard_normal((TOKENS, 7)), "lengths": LENGTHS}
+    found = g.compile(outputs, precision=precision).run(inputs)
+    assert_close(found, g.compile(outputs).run(inputs), 0.02)
