@@ -46,18 +46,15 @@ static void KERNEL(attend)(const Head* head) {
             KERNEL(drop_weights)(head, patch, scores);
             KERNEL(gather)(y, key_rows(head, values, patch.key), job->breadth, scores, patch, wary);
         }
+        vec shares[QUERY_VECTORS];
         for (int v = 0; v < patch.vectors; v++) {
             const int n = lesser(LANES, patch.queries - v * LANES);
-            const ivec sees = sums[v] != 0;
-            const vec share = only(sees, 1 / sums[v]);
+            shares[v] = only(sums[v] != 0, 1 / sums[v]);
             store(moments + query + v * LANES, peaks[v], n);
-            store(moments + head->queries + query + v * LANES, share, n);
-            for (real* line = y + v * LANES; line < y + job->breadth * LINE; line += LINE)
-                store(line, only(sees, share * load(line, LANES)), LANES);
+            store(moments + head->queries + query + v * LANES, shares[v], n);
         }
-        const Matrix result = query_rows(head, job->call->outputs[0], query);
-        transpose_block(REAL_DTYPE, (void*) result.data, result.row, y, LINE, job->breadth,
-                        patch.queries, false);
+        KERNEL(to_rows)(query_rows(head, job->call->outputs[0], query), y, job->breadth, patch,
+                        shares, false);
     }
 }
 
@@ -142,7 +139,7 @@ static void KERNEL(differentiate)(const Head* head) {
         const Matrix backward = query_rows(head, call->backward[0], query);
         KERNEL(Moments) moments;
         KERNEL(recall)(head, patch, &moments);
-        KERNEL(to_lines)(g, backward, job->breadth, patch);
+        KERNEL(to_lines)(g, backward, job->breadth, patch, 1);
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
             KERNEL(score)(head, patch, q, weights);
             KERNEL(multiply)(slopes, key_rows(head, inputs[2], patch.key), patch.keys, g,
@@ -172,8 +169,7 @@ static void KERNEL(differentiate)(const Head* head) {
             KERNEL(scatter)(head, 2, weights, backward, job->breadth, patch, false);
         }
         if (!call->gradients[0].mode) continue;
-        const Matrix target = query_rows(head, call->gradients[0].tensor, query);
-        transpose_block(REAL_DTYPE, (void*) target.data, target.row, dq, LINE, job->depth,
-                        patch.queries, true);
+        KERNEL(to_rows)(query_rows(head, call->gradients[0].tensor, query), dq, job->depth, patch,
+                        (vec[]) {splat(1), splat(1), splat(1)}, true);
     }
 }

@@ -80,11 +80,56 @@ static bool KERNEL(is_finite)(Matrix rows, int64_t count, int64_t width) {
     return sum_lanes((vec) unordered) == 0;
 }
 
-/* Turns a patch's rows into lines. The spare lanes are zero. */
-static void KERNEL(to_lines)(real* lines, Matrix rows, int64_t width, Patch patch) {
-    for (int64_t column = 0; patch.queries % LANES && column < width; column++)
-        store(lines + column * LINE + (patch.vectors - 1) * LANES, splat(0), LANES);
-    transpose_block(REAL_DTYPE, lines, LINE, rows.data, rows.row, patch.queries, width, false);
+/* Transposes a square of vectors: each round swaps the off-diagonal quarters of smaller squares. */
+INLINE void KERNEL(turn)(vec* square) {
+    UNROLLED
+    for (int side = LANES / 2; side > 0; side /= 2) {
+        const ivec right = (lane_numbers() & side) != 0;
+        UNROLLED
+        for (int top = 0; top < LANES; top++) {
+            if (top & side) continue;
+            const vec upper = square[top], lower = square[top + side];
+            const vec crossed = swap_lanes(choose(right, upper, lower), side);
+            square[top] = choose(right, crossed, upper);
+            square[top + side] = choose(right, lower, crossed);
+        }
+    }
+}
+
+/* Turns a patch's rows, times `scale`, into lines. The spare lanes repeat the last row. */
+static void KERNEL(to_lines)(real* lines, Matrix rows, int64_t width, Patch patch, real scale) {
+    for (int query = 0; query < patch.queries; query += LANES)
+        EACH_VECTOR(width, {
+            vec square[LANES];
+            UNROLLED
+            for (int r = 0; r < LANES; r++) {
+                const int64_t row = lesser(query + r, patch.queries - 1);
+                square[r] = scale * load((const real*) rows.data + row * rows.row + i, n);
+            }
+            KERNEL(turn)(square);
+            UNROLLED
+            for (int r = 0; r < LANES; r++)
+                if (r < n) store(lines + (i + r) * LINE + query, square[r], LANES);
+        });
+}
+
+/* And back, with a scale for each query. A scale of zero gives zeros. */
+static void KERNEL(to_rows)(Matrix rows, const real* lines, int64_t width, Patch patch,
+                            const vec* scales, bool accumulate) {
+    for (int query = 0; query < patch.queries; query += LANES)
+        EACH_VECTOR(width, {
+            const vec scale = scales[query / LANES];
+            vec square[LANES];
+            UNROLLED
+            for (int r = 0; r < LANES; r++)
+                square[r] = only(
+                    scale != 0, scale * load(lines + (i + lesser(r, n - 1)) * LINE + query, LANES));
+            KERNEL(turn)(square);
+            UNROLLED
+            for (int r = 0; r < LANES; r++)
+                if (query + r < patch.queries)
+                    emit((real*) rows.data + (query + r) * rows.row + i, square[r], n, accumulate);
+        });
 }
 
 static void KERNEL(add_table)(const Head* head, Patch patch, real* scores) {
@@ -136,11 +181,8 @@ static Patch KERNEL(open_block)(const Head* head, int64_t query, real* q) {
     const Attending* job = head->job;
     Patch patch = {.query = query, .queries = lesser(LINE, head->queries - query)};
     patch.vectors = divide_up(patch.queries, LANES);
-    KERNEL(to_lines)(q, query_rows(head, job->call->inputs[0], query), job->depth, patch);
-    const real scale = job->scale;
-    for (real* line = q; line < q + job->depth * LINE; line += LINE)
-        for (int i = 0; i < patch.vectors * LANES; i += LANES)
-            store(line + i, scale * load(line + i, LANES), LANES);
+    KERNEL(to_lines)(q, query_rows(head, job->call->inputs[0], query), job->depth, patch,
+                     job->scale);
     return patch;
 }
 
