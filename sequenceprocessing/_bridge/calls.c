@@ -92,15 +92,15 @@ static PyObject* run(PyObject* bound, PyObject* given) {
     if (!PyDict_CheckExact(given) || program_operand_count(program) > MOST_OPERANDS) Py_RETURN_NONE;
     Py_ssize_t unknown = PyDict_Size(given) - count;
     for (Py_ssize_t i = 0; unknown > 0 && i < PyTuple_Size(others); i++)
-        unknown -= PyDict_GetItem(given, PyTuple_GetItem(others, i)) != NULL;
+        unknown -= PyDict_Contains(given, PyTuple_GetItem(others, i)) == 1;
 
     PyObject* arrays[MOST_OPERANDS];
     Shape shapes[MOST_OPERANDS];
     void* buffers[MOST_OPERANDS];
     bool clean = unknown == 0;
     for (int i = 0; i < count; i++) {
-        arrays[i] = PyDict_GetItem(given, PyTuple_GetItem(names, i));
-        Py_XINCREF(arrays[i]);
+        arrays[i] = PyObject_GetItem(given, PyTuple_GetItem(names, i));
+        if (!arrays[i]) PyErr_Clear();
         clean = clean && read_array(arrays[i], &shapes[i], &buffers[i]);
     }
     PyObject* result = clean ? run_on(program, count, shapes, buffers) : Py_BuildValue("");
