@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Callable, NamedTuple, NoReturn
@@ -198,6 +200,10 @@ class Program:
         """The rewritten graph, for Graphviz."""
         return dot(in_order(self._draft.outputs), self._draft.outputs)
 
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Writes an ONNX model with the same input names. It needs the `onnx` extra."""
+        importlib.import_module("sequenceprocessing._files.onnx").write_program(self, path)
+
     def _lower(self, key: bool | frozenset[str]) -> Lowered:
         """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""
         if key not in self._lowered:
@@ -277,6 +283,11 @@ class Program:
         for i in self._booleans:
             outputs[i] = outputs[i].astype(bool)
         return outputs if self._listed else outputs[0]
+
+
+def rewritten(program: Program) -> tuple[list[Node], bool]:
+    """The results of its rewritten graph, and whether it was compiled for training."""
+    return program._draft.outputs, program._request.training
 
 
 def serve(*programs: Program) -> None:
