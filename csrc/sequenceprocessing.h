@@ -51,3 +51,5 @@
 #include "Functions/Scan.h"
 #include "Functions/Sequences.h"
 #include "Functions/Softmax.h"
+
+#include "Files/SavedProgram.h"

@@ -27,7 +27,7 @@ from .core import (
 class Handle:
     """Owns one native Function, and keeps alive those that it borrows."""
 
-    __slots__ = ("_borrowed", "_layouts", "calculate_clean", "pointer")
+    __slots__ = ("_borrowed", "_layouts", "arguments", "calculate_clean", "constructor", "pointer")
 
     def __init__(self, kind: str, *arguments: object) -> None:
         """Calls sp_create_<kind>, or the older create_<kind>.
@@ -35,8 +35,11 @@ class Handle:
         Lists and dicts become arrays and structs, and Handles pointers.
         """
         self._borrowed: list[Any] = []
-        create = getattr(lib, f"sp_create_{kind}", None) or getattr(lib, f"create_{kind}")
-        created = checked(create(*map(self._convert, arguments)))
+        newer = f"sp_create_{kind}"
+        # The call that would make it again, which is what a saved program holds.
+        self.constructor = newer if hasattr(lib, newer) else f"create_{kind}"
+        self.arguments = arguments
+        created = checked(getattr(lib, self.constructor)(*map(self._convert, arguments)))
         self.pointer = ffi.gc(ffi.cast("Function*", created), lib.free_function)
         # The result of one clean array, or None if it needs more care.
         self.calculate_clean = calls.bind_calculate(calls.address_of(self.pointer))
@@ -56,6 +59,7 @@ class Handle:
 
     def set_turn(self, turn: bool) -> None:
         lib.set_turn(ffi.cast("Switch_ptr", self.pointer), turn)
+        self.arguments = (turn,)
 
     def infer(self, inputs: Sequence[Spec]) -> tuple[list[Spec], list[int]]:
         """The outputs' shapes, and the sizes that the rule assumed equal, two by two."""

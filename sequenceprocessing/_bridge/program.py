@@ -136,6 +136,15 @@ class NativeGraph:
     def declare(node: Any, spec: Spec) -> None:
         check(lib.declare_shape(node, new_shapes([spec])))
 
+    def compile(self, outputs: list[Any], wrt: list[Any], **options: int) -> Executable:
+        lists = [ffi.new("Computational_node_ptr[]", nodes) for nodes in (outputs, wrt)]
+        settings = ffi.new("Program_options*", options)
+        settings.outputs, settings.wrt = lists
+        settings.output_count = len(outputs)
+        settings.wrt_count = len(wrt)
+        pointer = ffi.gc(checked(lib.compile_program(self.pointer, settings)), lib.free_program)
+        return Executable(pointer, self.handles, len(outputs), len(wrt), settings.aux_count)
+
 
 class Layout(NamedTuple):
     """A program's operands, for one set of input shapes."""
@@ -150,18 +159,14 @@ class Executable:
     """A C program. Its inputs are clean arrays of the right dtype, in the order they were added."""
 
     def __init__(
-        self, graph: NativeGraph, outputs: list[Any], wrt: list[Any], **options: int
+        self, pointer: Any, borrowed: object, outputs: int, gradients: int = 0, aux: int = 0
     ) -> None:
-        lists = [ffi.new("Computational_node_ptr[]", nodes) for nodes in (outputs, wrt)]
-        settings = ffi.new("Program_options*", options)
-        settings.outputs, settings.wrt = lists
-        settings.output_count, settings.wrt_count = len(outputs), len(wrt)
-        self.pointer = ffi.gc(
-            checked(lib.compile_program(graph.pointer, settings)), lib.free_program
-        )
-        self._handles = graph.handles
-        self._outputs, self._gradients = len(outputs), len(wrt)
-        self._seeds = len(outputs) - settings.aux_count if wrt else 0
+        """`borrowed` is what must outlive the program."""
+        self.pointer = pointer
+        self._borrowed = borrowed
+        self._outputs = outputs
+        self._gradients = gradients
+        self._seeds = outputs - aux if gradients else 0
         self._layouts: dict[tuple[Dims, ...], Layout] = {}
 
     def shortcut(self, names: Iterable[str], others: Iterable[str]) -> Callable[[object], Any]:

@@ -16,7 +16,7 @@ from .._runtime.weights import Deferred
 from .replacing import Path, check_writable, replacing
 from .tensors import BLOCK_BYTES, Form, TensorFile, Tensors, Writer, blocks, read_into, to_bfloat16
 
-__all__ = ["PRECISIONS", "VERSION", "Path", "check_writable", "read", "write"]
+__all__ = ["PRECISIONS", "VERSION", "Path", "check_writable", "contents", "opened", "read", "write"]
 
 FORMAT = "sequenceprocessing"
 VERSION = 2  # the newest
@@ -135,7 +135,8 @@ def _scales_of(source: TensorFile, name: str) -> str | None:
     return SCALES + name
 
 
-def _contents(source: TensorFile) -> tuple[dict[str, Any], dict[str, Deferred]]:
+def contents(source: TensorFile) -> tuple[dict[str, Any], dict[str, Deferred]]:
+    """The fields and the tensors."""
     fields = {
         name: json.loads(text)
         for name, text in source.metadata.items()
@@ -151,12 +152,8 @@ def _contents(source: TensorFile) -> tuple[dict[str, Any], dict[str, Deferred]]:
 
 
 @contextlib.contextmanager
-def read(path: Path, *kinds: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Deferred]]]:
-    """Gives a file's kind, fields and tensors. Whatever the block finds wrong names the file.
-
-    The whole file has been checked by then. The tensors can be fetched only inside the block, and
-    those that were stored at a reduced precision come as float32.
-    """
+def opened(path: Path, *kinds: str) -> Iterator[TensorFile]:
+    """Gives a file that has been checked whole. Whatever the block finds wrong names the file."""
     name = fspath(path)
     try:
         with TensorFile(path) as source:
@@ -164,8 +161,19 @@ def read(path: Path, *kinds: str) -> Iterator[tuple[str, dict[str, Any], dict[st
             kind = source.metadata["kind"]
             if kind not in kinds:
                 raise ValueError(f"expected a {' or a '.join(kinds)}, got a {kind}")
-            yield (kind, *_contents(source))
+            yield source
     except KeyError as error:
         raise ValueError(f"{name}: the entry {error} is missing") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+@contextlib.contextmanager
+def read(path: Path, *kinds: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Deferred]]]:
+    """As `opened`, but gives the file's kind, fields and tensors.
+
+    The tensors can be fetched only inside the block, and those that were stored at a reduced
+    precision come as float32.
+    """
+    with opened(path, *kinds) as source:
+        yield (source.metadata["kind"], *contents(source))

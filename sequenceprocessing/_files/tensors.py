@@ -70,22 +70,29 @@ def blocks(tensor: Array | Deferred) -> Iterator[Array]:
             yield np.ascontiguousarray(part[start:stop], part.dtype.name)
 
 
+def lay_out(forms: Mapping[str, Form]) -> dict[str, int]:
+    """Each tensor's offset from the header's end. The widest cells come first, to align them all."""
+    offsets = {}
+    end = 0
+    for name in sorted(forms, key=lambda name: (-forms[name].cell.itemsize, name)):
+        offsets[name] = end
+        end += forms[name].nbytes
+    return offsets
+
+
 class Writer:
     """Lays out a file, and then takes the cells of each tensor, in as many pieces as you like."""
 
     def __init__(self, file: BinaryIO, forms: Mapping[str, Form], metadata: Mapping[str, str]):
         self._file = file
         self._entries: dict[str, Any] = {}
-        end = 0
-        # The widest cells come first, so that every tensor is aligned.
-        for name in sorted(forms, key=lambda name: (-forms[name].cell.itemsize, name)):
+        for name, offset in lay_out(forms).items():
             form = forms[name]
             self._entries[name] = {
                 "dtype": _CODES[as_choice(form.dtype, f"dtype of {name!r}", _CODES)],
                 "shape": form.shape,
-                "data_offsets": [end, end + form.nbytes],
+                "data_offsets": [offset, offset + form.nbytes],
             }
-            end += form.nbytes
         start = self.write_header(metadata)
         self.starts = {name: start + own["data_offsets"][0] for name, own in self._entries.items()}
         self._next = dict(self.starts)

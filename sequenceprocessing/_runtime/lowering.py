@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._bridge import UNKNOWN, Executable, Handle, NativeGraph, Parameters, Spec
 from .._bridge.arrays import LARGEST
+from .._bridge.saved import Recorder
 from .._functions.base import handle_of, packs_of
 from .._functions.neural.matmul import Pack, projection
 from .._functions.starlang import Transpose
@@ -28,8 +29,34 @@ from ..rewrite._draft import is_weight
 from .packing import Stored, absorbed_split, projected, stored
 
 
-class Lowered:
-    """A native program, with the node of each of its inputs and of each of its edges.
+class Lowered(NamedTuple):
+    """A native program, with the node of each of its inputs and of each of its edges."""
+
+    executable: Executable
+    inputs: list[Node]
+    edges: list[Node | None]
+
+
+def lower(
+    parameters: Parameters,
+    outputs: Sequence[Node],
+    wrt: Sequence[Node],
+    *,
+    settled: bool,
+    precision: str,
+    **options: int,
+) -> Lowered:
+    order = in_order([*outputs, *wrt])
+    graph = NativeGraph(parameters)
+    lowering = Lowering(graph, order, outputs, wrt, settled=settled, precision=precision)
+    results = [lowering.made[node] for node in outputs]
+    wanted = [lowering.made[node] for node in wrt]
+    inputs = [node for node in order if kind_of(node) == INPUT]
+    return Lowered(graph.compile(results, wanted, **options), inputs, lowering.edges)
+
+
+class Lowering:
+    """Puts every node into `graph`. C's compiler leaves out those that nothing reads.
 
     With `settled`, the parameters outlast many runs, so every weight is kept packed. Otherwise only
     the frozen ones are, and those that a run uses more than once; the rest are packed on the way.
@@ -37,38 +64,15 @@ class Lowered:
 
     def __init__(
         self,
-        parameters: Parameters,
+        graph: NativeGraph | Recorder,
+        order: list[Node],
         outputs: Sequence[Node],
         wrt: Sequence[Node],
         *,
         settled: bool,
-        precision: str = "float32",
-        **options: int,
-    ) -> None:
-        order = in_order([*outputs, *wrt])
-        self.inputs = [node for node in order if kind_of(node) == INPUT]
-        builder = _Builder(parameters, order, outputs, wrt, settled, precision)
-        for node in order:
-            builder.add(node)
-        self.edges = builder.edges
-        results = [builder.made[node] for node in outputs]
-        wanted = [builder.made[node] for node in wrt]
-        self.executable = Executable(builder.graph, results, wanted, **options)
-
-
-class _Builder:
-    """Every node goes into the native graph. Its compiler leaves out those that nothing reads."""
-
-    def __init__(
-        self,
-        parameters: Parameters,
-        order: list[Node],
-        outputs: Sequence[Node],
-        wrt: Sequence[Node],
-        settled: bool,
         precision: str,
     ) -> None:
-        self.graph = NativeGraph(parameters)
+        self.graph = graph
         self.made: dict[Node, Any] = {}
         self.edges: list[Node | None] = []  # None for those that lowering adds
         self._wrt = set(wrt)
@@ -82,8 +86,10 @@ class _Builder:
             self._users[node].append(None)
         self._packs: dict[object, Any] = {}
         self._symbols: dict[int, int] = {}
+        for node in order:
+            self._add(node)
 
-    def add(self, node: Node) -> None:
+    def _add(self, node: Node) -> None:
         kind = kind_of(node)
         if node in self.made:  # a Split that its Matmul took in
             return

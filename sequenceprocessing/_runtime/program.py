@@ -6,6 +6,7 @@ import importlib
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any, Callable, NamedTuple, NoReturn
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..rewrite import Rule
 from ..rewrite._draft import Draft
 from ..rewrite._passes import optimize
 from .intake import explain_failure, real_masks, take_in
-from .lowering import Lowered
+from .lowering import Lowered, lower
 from .scan import rewrite_steps
 from .state import State, new_state, run_piece
 from .weights import Weights
@@ -38,6 +39,11 @@ class Owner(Builder):
 
 def weights_of(graph: Owner) -> Weights:
     return graph._weights
+
+
+def _file_format(name: str) -> ModuleType:
+    """The one way up from here: files are built on programs, so they are imported when used."""
+    return importlib.import_module(f"sequenceprocessing._files.{name}")
 
 
 class Request(NamedTuple):
@@ -202,7 +208,17 @@ class Program:
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Writes an ONNX model with the same input names. It needs the `onnx` extra."""
-        importlib.import_module("sequenceprocessing._files.onnx").write_program(self, path)
+        _file_format("onnx").write_program(self, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the forward pass and its weights to one file, for `Program.load` or for C."""
+        _file_format("programs").write_program(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str], precision: str = "float32") -> Program:
+        """A saved program, which only runs forward. Its matmuls by parameters use `precision`."""
+        program: Program = _file_format("programs").read_program(path, precision)
+        return program
 
     def _lower(self, key: bool | frozenset[str]) -> Lowered:
         """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""
@@ -226,7 +242,7 @@ class Program:
                     wrt = [node for node in wrt if node.name in self._keys]
                     if not any(kind_of(node) == PARAMETER for node in request.wrt):
                         raise ValueError("program: its `wrt` has no parameter for a step to change")
-            self._lowered[key] = Lowered(
+            self._lowered[key] = lower(
                 self.graph._weights.native,
                 outputs,
                 wrt,
