@@ -71,7 +71,7 @@ def blocks(tensor: Array | Deferred) -> Iterator[Array]:
 
 
 def lay_out(forms: Mapping[str, Form]) -> dict[str, int]:
-    """Each tensor's offset from the header's end. The widest cells come first, to align them all."""
+    """Each tensor's offset from the header's end. The widest cells come first, to align all."""
     offsets = {}
     end = 0
     for name in sorted(forms, key=lambda name: (-forms[name].cell.itemsize, name)):

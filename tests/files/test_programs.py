@@ -157,7 +157,7 @@ def test_inputs_and_outputs_are_as_before(path):
     inputs = {x.name: [[2, 3]], "keep": [[True, False]], "labels": [0]}
     assert isinstance(loaded, sp.Program)
     assert_same(loaded.run(inputs), program.run(inputs))
-    with pytest.raises(ValueError, match="input 'keep' is missing.*no input named 'kept'"):
+    with pytest.raises(ValueError, match=r"input 'keep' is missing.*no input named 'kept'"):
         loaded.run({x.name: [[2, 3]], "kept": 1})
     with pytest.raises(ValueError, match=r"expected shape \('n', 2\), got \(1, 3\)"):
         loaded.run({**inputs, "keep": [[True] * 3]})
@@ -221,7 +221,7 @@ def test_a_loaded_program_only_runs_forward(path):
 def test_other_files_are_refused_by_name(path):
     sp.save_checkpoint(path, sp.Graph())
     with pytest.raises(
-        ValueError, match="program.safetensors: expected a program, got a checkpoint"
+        ValueError, match=r"program\.safetensors: expected a program, got a checkpoint"
     ):
         sp.Program.load(path)
     damaged = bytearray((SAMPLES / "tagger.safetensors").read_bytes())
