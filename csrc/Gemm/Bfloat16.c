@@ -25,12 +25,12 @@ static void unpack(const Tile* tile, Column column) {
 }
 
 #define BITS 32
-#define ROWS 6
 
 #define ISA baseline
 #define VECTOR_BYTES 16
 #define PATH baseline
 #define NATIVE 0
+#define ROWS 5 /* the widened weights take the registers of a sixth */
 #define VECTORS 2
 #define IDENTITY .name = "baseline widened", .isa = ISA_BASELINE
 #include "Bfloat16.inc"
@@ -43,6 +43,7 @@ static void unpack(const Tile* tile, Column column) {
 BEGIN_TARGET("avx2,fma")
 #define PATH avx2
 #define NATIVE 0
+#define ROWS 5 /* the widened weights take the registers of a sixth */
 #define VECTORS 2
 #define IDENTITY .name = "avx2 widened", .isa = ISA_AVX2
 #include "Bfloat16.inc"
@@ -55,6 +56,7 @@ END_TARGET
 BEGIN_TARGET("avx512f,avx512dq,avx2,fma")
 #define PATH avx512
 #define NATIVE 0
+#define ROWS 5
 #define VECTORS 4
 #define IDENTITY .name = "avx512 widened", .isa = ISA_AVX512
 #include "Bfloat16.inc"
@@ -64,6 +66,7 @@ END_TARGET
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512bf16,avx2,fma")
 #define PATH avx512_bf16
 #define NATIVE 1
+#define ROWS 6
 #define VECTORS 4
 #define IDENTITY .name = "avx512 bf16", .isa = ISA_AVX512, .needs = CPU_AVX512_BF16
 #include "Bfloat16.inc"

@@ -63,5 +63,6 @@ static const Tile TILE(tile_of) = {IDENTITY,
 
 #undef PATH
 #undef NATIVE
+#undef ROWS
 #undef VECTORS
 #undef IDENTITY

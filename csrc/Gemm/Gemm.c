@@ -10,7 +10,7 @@ enum {
     SLAB_DEPTH = 256, /* a slab of one panel stays in L1 while the rows of a pass it */
     BLOCK_ROWS = 192, /* and a slab of those rows stays in L2 while the panels pass them */
     BLOCK_COLUMNS = 256,
-    PRODUCT_ROWS = 5, /* the other products need a register for each difference or sum */
+    PRODUCT_SUMS = 10, /* the other products need a register for each difference */
     SUM_COLUMNS = 512
 };
 
@@ -62,7 +62,7 @@ void gemm(const Gemm* job) {
     if (job->m == 0 || job->n == 0) return;
     const int64_t width = job->tile ? job->tile->columns : panel_width(job->dtype);
     const double cycles = (double) greater(job->m, 4) * job->n * (job->k + 4) / width;
-    if (job->m <= BLOCK_ROWS && cycles < 60e3) {
+    if (job->m <= BLOCK_ROWS && cycles < 60e3 && !worth_sharing(cycles)) {
         run_block(job, (Block){.row = 0, .rows = job->m, .column = 0, .columns = job->n});
         return;
     }

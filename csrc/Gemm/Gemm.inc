@@ -18,6 +18,19 @@ static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t c
             store(panel, load(source, low), LANES);
             store(panel + LANES, load(source + low, high), LANES);
         }
+    } else if (b.row == 1 && width == PANEL && depth >= LANES) {
+        for (int half = 0; half < PANEL; half += LANES)
+            for (int64_t next = 0; next < depth; next += LANES) {
+                const int64_t p = lesser(next, depth - LANES); /* the last square overlaps */
+                vec square[LANES];
+                UNROLLED
+                for (int j = 0; j < LANES; j++)
+                    square[j] = load(source + (half + j) * b.column + p, LANES);
+                transpose_vectors(square);
+                UNROLLED
+                for (int j = 0; j < LANES; j++)
+                    store(panel + (p + j) * PANEL + half, square[j], LANES);
+            }
     } else {
         if (width < PANEL) memset(panel, 0, depth * PANEL * sizeof(real));
         if (b.row == 1)

@@ -10,8 +10,9 @@
 #include <stdatomic.h>
 #include <time.h>
 
-/* Less work than this is done before a second core has fetched its share of the data. */
-static const double PARALLEL_CYCLES = 120e3;
+/* Less work than this is done before a second core has woken; or, if it is still spinning, before
+ * it has fetched its share of the data. */
+static const double WAKING_CYCLES = 120e3, SHARING_CYCLES = 30e3;
 static const double RANGE_CYCLES = 16e3;
 /* Long enough to bridge the Python between two training steps. */
 static const double SPIN_SECONDS = 300e-6;
@@ -27,12 +28,12 @@ static struct {
     Share shares[MAX_THREADS];
     Task task;
     const void* context;
-    int team;          /* threads in the current job, the caller included */
-    int workers;       /* threads started */
-    atomic_int size;   /* 0 until first asked for */
-    atomic_bool taken; /* a caller owns the fields above */
-    atomic_bool open;  /* workers may join the job */
-    atomic_int inside; /* workers that may be reading the job */
+    int team;           /* threads in the current job, the caller included */
+    atomic_int workers; /* threads started */
+    atomic_int size;    /* 0 until first asked for */
+    atomic_bool taken;  /* a caller owns the fields above */
+    atomic_bool open;   /* workers may join the job */
+    atomic_int inside;  /* workers that may be reading the job */
     atomic_int sleepers;
     _Alignas(ALIGNMENT) atomic_uint jobs;
     pthread_mutex_t mutex;
@@ -131,8 +132,12 @@ Status set_num_threads(int count) {
     return STATUS_OK;
 }
 
+bool worth_sharing(double cycles) {
+    return cycles >= WAKING_CYCLES || (cycles >= SHARING_CYCLES && pool.sleepers < pool.workers);
+}
+
 void parallel_for(int64_t chunks, double cycles, Task task, const void* context) {
-    const int team = cycles < PARALLEL_CYCLES ? 1 : lesser(chunks, get_num_threads());
+    const int team = worth_sharing(cycles) ? lesser(chunks, get_num_threads()) : 1;
     if (team <= 1 || pool.taken || atomic_exchange(&pool.taken, true)) {
         for (int64_t chunk = 0; chunk < chunks; chunk++) task(context, chunk);
         return;
@@ -172,7 +177,7 @@ static void run_range(const void* context, int64_t chunk) {
 
 void parallel_ranges(int64_t items, double cycles_each, Range_task task, const void* context) {
     const double cycles = items * cycles_each;
-    if (cycles < PARALLEL_CYCLES) {
+    if (!worth_sharing(cycles)) {
         if (items > 0) task(context, 0, items);
         return;
     }

@@ -11,7 +11,10 @@ typedef void (*Range_task)(const void* context, int64_t first, int64_t count);
  * work, nested calls and calls that find the pool busy run on the caller's thread. */
 void parallel_for(int64_t chunks, double cycles, Task task, const void* context);
 
-/* The same for `items` of `cycles_each`, handed out in ranges. */
+/* Whether parallel_for would now share so much work. A result must not depend on it. */
+bool worth_sharing(double cycles);
+
+/* parallel_for over `items` of `cycles_each`, handed out in ranges. */
 void parallel_ranges(int64_t items, double cycles_each, Range_task task, const void* context);
 
 double monotonic_seconds(void);

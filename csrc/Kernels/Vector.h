@@ -85,6 +85,7 @@
 #define only KERNEL(vector_only)
 #define first_lanes KERNEL(vector_first_lanes)
 #define swap_lanes KERNEL(vector_swap_lanes)
+#define transpose_vectors KERNEL(vector_transpose)
 #define sum_lanes KERNEL(vector_sum_lanes)
 #define max_lanes KERNEL(vector_max_lanes)
 #define vfma KERNEL(vector_fma)

@@ -139,6 +139,22 @@ INLINE vec swap_lanes(vec v, int distance) {
 #endif
 }
 
+/* Transposes a square of vectors: each round swaps the off-diagonal quarters of smaller squares. */
+INLINE void transpose_vectors(vec* square) {
+    UNROLLED
+    for (int side = LANES / 2; side > 0; side /= 2) {
+        const ivec right = (lane_numbers() & side) != 0;
+        UNROLLED
+        for (int top = 0; top < LANES; top++) {
+            if (top & side) continue;
+            const vec upper = square[top], lower = square[top + side];
+            const vec crossed = swap_lanes(choose(right, upper, lower), side);
+            square[top] = choose(right, crossed, upper);
+            square[top + side] = choose(right, lower, crossed);
+        }
+    }
+}
+
 INLINE real sum_lanes(vec v) {
     UNROLLED
     for (int distance = LANES / 2; distance > 0; distance /= 2) v += swap_lanes(v, distance);

@@ -80,22 +80,6 @@ static bool KERNEL(is_finite)(Matrix rows, int64_t count, int64_t width) {
     return sum_lanes((vec) unordered) == 0;
 }
 
-/* Transposes a square of vectors: each round swaps the off-diagonal quarters of smaller squares. */
-INLINE void KERNEL(turn)(vec* square) {
-    UNROLLED
-    for (int side = LANES / 2; side > 0; side /= 2) {
-        const ivec right = (lane_numbers() & side) != 0;
-        UNROLLED
-        for (int top = 0; top < LANES; top++) {
-            if (top & side) continue;
-            const vec upper = square[top], lower = square[top + side];
-            const vec crossed = swap_lanes(choose(right, upper, lower), side);
-            square[top] = choose(right, crossed, upper);
-            square[top + side] = choose(right, lower, crossed);
-        }
-    }
-}
-
 /* Turns a patch's rows, times `scale`, into lines. The spare lanes repeat the last row. */
 static void KERNEL(to_lines)(real* lines, Matrix rows, int64_t width, Patch patch, real scale) {
     for (int query = 0; query < patch.queries; query += LANES)
@@ -106,7 +90,7 @@ static void KERNEL(to_lines)(real* lines, Matrix rows, int64_t width, Patch patc
                 const int64_t row = lesser(query + r, patch.queries - 1);
                 square[r] = scale * load((const real*) rows.data + row * rows.row + i, n);
             }
-            KERNEL(turn)(square);
+            transpose_vectors(square);
             UNROLLED
             for (int r = 0; r < LANES; r++)
                 if (r < n) store(lines + (i + r) * LINE + query, square[r], LANES);
@@ -124,7 +108,7 @@ static void KERNEL(to_rows)(Matrix rows, const real* lines, int64_t width, Patch
             for (int r = 0; r < LANES; r++)
                 square[r] = only(
                     scale != 0, scale * load(lines + (i + lesser(r, n - 1)) * LINE + query, LANES));
-            KERNEL(turn)(square);
+            transpose_vectors(square);
             UNROLLED
             for (int r = 0; r < LANES; r++)
                 if (query + r < patch.queries)
