@@ -128,6 +128,8 @@ static Function* wire_scan(Making* making, const Field* f, sp_Step_edge* edges, 
                                        .reverse = f[6].whole};
     const Field *operands = &f[8], *results = &f[9];
     int64_t operand_count = 0;
+    const int64_t inputs = (int64_t) settings.carries + settings.xs + settings.captured;
+    OR_NULL(expect_range(inputs, 2, SP_MAX_SAVED_OPERANDS, "the inputs of a step"));
     OR_NULL(expect_length(&f[7], settings.edge_count));
     OR_NULL(read_step(making, &f[7], edges, &operand_count));
     OR_NULL(expect_length(operands, operand_count));
