@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Callable, ClassVar, TypeVar, cast
 
 from .._bridge.arguments import as_flag, as_real
+from .._bridge.arrays import Array
 from .._files.container import Path
 from .._text.labels import Label
 from .._text.sentences import Corpus, Sentence
@@ -217,6 +218,12 @@ class Labeller(Estimator):
         """Writes a folder that transformers loads. The encoder must be a pretrained one."""
         network = self._fitted()
         family_of(self._trained_with).export(network, folder)
+
+    def onnx_inputs(self, sentences: Any) -> dict[str, Array]:
+        """The arrays that the file of `to_onnx` takes, for a batch such as `predict` takes."""
+        from .exporting import inputs_for
+
+        return inputs_for(self._fitted(), self._intake().items(sentences))
 
     def _serve(self, network: Network, precision: str) -> None:
         super()._serve(network, precision)

@@ -93,6 +93,15 @@ class Model(ABC):
             version=self._version(fields),
         )
 
+    def to_onnx(self, path: container.Path) -> None:
+        """Writes an ONNX model in float32. It needs the `onnx` extra.
+
+        A pretrained model takes a tokenizer's padded `input_ids` and `attention_mask`.
+        """
+        from .exporting import write_model
+
+        write_model(self._fitted(), path)
+
     def _version(self, fields: Fields) -> int:
         """The oldest format version whose readers understand `fields`."""
         return 2
