@@ -77,12 +77,13 @@ _LAZY = {
     **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_text"),
     "Entity": "_text.splitting",
     **dict.fromkeys(("Classifier", "Embedder", "Reranker", "Tagger"), "_models"),
+    "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
 }
 
 if _typing.TYPE_CHECKING:
-    from . import layers, metrics
+    from . import distributed, layers, metrics
     from ._files.checkpoint import load_checkpoint, save_checkpoint
     from ._models import Classifier, Embedder, Reranker, Tagger
     from ._text import Corpus, CorpusError, Sentence, read_corpus
@@ -173,6 +174,7 @@ __all__ = [
     "binary_cross_entropy_with_logits",
     "cross_entropy",
     "ctc_loss",
+    "distributed",
     "get_num_threads",
     "init",
     "instruction_set",

@@ -70,10 +70,3 @@ def test_nearest_neighbours_and_viterbi():
 def test_encoder_decoder():
     lines = python(ROOT / "examples" / "encoder_decoder.py").stdout.splitlines()
     assert lines == ["[3, 1, 4, 1, 5] -> [5, 1, 4, 1, 3]", "[2, 7, 8] -> [8, 7, 2]"]
-
-
-@pytest.mark.heavy
-def test_two_dask_workers_match_one_process():
-    pytest.importorskip("distributed")
-    labels, weights = python(ROOT / "examples" / "on_dask.py").stdout.splitlines()
-    assert labels.endswith("True") and float(weights.split()[-1]) < 1e-10

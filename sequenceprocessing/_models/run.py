@@ -16,6 +16,7 @@ from .._runtime.program import weights_of
 from .history import Epoch, best_epochs
 from .network import Network, cuts
 from .parts import Recipe, Targets
+from .pieces import TEAM, Accumulator, Piece
 
 QUICK_TOKENS = 2000  # a step over more may keep Ctrl-C waiting
 
@@ -61,6 +62,8 @@ class Run:
         g = network.graph
         loss = network.head.loss(g, network.outputs, network.outputs["lengths"], targets)
         self.program = g.compile(loss, training=True)
+        self.accumulator = Accumulator(g, loss)
+        self.team = None if recipe.frozen else TEAM.get()  # a head alone is too little to send
         self.optimizer = recipe.optimizer(g)
         weights_of(g).settle()  # first values are drawn before the first shuffle
 
@@ -111,32 +114,39 @@ class Run:
     def _step(self, chosen: Sequence[int]) -> float:
         """One update, whose loss it returns."""
         tokens = self.sizes[chosen].sum()
-        if tokens > self.recipe.step_tokens and self.network.head.divisible:
-            examples = [self.examples[i] for i in chosen]
-            pieces = [chosen[cut] for cut in cuts(examples, self.recipe.step_tokens)]
-            if len(pieces) > 1:
-                return self._step_in_pieces(pieces)
+        if self.team or (tokens > self.recipe.step_tokens and self.network.head.divisible):
+            parts = self._cut(chosen)
+            if self.team or len(parts) > 1:
+                return self._step_in_pieces(parts)
         inputs = self._inputs(chosen)
         if self.recipe.long_steps or tokens > QUICK_TOKENS:
             return float(_interruptibly(self.optimizer.step, self.program, inputs))
         return float(self.optimizer.step(self.program, inputs))
 
-    def _step_in_pieces(self, pieces: Sequence[Sequence[int]]) -> float:
-        """The same update as from the whole batch, in the memory of one piece."""
+    def _cut(self, chosen: Sequence[int]) -> list[Sequence[int]]:
+        """Parts that fit in memory, and at least one for each of a team if there is enough."""
+        parts: list[Sequence[int]] = []
+        count = self.team.size if self.team else 1
+        sizes = self.sizes[chosen].clip(1)
+        owners = (sizes.cumsum() - sizes // 2 - 1) * count // sizes.sum()
+        for owner in range(count):
+            own = [i for i, found in zip(chosen, owners) if found == owner]
+            examples = [self.examples[i] for i in own]
+            parts += [own[cut] for cut in cuts(examples, self.recipe.step_tokens)]
+        return parts
+
+    def _step_in_pieces(self, parts: Sequence[Sequence[int]]) -> float:
+        """The same update as from the whole batch, in the memory of one part."""
         rows = next(iter(self.targets.values()))
-        counts = [sum(len(rows[i]) for i in piece) for piece in pieces]
-        loss = 0.0
-        sums: dict[str, Array] = {}
-        for piece, count in zip(pieces, counts):
-            share = count / sum(counts)
-            inputs = self._inputs(piece)
-            value, gradients = _interruptibly(self.program.value_and_grad, inputs, share)
-            loss += share * float(value)
-            while gradients:
-                name, gradient = gradients.popitem()
-                sums[name] = np.add(gradient, sums.get(name, 0), out=gradient)
-        self.optimizer.apply_gradients(sums)
-        return loss
+        counts = [sum(len(rows[i]) for i in part) for part in parts]
+        whole = sum(counts) or 1
+        pieces = (Piece(self._inputs(part), count / whole) for part, count in zip(parts, counts))
+        if self.team:
+            total = self.accumulator.at_once(pieces, self.team)
+        else:
+            total = self.accumulator.in_turn(pieces, _interruptibly)
+        self.accumulator.apply(total, self.optimizer)
+        return total.loss
 
     def is_stale(self, patience: int | None) -> bool:
         """Whether the dev score has not risen for `patience` epochs."""
