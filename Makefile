@@ -6,6 +6,7 @@ PREFIX ?= /usr/local
 PYTHON ?= python3
 VENV ?= .venv
 RUN ?=
+DIST ?= dist
 
 REQUIRED := -std=c11 -Icsrc -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fvisibility=hidden -fPIC -pthread
 LIBS := -lm -pthread
@@ -21,6 +22,8 @@ SHARING := -Wl,-soname,$(SONAME) -Wl,-Bsymbolic
 endif
 JOBS := -j$(shell getconf _NPROCESSORS_ONLN)
 BIN := $(VENV)/bin
+TOOLS := $(abspath $(BUILD)-tools)/bin
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' sequenceprocessing/_version.py)
 # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
 FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
@@ -32,7 +35,7 @@ HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.
 # Released include paths, each with the header that it leads to.
 FORWARDED := Graph/Program.h:Runtime/Program.h Graph/Optimizer.h:Runtime/Optimizer.h Kernels/Method.h:Kernels/OptimizerSettings.h
 
-.PHONY: library help install example test test-c test-python sanitize sanitize-threads sanitize-python \
+.PHONY: library help install wheel example test test-c test-python sanitize sanitize-threads sanitize-python \
 	test-wide test-emulated test-install test-package demo crosscheck bench lint format clean
 
 library: $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a ## the C library, shared and static
@@ -54,13 +57,28 @@ $(BUILD)/libsequenceprocessing.a: $(OBJECTS) seal_object.sh
 	CC='$(CC)' sh seal_object.sh $(@:.a=.o) $(OBJECTS)
 	$(RM) $@ && $(AR) rcs $@ $(@:.a=.o)
 
-install: library ## the library and its headers, under DESTDIR and PREFIX
-	mkdir -p $(DESTDIR)$(PREFIX)/lib $(addprefix $(DESTDIR)$(PREFIX)/include/sequenceprocessing/,$(sort $(dir $(HEADERS))))
+install: library ## the library, its headers and its pkg-config file, under DESTDIR and PREFIX
+	mkdir -p $(DESTDIR)$(PREFIX)/lib/pkgconfig $(addprefix $(DESTDIR)$(PREFIX)/include/sequenceprocessing/,$(sort $(dir $(HEADERS))))
 	install -m 755 $(BUILD)/$(SONAME) $(DESTDIR)$(PREFIX)/lib
 	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/$(SHARED)
 	install -m 644 $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
 	for header in $(HEADERS); do cp csrc/$$header $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$$header || exit; done
 	for pair in $(FORWARDED); do echo "#include \"../$${pair#*:}\"" > $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$${pair%:*} || exit; done
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' sequenceprocessing.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/sequenceprocessing.pc
+
+$(TOOLS)/auditwheel:
+	$(PYTHON) -m venv $(dir $(TOOLS))
+	$(TOOLS)/pip install --quiet build auditwheel patchelf
+
+# The wheel is built from the sdist. Its own LDSHARED keeps out the search paths of this Python, and
+# it asks for the library in which glibc kept threads before 2.34.
+wheel: $(TOOLS)/auditwheel ## the sdist and a manylinux wheel, in DIST (Linux)
+	$(RM) -r $(BUILD)-wheel
+	SEQUENCEPROCESSING_CFLAGS='-include old_glibc.h' LDSHARED='$(CC) -shared -s' \
+		LDFLAGS='-Wl,--no-as-needed -l:libpthread.so.0' $(TOOLS)/python -m build --quiet --outdir $(BUILD)-wheel
+	PATH='$(TOOLS)':"$$PATH" auditwheel repair --plat manylinux_2_17_$(shell uname -m) --only-plat \
+		--wheel-dir $(DIST) $(BUILD)-wheel/*.whl
+	cp $(BUILD)-wheel/*.tar.gz $(DIST)
 
 $(BUILD)/own_function: examples/own_function.c $(BUILD)/libsequenceprocessing.a
 	$(CC) $(REQUIRED) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
@@ -102,8 +120,8 @@ test-install: ## `make install`, its names, its include paths, and its headers a
 	$(MAKE) $(JOBS) install PREFIX=$(abspath $(BUILD))/installed
 	CC='$(CC)' tests/installed.sh $(abspath $(BUILD))/installed
 
-test-package: $(VENV)/.built ## install from the checkout, a git URL and the sdist, and run elsewhere
-	$(BIN)/python tests/packaged.py
+test-package: wheel ## the README's examples, from that wheel and from a git URL, with and without the extras
+	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*.whl
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import sysconfig
 from pathlib import Path
 
 from cffi import FFI
@@ -51,5 +52,5 @@ ffi.set_source(
     libraries=["m"],
     extra_compile_args=FLAGS + os.environ.get("SEQUENCEPROCESSING_CFLAGS", "").split(),
     extra_link_args=["-pthread", EXPORTS],
-    py_limited_api=True,
+    py_limited_api=not sysconfig.get_config_var("Py_GIL_DISABLED"),
 )

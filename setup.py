@@ -1,4 +1,5 @@
 import os
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -21,8 +22,11 @@ class ParallelBuild(build_ext):
         super().build_extension(ext)
 
 
+# Free-threaded Python has no stable ABI, so there a wheel serves one version.
+ABI = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"py_limited_api": "cp39"}
+
 setup(
     cffi_modules=["build_ffi.py:ffi"],
     cmdclass={"build_ext": ParallelBuild},
-    options={"bdist_wheel": {"py_limited_api": "cp39"}},
+    options={"bdist_wheel": ABI},
 )

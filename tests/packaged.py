@@ -1,67 +1,121 @@
-"""Installs from the checkout, from a git URL and from the sdist alone, and runs each elsewhere."""
+"""Checks a wheel. Then runs the README's examples elsewhere, from it and from a git URL.
 
+    python tests/packaged.py WHEEL
+
+The git URL gives what is committed. The examples that download need the Hugging Face hub.
+"""
+
+import os
+import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SMOKE = """
+EXTRAS = "pretrained,onnx,dask"
+
+INSTALLED = """
 import ctypes, pathlib, sys, sequenceprocessing as sp
 package = pathlib.Path(sp.__file__).resolve().parent
 assert pathlib.Path(sys.prefix).resolve() in package.parents and (package / "py.typed").exists()
 native = ctypes.CDLL(str(next(package.glob("_native*.so"))))
 assert hasattr(native, "PyInit__native")
 assert not any(hasattr(native, name) for name in open(sys.argv[1]).read().split())
-sp.Tagger().fit([["to", "oslo"]] * 99, [["O", "B-to"]] * 99).save("model")
+sp.Tagger().fit([["to", "oslo"]] * 9, [["O", "B-to"]] * 9).save("model")
+"""
+WITHOUT_EXTRAS = """
+import sequenceprocessing as sp
+tagger = sp.Tagger.load("model")
+for extra, call in {
+    "pretrained": lambda: sp.Embedder("sentence-transformers/all-MiniLM-L6-v2"),
+    "onnx": lambda: tagger.to_onnx("model.onnx"),
+    "dask": lambda: sp.distributed.apply(tagger, "predict", None),
+}.items():
+    try:
+        call()
+    except ImportError as error:
+        assert f"pip install 'sequenceprocessing[{extra}]'" in str(error), error
+    else:
+        raise AssertionError(f"{extra} is installed")
+"""
+WITH_EXTRAS = """
+import dask.bag, onnx, sequenceprocessing as sp
+tagger = sp.Tagger.load("model")
+tagger.to_onnx("model.onnx")
+onnx.checker.check_model("model.onnx")
+labels = sp.distributed.apply(tagger, "predict", dask.bag.from_sequence([["to", "oslo"]]))
+assert labels.compute(scheduler="threads") == [["O", "B-to"]]
 """
 
-with tempfile.TemporaryDirectory() as name:
-    folder = Path(name)
 
-    def run(*command, **options):
-        return subprocess.run(command, cwd=folder, check=True, text=True, **options)
+def check_contents(wheel):
+    assert re.search(r"-cp39-abi3-.*manylinux_2_17_", wheel.name), wheel.name
+    assert wheel.stat().st_size < 2_000_000
+    folders = [ROOT, sys.base_prefix + "/lib", tempfile.gettempdir() + "/"]
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            contents = archive.read(name)
+            assert not [folder for folder in folders if os.fsencode(folder) in contents], name
+    print(f"{wheel.name} has {wheel.stat().st_size:,} bytes, and no build path")
 
-    run(sys.executable, "-m", "venv", "tools")
-    run(folder / "tools/bin/pip", "install", "--quiet", "build")
-    run(
-        folder / "tools/bin/python",
-        "-m",
-        "build",
-        "--sdist",
-        "--outdir",
-        folder,
-        ROOT,
-        stdout=subprocess.DEVNULL,
-    )
-    sources = {
-        "checkout": ROOT,
-        "git": f"git+{ROOT.as_uri()}",
-        "sdist": next(folder.glob("*.tar.gz")),
-    }
-    for kind, source in sources.items():
-        scripts = folder / kind / "bin"
-        run(sys.executable, "-m", "venv", kind)
-        run(
-            scripts / "pip",
-            "wheel",
-            "--quiet",
-            "--no-deps",
-            "--no-cache-dir",
-            "--wheel-dir",
-            kind,
-            source,
-        )
-        (wheel,) = (folder / kind).glob("*abi3*.whl")
-        assert wheel.stat().st_size < 2_000_000
-        run(scripts / "pip", "install", "--quiet", wheel)
-        run(scripts / "python", "-I", "-c", SMOKE, ROOT / "tests" / "public_c.txt")
-        tagged = run(
-            scripts / "sequenceprocessing",
-            "tag",
-            "model",
-            input="to oslo\n",
-            stdout=subprocess.PIPE,
+
+class Elsewhere:
+    """A new environment in an empty folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+
+    def run(self, program, *arguments, **options):
+        command = [self.folder / "venv" / "bin" / program, *arguments]
+        return subprocess.run(command, cwd=self.folder, check=True, text=True, **options)
+
+    def install(self, wheel, extras=""):
+        self.run("pip", "install", "--quiet", "--force-reinstall", "--no-deps", wheel)
+        self.run("pip", "install", "--quiet", f"{wheel}[{extras}]" if extras else wheel)
+
+    def from_git(self):
+        """Unoptimised, since the wheel has shown that the optimiser copes, and that is the cost."""
+        environment = {**os.environ, "SEQUENCEPROCESSING_CFLAGS": "-O0"}
+        self.run("pip", "wheel", "--quiet", "--no-deps", f"git+{ROOT.as_uri()}", env=environment)
+        return next(self.folder.glob("*.whl"))
+
+    def readme(self, fence):
+        page = (ROOT / "README.md").read_text("utf-8")
+        blocks = re.findall(rf"^```{fence}\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+        assert blocks
+        (self.folder / "examples.txt").write_text("\n".join(blocks), "utf-8")
+        self.run("python", "-I", "-m", "doctest", "-o", "ELLIPSIS", "examples.txt")
+
+    def without_extras(self, wheel):
+        self.install(wheel)
+        self.run("python", "-I", "-c", INSTALLED, ROOT / "tests" / "public_c.txt")
+        self.run("python", "-I", "-c", WITHOUT_EXTRAS)
+        tagged = self.run(
+            "sequenceprocessing", "tag", "model", input="to oslo\n", stdout=subprocess.PIPE
         )
         assert tagged.stdout == "to/O oslo/B-to\n"
-        print(f"{kind}: installs and runs; the wheel has {wheel.stat().st_size:,} bytes")
+        self.readme("pycon")
+
+    def with_extras(self, wheel):
+        self.install(wheel, EXTRAS)
+        self.run("python", "-I", "-c", WITH_EXTRAS)
+        self.readme("pycon(?: hub)?")
+
+
+def main(wheel):
+    check_contents(wheel)
+    with tempfile.TemporaryDirectory() as folder:
+        elsewhere = Elsewhere(Path(folder))
+        wheels = {"the wheel": wheel, "the git URL": elsewhere.from_git()}
+        for check in (elsewhere.without_extras, elsewhere.with_extras):
+            for source, built in wheels.items():
+                check(built)
+                print(f"from {source}, {check.__name__.replace('_', ' ')}: the examples run")
+
+
+if __name__ == "__main__":
+    (name,) = sys.argv[1:]
+    main(Path(name).resolve())
