@@ -119,6 +119,9 @@ test-emulated: ## the C tests on aarch64 and on an x86-64 without AVX (needs qem
 test-install: ## `make install`, its names, its include paths, and its headers as C++ (Linux)
 	$(MAKE) $(JOBS) install PREFIX=$(abspath $(BUILD))/installed
 	CC='$(CC)' tests/installed.sh $(abspath $(BUILD))/installed
+	$(CC) examples/own_function.c -o $(BUILD)/installed/example \
+		$$(PKG_CONFIG_PATH=$(BUILD)/installed/lib/pkgconfig pkg-config --cflags --libs 'sequenceprocessing = $(VERSION)')
+	LD_LIBRARY_PATH=$(BUILD)/installed/lib $(BUILD)/installed/example
 
 test-package: wheel ## the README's examples, from that wheel and from a git URL, with and without the extras
 	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*.whl

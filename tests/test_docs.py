@@ -10,6 +10,7 @@ import pytest
 from support import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OPTIONAL = {"shipping.md": ("onnx", "onnxruntime", "dask")}  # what a page's examples need
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -23,6 +24,8 @@ def blocks(page, language):
     "page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name
 )
 def test_python_examples(page, tmp_path, monkeypatch):
+    for module in OPTIONAL.get(page.name, ()):
+        pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     test = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {"__name__": "docs"}, page.name, None, 0
