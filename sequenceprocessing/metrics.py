@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+import math
+import operator
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ._bridge.arguments import as_choice
+from ._bridge.arguments import as_choice, as_real
 from ._text.labels import Label, as_label, as_label_set, as_labels, composed, in_order
 from ._text.schemes import SCHEMES, Scheme, Span, is_tag
 
 __all__ = ["LabelScore", "Scores", "Span", "is_bio", "score", "spans"]
 
 _Sentences = list[list[Label]]
-_Found = set[tuple[Label, Hashable]]  # labels or types of span, each with its place
+_Found = set[tuple[Label, int, Hashable]]  # labels or types of span, with a sentence and a place
 
 
 def is_bio(labels: Iterable[Label]) -> bool:
@@ -57,10 +60,13 @@ class LabelScore(NamedTuple):
     support: int  # in the gold labels
 
 
-def _label_score(right: int, predicted: int, gold: int) -> LabelScore:
-    return LabelScore(
-        right / max(predicted, 1), right / max(gold, 1), 2 * right / max(predicted + gold, 1), gold
-    )
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def _label_score(right: float, predicted: float, gold: float) -> LabelScore:
+    f1 = _share(2 * right, predicted + gold)
+    return LabelScore(_share(right, predicted), _share(right, gold), f1, round(gold))
 
 
 class _Fields(NamedTuple):
@@ -128,6 +134,7 @@ def score(
     scheme: str | None = None,
     outside: Label = None,
     multilabel: bool = False,
+    sample_weight: Iterable[float] | None = None,
 ) -> Scores:
     """Compares lists of labels, one list for each sentence.
 
@@ -135,29 +142,32 @@ def score(
     and `scheme` the second: "BIO", "IOB1", "IOE1", "IOE2", "IOBES", "BMES", "BILOU" or "plain".
     `outside` is the label of words in no span; given it, a run of a plain type such as ORG is one.
     With `multilabel`, each list is the set of a text's labels, and accuracy is of whole sets.
+    `sample_weight` says how much each sentence counts, in all but `total` and `confusion`.
     """
-    checked = as_label_set if multilabel else as_labels
-    truth = [list(map(composed, checked(labels, "gold"))) for labels in gold]
-    answers = [list(map(composed, checked(labels, "predicted"))) for labels in predicted]
+    truth = _as_sentences(gold, "gold", multilabel)
+    answers = _as_sentences(predicted, "predicted", multilabel)
+    weights = _as_weights(sample_weight, len(truth))
+    _warn_of_types(truth, answers)
     if multilabel:
-        return _score_sets(truth, answers)
+        return _score_sets(truth, answers, weights)
     if list(map(len, truth)) != list(map(len, answers)):
         raise ValueError("gold and predicted: expected the same sentences, of the same lengths")
 
     pairs = Counter(zip(itertools.chain(*truth), itertools.chain(*answers)))
     total = sum(pairs.values())
-    accuracy = sum(count for (a, b), count in pairs.items() if a == b) / max(total, 1)
+    right = (sum(map(operator.eq, a, b)) for a, b in zip(truth, answers))
+    accuracy = _share(_weighed(right, weights), _weighed(map(len, truth), weights))
     outside = _as_outside(outside)
     seen = _scheme_of(truth, answers, outside) if bio is None or bio else None
     found = _named(scheme, outside, seen)
     if bio is not None:
         found = (found or Scheme()) if bio else None
     if found is None:
-        by_label, pooled = _compare(_placed(truth), _placed(answers))
+        by_label, pooled = _compare(_placed(truth), _placed(answers), weights)
         scores = Scores(accuracy, total, None, None, None, None, by_label)
     else:
         expected = _spans_of(truth, found, strict) | _missed_strays(truth, answers, found)
-        by_label, pooled = _compare(expected, _spans_of(answers, found, strict))
+        by_label, pooled = _compare(expected, _spans_of(answers, found, strict), weights)
         rules = "strict" if strict else "conlleval"
         scores = Scores(accuracy, total, *pooled[:3], rules, by_label)
     scores.micro_f1 = pooled.f1
@@ -167,15 +177,47 @@ def score(
     return scores
 
 
-def _score_sets(truth: _Sentences, answers: _Sentences) -> Scores:
+def _as_sentences(given: Iterable[Any], name: str, multilabel: bool) -> _Sentences:
+    checked = as_label_set if multilabel else as_labels
+    try:
+        return [list(map(composed, checked(labels, name))) for labels in given]
+    except TypeError as error:
+        raise TypeError(f"{error}; give a list for each sentence, as in [labels]") from None
+
+
+def _as_weights(given: Iterable[float] | None, count: int) -> list[float]:
+    if given is None:
+        return [1] * count
+    weights = [as_real(weight, "sample_weight", 0) for weight in given]
+    if len(weights) != count:
+        raise ValueError(f"sample_weight: expected {count} weights, got {len(weights)}")
+    return weights
+
+
+def _warn_of_types(truth: _Sentences, answers: _Sentences) -> None:
+    """A table's labels are strings, even where a model's are integers."""
+    by_text = {str(label): label for label in set().union(*answers)}
+    for label in set().union(*truth):
+        if (other := by_text.get(str(label), label)) != label:
+            message = f"the gold label {label!r} does not match the predicted {other!r}"
+            warnings.warn(f"{message}; give both one type", stacklevel=3)
+            return
+
+
+def _weighed(counts: Iterable[float], weights: Sequence[float]) -> float:
+    return sum(count * weight for count, weight in zip(counts, weights))
+
+
+def _score_sets(truth: _Sentences, answers: _Sentences, weights: Sequence[float]) -> Scores:
     if len(truth) != len(answers):
         raise ValueError(f"predicted: expected {len(truth)} sets of labels, got {len(answers)}")
     by_label, pooled = _compare(
-        {(label, text) for text, labels in enumerate(truth) for label in labels},
-        {(label, text) for text, labels in enumerate(answers) for label in labels},
+        {(label, text, None) for text, labels in enumerate(truth) for label in labels},
+        {(label, text, None) for text, labels in enumerate(answers) for label in labels},
+        weights,
     )
-    right = sum(set(a) == set(b) for a, b in zip(truth, answers))
-    scores = Scores(right / max(len(truth), 1), len(truth), None, None, None, None, by_label)
+    right = _weighed((set(a) == set(b) for a, b in zip(truth, answers)), weights)
+    scores = Scores(_share(right, sum(weights)), len(truth), None, None, None, None, by_label)
     scores.micro_f1 = pooled.f1
     return scores
 
@@ -203,12 +245,16 @@ def _scheme_of(truth: _Sentences, answers: _Sentences, outside: Label) -> Scheme
 
 
 def _placed(sentences: _Sentences) -> _Found:
-    return {(label, place) for place, label in enumerate(itertools.chain(*sentences))}
+    return {
+        (label, number, place)
+        for number, labels in enumerate(sentences)
+        for place, label in enumerate(labels)
+    }
 
 
 def _spans_of(sentences: _Sentences, scheme: Scheme, strict: bool) -> _Found:
     return {
-        (span.label, (number, span))
+        (span.label, number, span)
         for number, labels in enumerate(sentences)
         for span in scheme.spans(labels, strict)
     }
@@ -216,20 +262,29 @@ def _spans_of(sentences: _Sentences, scheme: Scheme, strict: bool) -> _Found:
 
 def _missed_strays(truth: _Sentences, answers: _Sentences, scheme: Scheme) -> _Found:
     """A gold label that is no tag, and no slip for O, may be a span: it counts if it is missed."""
-    pairs = zip(itertools.chain(*truth), itertools.chain(*answers))
     return {
-        (f"({label})", place)
-        for place, (label, answer) in enumerate(pairs)
+        (f"({label})", number, place)
+        for number, sides in enumerate(zip(truth, answers))
+        for place, (label, answer) in enumerate(zip(*sides))
         if label != answer and scheme.is_stray(label) and not scheme.means_outside(label)
     }
 
 
-def _compare(gold: _Found, predicted: _Found) -> tuple[dict[Label, LabelScore], LabelScore]:
+def _compare(
+    gold: _Found, predicted: _Found, weights: Sequence[float]
+) -> tuple[dict[Label, LabelScore], LabelScore]:
     """The score of each label, and of all together."""
-    groups = (gold & predicted, predicted, gold)
-    counts = [Counter(label for label, _ in group) for group in groups]
+    sums = [_sums(group, weights) for group in (gold & predicted, predicted, gold)]
     by_label = {
-        label: _label_score(*(count[label] for count in counts))
-        for label in in_order(counts[1] + counts[2])
+        label: _label_score(*(own.get(label, 0) for own in sums))
+        for label in in_order(sums[1].keys() | sums[2].keys())
     }
-    return by_label, _label_score(*map(len, groups))
+    return by_label, _label_score(*(math.fsum(own.values()) for own in sums))
+
+
+def _sums(found: _Found, weights: Sequence[float]) -> dict[Label, float]:
+    """Summed exactly, so that the order of a set does not show."""
+    terms = defaultdict(list)
+    for label, number, _ in found:
+        terms[label].append(weights[number])
+    return {label: math.fsum(own) for label, own in terms.items()}

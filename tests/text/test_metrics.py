@@ -1,5 +1,6 @@
 import json
 import pickle
+import random
 
 import pytest
 
@@ -136,3 +137,28 @@ def test_scores_are_still_a_tuple_of_seven():
     scores = metrics.score([["a", "b"]], [["a", "a"]])
     assert len(scores) == 7 and metrics.Scores(*scores) == scores
     assert pickle.loads(pickle.dumps(scores)).confusion == {"a": {"a": 1}, "b": {"a": 1}}
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+@pytest.mark.parametrize("labels", [["O", "B-X", "I-X", "B-Y"], ["a", "b", "c"]])
+def test_a_weight_counts_as_copies(labels, multilabel):
+    rng = random.Random(0)
+    gold = [rng.choices(labels, k=length % 5) for length in range(30)]
+    predicted = [rng.choices(labels, k=len(own)) for own in gold]
+    weights = rng.choices(range(4), k=30)
+    copies = [
+        [own for own, weight in zip(side, weights) for _ in range(weight)]
+        for side in (gold, predicted)
+    ]
+    expected = metrics.score(*copies, multilabel=multilabel)
+    found = metrics.score(gold, predicted, multilabel=multilabel, sample_weight=weights)
+    assert found._replace(total=0) == expected._replace(total=0)
+    with pytest.raises(ValueError, match="expected 30 weights, got 1"):
+        metrics.score(gold, predicted, sample_weight=[1])
+
+
+def test_labels_in_another_form_are_pointed_out():
+    with pytest.warns(UserWarning, match="'1' does not match the predicted 1"):
+        metrics.score([["1"]], [[1]])
+    with pytest.raises(TypeError, match="a list for each sentence"):
+        metrics.score([1, 0], [1, 0])
