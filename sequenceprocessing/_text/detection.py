@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from .contents import are_tags, are_texts
 from .formats import columns, conllu, fasttext, table
 from .layout import Request
 from .lines import Line, is_tabbed, split_fields, split_words
-from .roles import Row, are_tags, are_texts, named_header
+from .roles import Row, named_header
 from .sentences import MAX_LINE
 
 SAMPLE_LINES = 250
 _MOST_BLANK_LINES = 10_000
 _TAG = re.compile(r"O|[BIESMLU][-_].+")
 _LABEL = re.compile(_TAG.pattern + r"|[A-Z][A-Z0-9_$+|-]*")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"([^"\\]|\\.)*"\s*:')
-_JSON_KEY = re.compile(r'\s*(\{$|"([^"\\]|\\.)*"\s*:)')
+_STRING = r'"([^"\\]|\\.)*"'
+_JSON = re.compile(rf"\s*(\[\s*)?\{{\s*{_STRING}\s*:|\[{_STRING},.*\]$")
+_JSON_KEY = re.compile(rf"\s*(\{{$|{_STRING}\s*:)")
+_LABEL_IN_CELL = re.compile(r"__label__[^\s,;]+[,;]")
 
 
 def take_sample(lines: Iterator[Line], request: Request) -> list[Line]:
@@ -48,9 +51,10 @@ def detect(sample: Sequence[Line], request: Request) -> str:
         return "starlang"
     if _is_json(texts):
         return "jsonl"
-    if 2 * sum(bool(fasttext.LABEL.search(text)) for text in texts) >= len(texts):
+    if _is_fasttext(texts, sample, request):
         return "fasttext"
-    if _is_conllu(texts):
+    titles = conllu.titles(sample)
+    if _is_conllu(texts[len(titles) :]):
         return "conllu"
     if _is_table(sample, request):
         return "csv"
@@ -62,6 +66,16 @@ def _is_json(texts: Sequence[str]) -> bool:
     if texts[0].strip() in ("[", "{") and len(texts) > 1 and _JSON_KEY.match(texts[1]):
         return True
     return bool(_JSON.match(texts[0])) or 2 * sum(bool(_JSON.match(t)) for t in texts) >= len(texts)
+
+
+def _is_fasttext(texts: Sequence[str], sample: Sequence[Line], request: Request) -> bool:
+    """Its labels are also met in the cells of tables."""
+    if 2 * sum(bool(fasttext.LABEL.search(text)) for text in texts) < len(texts):
+        return False
+    if fasttext.LABEL.search(texts[0]):
+        return not (all(map(_LABEL_IN_CELL.match, texts)) and _is_table(sample, request))
+    grid = table.likeliest(sample, request)
+    return not (grid.is_named and grid.width > 1)
 
 
 def _is_conllu(texts: Sequence[str]) -> bool:
@@ -101,7 +115,7 @@ def _is_table(sample: Sequence[Line], request: Request) -> bool:
             return False
         if table.holds_words(grid, found):
             numbered = found.sentence_column() is not None
-            return numbered and (grid.is_named or not grid.in_paragraphs)
+            return numbered and (grid.is_named or grid.paragraphs == 1)
         # One line of a few words and a label in capitals may as well be one word.
         lone = len(grid.rows) == 1 and not grid.header and _LABEL.fullmatch(grid.rows[0][-1])
         return not lone
@@ -165,7 +179,7 @@ def _are_columns(sample: Sequence[Line], request: Request) -> bool:
         regular and width > 1 and named_header(rows, request, least=2) is not None,
         2 * sum(is_tabbed(row.line.text) for row in rows) >= len(rows) > 0,
         _have_labels(rows, request),
-        regular and plausible and columns.in_paragraphs(sample),
+        regular and plausible and columns.count_paragraphs(sample) > 1,
     )
     if any(signs):
         return True

@@ -45,7 +45,13 @@ def as_label_set(items: Any, name: str) -> list[Label]:
     """Each label once: those of a list in its order, and those of a set sorted."""
     if isinstance(items, Set):
         return in_order(as_labels(list(items), name))
-    return list(dict.fromkeys(as_labels(items, name)))
+    given = as_labels(items, name)
+    labels = list(dict.fromkeys(given))
+    if len(labels) < len(given) and set(labels) <= {0, 1}:
+        raise ValueError(
+            f"{name}: expected a list of labels, got a row of indicators, {given!r:.40}"
+        )
+    return labels
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:

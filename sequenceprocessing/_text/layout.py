@@ -54,6 +54,7 @@ class Layout(NamedTuple):
     key: str | None = None  # within a CoNLL-U field
     spans: bool = False  # whether the labels are spans of characters
     sentences: int | None = None  # a column that changes where a sentence starts
+    documents: tuple[int, ...] = ()  # those before it, within which its numbers may start again
     positions: int | None = None  # a column that counts the words of each sentence
     remembered: Column | None = None  # what a model is to remember of the labels' column
 

@@ -67,8 +67,8 @@ def read_lines(
             content = raw.rstrip("\r\n").lstrip("\ufeff")
             stripped = content.rstrip(BLANKS)
             line = Line(source, number, stripped, content[len(stripped) :])
-            if found := _NOT_TEXT.search(raw):
-                if found[0] == "\0":
+            if _NOT_TEXT.search(raw):
+                if "\0" in raw:
                     raise line.error("a zero byte, so this is not text")
                 raise line.error(f"not valid {encoding}; give {option('encoding')}, such as cp1252")
             if len(content) > longest:

@@ -92,7 +92,7 @@ def read_whole(stream: Any, source: str, request: Request) -> Corpus:
     _make_sets(sentences, layout)
 
     scheme = Scheme.of_sentences(sentence.labels or () for sentence in sentences)
-    for line, doubt in review.doubts(sentences, scheme)[:_MOST_WARNINGS]:
+    for line, doubt in review.doubts(sentences, layout, scheme)[:_MOST_WARNINGS]:
         warnings.warn(f"{source}: line {line}: {doubt}", stacklevel=3)
     description = f"{layout}; {scheme.name} tags" if scheme else str(layout)
     return Corpus(sentences, source, layout.format, column=layout.remembered, layout=description)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,10 +11,12 @@ from typing import Optional
 
 from .formats.blocks import Block
 from .labels import Label
+from .layout import Layout, option
 from .schemes import Scheme, is_tag
 from .sentences import Sentence
 
 Doubt = tuple[Optional[int], str]  # a line, and what is odd there
+_LONG = 400  # words
 
 
 class Review:
@@ -35,8 +38,15 @@ class Review:
         if block.doubt:
             self._doubts.setdefault(block.doubt, sentence.line)
 
-    def doubts(self, sentences: Sequence[Sentence], scheme: Scheme | None) -> list[Doubt]:
+    def doubts(
+        self, sentences: Sequence[Sentence], layout: Layout, scheme: Scheme | None
+    ) -> list[Doubt]:
         found = [(line, doubt) for doubt, line in self._doubts.items()]
+        if layout.format == "columns" and len(sentences) == 1 and len(sentences[0]) > _LONG:
+            found.append((sentences[0].line, "no blank line ends a sentence, so the file is one"))
+        if layout.format == "csv":
+            found += _margins(sentences, layout)
+            found += _joined(self._text_labels)
         found += _misspelt(map(_of_text, sentences), self._text_labels)
         if scheme is not None:
             found += [
@@ -53,6 +63,29 @@ def _of_text(sentence: Sentence) -> list[Label]:
     if sentence.label is None:
         return []
     return sentence.label if isinstance(sentence.label, list) else [sentence.label]
+
+
+def _margins(sentences: Sequence[Sentence], layout: Layout) -> Iterator[Doubt]:
+    """Rows at the top and the bottom whose labels come once, where every other comes again."""
+    top = 0 if layout.header else 2
+    counts = Counter(sentence.label for sentence in sentences)
+    inner = {sentence.label for sentence in sentences[top:-1]}
+    if len(sentences) < 10 or any(counts[label] < 3 for label in inner):
+        return
+    header = f"a title or a header? See {option('header')}"
+    for rows, guess in ((sentences[:top], header), (sentences[-1:], "a total or a note?")):
+        for row in rows:
+            if row.label is not None and counts[row.label] == 1:
+                yield row.line, f"no other row has the label {row.label!r}; is this {guess}"
+
+
+def _joined(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
+    """The first label that is made of other labels."""
+    for label, line in lines.items():
+        parts = re.split(r" *[,;|] *", label)
+        if len(parts) > 1 and any(part in lines for part in parts):
+            yield line, f"{label!r} is taken as one label; for several, write lists in JSON Lines"
+            return
 
 
 def _misspelt(

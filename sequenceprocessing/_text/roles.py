@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from .contents import (
+    are_aligned,
+    are_lists,
+    are_prose,
+    are_runs_of_tags,
+    are_tags,
+    are_texts,
+    count_runs,
+    counts_up,
+    have_digits,
+    is_number,
+)
 from .labels import composed
 from .layout import Column, Layout, Request, option
 from .lines import Line
-from .schemes import Scheme, is_tag
+from .schemes import is_tag
 
 # For each argument, groups of usual names. An earlier group wins; two names of one are ambiguous.
 _USUAL = {
@@ -29,6 +41,7 @@ _USUAL = {
         "label labels",
         "tag tags ner nertag nertags netag bio iob entity class category target intent sentiment",
         "pos upos postag postags topic polarity rating labeltext labelname",
+        "labelid labelidx labelindex classid classidx classindex categoryid intentid",
     ),
 }
 _RANKS = {
@@ -36,13 +49,13 @@ _RANKS = {
     for role, groups in _USUAL.items()
 }
 _ANY_NAME = {"id", "index", "idx", "lemma", "chunk", "xpos"}.union(*_RANKS.values())
+_OF_WORDS = {"tag", "ner", "nertag", "netag", "iob", "pos", "upos", "xpos", "postag", "lemma"}
 _HOLDS = {
     "text_column": "texts",
     "word_column": "words",
     "sentence_column": "sentence numbers",
     "column": "labels",
 }
-_NUMBER = re.compile(r"[-+]?[0-9]+([-.,][0-9]+)?")
 LEADING_ROWS = 10  # among which a header is looked for
 
 
@@ -57,41 +70,6 @@ def _plain(name: str) -> str:
 
 def names_labels(name: str) -> bool:
     return _plain(name) in _RANKS["column"]
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def are_tags(values: Sequence[str]) -> bool:
-    """Whether nearly all are O or such as B-LOC."""
-    if set(values) == {"O"}:
-        return True
-    scheme = Scheme.of_sentences([values])
-    return scheme is not None and sum(map(scheme.is_stray, values)) <= len(values) / 5
-
-
-def are_texts(values: Sequence[str]) -> bool:
-    """Whether most hold several words, or are long runs of a script that has no spaces."""
-    several = sum(" " in v or (len(v) > 7 and min(v) > "\u0e00") for v in values)
-    return 2 * several > len(values)
-
-
-def counts_up(values: Sequence[str]) -> bool:
-    """Whether these number rows, or the words of each sentence."""
-    if len(values) < 2 or not all(value.isdecimal() and len(value) < 19 for value in values):
-        return False
-    numbers = list(map(int, values))
-    steps = [b - a for a, b in zip(numbers, numbers[1:])]
-    restarts = sum(step != 1 and b <= 1 for step, b in zip(steps, numbers[1:]))
-    return steps.count(1) > restarts and steps.count(1) + restarts >= 0.9 * len(steps)
-
-
-def numbers_sentences(values: Sequence[str]) -> bool:
-    """Whether these have digits and come in runs, to none of which they return."""
-    runs = [value for value, _ in itertools.groupby(filter(None, values))]
-    numbered = all(re.search("[0-9]", value) for value in runs)
-    return numbered and 0 < len(runs) == len(set(runs)) < len(values)
 
 
 def named_header(rows: Sequence[Row], request: Request, least: int) -> int | None:
@@ -119,11 +97,20 @@ def named_header(rows: Sequence[Row], request: Request, least: int) -> int | Non
 
 
 class Columns:
-    """The columns of a sample, with their names if it has a header."""
+    """The columns of a sample, with their names if it has a header.
+
+    `paragraphs` is how many parts the blank lines cut it into.
+    """
 
     def __init__(
-        self, place: Line, names: Sequence[str], rows: Sequence[Sequence[str]], request: Request
+        self,
+        place: Line,
+        names: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        request: Request,
+        paragraphs: int = 1,
     ) -> None:
+        self.paragraphs = paragraphs
         self.place = place
         self.names = [name.strip() for name in names]
         self.request = request
@@ -203,38 +190,53 @@ class Columns:
         if (named := self.named("sentence_column", self.others(*taken))) is not None:
             return named
         leading = self.others(*taken)[: self.width - 2 + sum(at is not None for at in taken)]
-        leading = list(itertools.takewhile(self._has_digits, leading))
-        found = [at for at in leading if numbers_sentences(self.values[at])]
+        found = list(itertools.takewhile(lambda at: have_digits(self.values[at]), leading))
+        runs = {at: count_runs(self.values[at]) for at in self.others(*taken)}
+        if self.paragraphs == 1:  # any column may serve, once another is plainly the labels
+            labels = [at for at in range(self.width) if at == taken[1] or self._holds_labels(at)]
+            long = range(3, len(self.values[0]) // 3 + 1)
+            found += [at for at in runs if labels and at not in labels and runs[at] in long]
         # Of documents and their sentences, the sentences are more.
-        return max(found, key=lambda at: len(set(self.values[at])), default=None)
+        found = [at for at in found if runs[at] >= self.paragraphs]
+        return max(found, key=runs.__getitem__, default=None)
 
-    def _has_digits(self, column: int) -> bool:
-        return all(re.search("[0-9]", value) for value in self.filled(column))
+    def _holds_labels(self, column: int) -> bool:
+        is_named = bool(self.names) and names_labels(self.names[column])
+        return is_named or are_tags(self.values[column])
 
-    def holds_texts(self, in_paragraphs: bool) -> bool:
+    def _has_name(self, names: Container[str]) -> bool:
+        return any(_plain(name) in names for name in self.names)
+
+    def are_named_for_words(self) -> bool:
+        return self._has_name(_RANKS["word_column"]) or self._has_name(_OF_WORDS)
+
+    def holds_texts(self) -> bool:
         """Whether a row is a text, and not a word."""
         request = self.request
         if request.text_column is not None:
             return True
         if request.word_column is not None or request.sentence_column is not None:
             return False
-        every = self.others()
-        if any(are_tags(self.values[at]) for at in every):
-            return False
-        long = [at for at in every if are_texts(self.filled(at))]
-        if any(_plain(name) in _RANKS["word_column"] for name in self.names):
+        has_words = self._has_name(_RANKS["word_column"])
+        in_paragraphs = self.paragraphs > 1
+        long = [at for at in self.others() if are_texts(self.filled(at))]
+        if any(map(are_tags, self.values)):  # as the classes B-movie and E-book are, too
+            is_named = any(_plain(self.names[at]) == "text" for at in long if self.names)
+            has_texts = is_named or any(map(are_prose, self.values))
+            return has_texts and not has_words and not in_paragraphs
+        if has_words:
             return any(len(set(self.values[at])) > 0.9 * len(self.values[at]) for at in long)
         if in_paragraphs and (not long or (self.width > 2 and self._begins_with_words(long))):
             return False
-        return bool(long) or any(_plain(name) in _RANKS["text_column"] for name in self.names)
+        return bool(long) or self._has_name(_RANKS["text_column"])
 
     def _begins_with_words(self, long: Sequence[int]) -> bool:
         first = self.values[0]
-        return 0 not in long and not self._has_digits(0) and 3 * len(set(first)) > len(first)
+        return 0 not in long and not have_digits(first) and 3 * len(set(first)) > len(first)
 
     def of_words(self, layout: Layout) -> Layout:
         """Completes a layout in which a row is a word."""
-        sentences = self.sentence_column() if layout.format == "csv" else None
+        sentences = self.sentence_column()
         labels = self.chosen("column")
         words = self.chosen("word_column")
         if words is None:
@@ -247,8 +249,13 @@ class Columns:
             labels = self._word_labels(rest)
         if labels == words:
             raise self.place.error(f"column {labels} cannot hold both the words and the labels")
+        self.refuse_several(words, labels)
+        leading = [at for at in self.others(labels) if at < min(sentences or 0, words)]
+        documents = tuple(at for at in leading if count_runs(self.values[at]))
         restarting = [at for at in counting if at < words and at not in (labels, sentences)]
-        layout = layout._replace(words=words, labels=labels, sentences=sentences)
+        layout = layout._replace(
+            words=words, labels=labels, sentences=sentences, documents=documents
+        )
         return self._remembering(layout._replace(positions=restarting[-1] if restarting else None))
 
     def _word_column(self, candidates: list[int], labels: int | None) -> int:
@@ -258,7 +265,7 @@ class Columns:
             values = self.values[at]
             if len(candidates) + (labels is not None) == 2:
                 return counts_up(values) and not are_tags(self.values[-1])
-            return all(map(is_number, values)) or numbers_sentences(values)
+            return all(map(is_number, values)) or (have_digits(values) and count_runs(values) > 0)
 
         found = [at for at in candidates if not is_numbering(at)]
         if len(found) > 1 and are_tags(self.values[found[0]]):
@@ -272,34 +279,43 @@ class Columns:
                 raise self.ambiguous("word_column", found)
         return found[0]
 
-    def _word_labels(self, rest: list[int]) -> int | None:
+    def _known_labels(self, rest: list[int]) -> int | None:
         found = self.remembered(rest)
-        if found is None:
-            found = self.named("column", rest)
+        return self.named("column", rest) if found is None else found
+
+    def _word_labels(self, rest: list[int]) -> int | None:
+        found = self._known_labels(rest)
         return rest[-1] if found is None and rest else found
 
     def of_texts(self, layout: Layout) -> Layout:
         """Completes a layout in which a row is a text."""
         labels = self.chosen("column")
         text = self.chosen("text_column")
-        if not self.request.tagging:
-            self._refuse_tags_in_a_cell(self.others(text) if labels is None else [labels])
+        tags = [at for at in self.others(text) if are_runs_of_tags(self.filled(at))]
         if text is None:
-            text = self._text_column(self.others(labels))
+            text = self._text_column(self.others(labels, *tags) or self.others(labels))
         if labels is None:
-            labels = self._text_labels(self.others(text))
+            labels = self._text_labels(self.others(text), tags)
         if labels == text:
             raise self.place.error(f"column {labels} cannot hold both the texts and the labels")
+        self.refuse_several(text, labels)
         return self._remembering(layout._replace(text=text, labels=labels))
 
-    def _refuse_tags_in_a_cell(self, columns: Sequence[int]) -> None:
-        for at in columns:
-            cells = [re.findall(r"[^\s,'\"\[\]]+", value) for value in self.filled(at)]
-            if any(len(cell) > 1 for cell in cells) and are_tags(list(itertools.chain(*cells))):
-                raise self.place.error(
-                    f"column {self.listing([at])} has a tag for each word in one cell; "
-                    'write a word a row, or JSON Lines with "tokens" and "tags"'
-                )
+    def refuse_several(self, content: int, labels: int | None) -> None:
+        """Refuses cells that hold several labels, each of which would be taken for one class."""
+        if labels is None or self.request.tagging:
+            return
+        cells = self.filled(labels)
+        if are_runs_of_tags(cells) or are_aligned(self.values[content], self.values[labels]):
+            cause = (
+                "a tag for each word in one cell; "
+                'write a word a row, or JSON Lines with "tokens" and "tags"'
+            )
+        elif are_lists(cells):
+            cause = "lists written as text; write JSON Lines, as pandas' to_json does"
+        else:
+            return
+        raise self.place.error(f"column {self.listing([labels])} has {cause}")
 
     def _text_column(self, candidates: list[int]) -> int:
         wordy = [at for at in candidates if not all(map(is_number, self.filled(at) or ["?"]))]
@@ -322,10 +338,11 @@ class Columns:
         values = self.filled(column)
         return len(set(values)) <= 0.75 * len(values)
 
-    def _text_labels(self, rest: list[int]) -> int | None:
-        for find in (self.remembered, lambda among: self.named("column", among)):
-            if (found := find(rest)) is not None:
-                return found
+    def _text_labels(self, rest: list[int], tags: list[int]) -> int | None:
+        if (found := self._known_labels(rest)) is not None:
+            return found
+        if tags:
+            return tags[0]
 
         def is_identifier(at: int) -> bool:
             values = self.filled(at)

@@ -72,11 +72,17 @@ def written(text, answer, **request):
         "Sentence #,Word,POS,Tag\nSentence: 1,to,TO,O\n,Oslo,NN,B-LOC\n"
         "Sentence: 2,go,V,O\n,home,NN,O",
         ",id,word,label\n0,7,to,O\n1,7,Oslo,B-LOC\n2,8,go,O\n3,8,home,O\n",
+        "1 to O\n1 Oslo B-LOC\n2 go O\n2 home O\n",
+        "sentence_id word tag\n1 to O\n1 Oslo B-LOC\n2 go O\n2 home O\n",
+        "doc,sentence,word,tag\na,0,to,O\na,0,Oslo,B-LOC\nb,0,go,O\nb,0,home,O\n",
+        "doc,word,tag\n7,to,O\n7,Oslo,B-LOC\n\n7,go,O\n7,home,O\n",
         "word,tag\nto,O\nOslo,B-LOC\n,\ngo,O\nhome,O\n",
         "to,O\nOslo,B-LOC\n\ngo,O\nhome,O\n",
         '{"tokens": ["to", "Oslo"], "pos_tags": [1, 2], "ner_tags": ["O", "B-LOC"]}\n'
         '{"tokens": ["go", "home"], "pos_tags": [1, 2], "ner_tags": ["O", "O"]}\n',
         '{"text": "to Oslo", "label": [[3, 7, "LOC"]]}\n\n{"text": "go home", "label": []}',
+        '{"text": "to Oslo", "tokens": ["to", "Oslo"], "spans": [[3, 7, "LOC"]]}\n'
+        '{"text": "go home", "tokens": ["go", "home"], "spans": []}',
         '{"text": "to Oslo", "tokens": [{"id": 0}], '
         '"spans": [{"start": 3, "end": 7, "label": "LOC"}]}\n'
         '{"text": "go home"}\n{"text": "go", "spans": [[0, 2, "LOC"]], "answer": "reject"}',
@@ -99,6 +105,11 @@ def test_words_however_they_are_laid_out(text, read):
         ('"text"|"label"\n', '"{t}"|"{l}"'),
         ("text|stars|label\n", "{t}|5|{l}"),
         ("id|Kommentar|Urteil\n", "{i}|{t}|{l}"),
+        ("0|1\n", "{t}|{l}"),
+        ("|0|1\n", "{i}|{t}|{l}"),
+        ("Class Index|Description\n", "{l}|{t}"),
+        ("text|blood|label\n", "{t}|O|{l}"),
+        ("text|intent|slots\n", "{t}|{l}|O B-x"),
         ("", "{t}|{l}"),
         ("", "{l}|{t}"),
         ("", "{i}|{l}|{t}"),
@@ -116,6 +127,72 @@ def test_a_header_with_names_of_its_own(read):
     assert len(read("Kommentar;Urteil\n" + rows)) == 6
     assert len(read("Kommentar;Urteil\n" + rows, header=False, format="csv")) == 7
     assert read("Was er sagt;Wie\n" + rows, header=True).column == "Wie"
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize(
+    ("top", "row"), [("", "{w}|{t}|{n}"), ("word|tag|doc\n", "{w}|{t}|{n}"), ("", "{n}|{w}|{t}")]
+)
+@pytest.mark.parametrize("names", ["123", "abc"])
+def test_sentences_are_told_apart_by_any_column(top, row, names, delimiter, read):
+    sentence = S(["go", "to", "Oslo"], ["O", "O", "B-LOC"])
+    pairs = list(zip(sentence.words, sentence.labels))
+    rows = [row.format(w=word, t=tag, n=name) + "\n" for name in names for word, tag in pairs]
+    assert read((top + "".join(rows)).replace("|", delimiter)) == [sentence] * 3
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize(
+    ("top", "rows"),
+    [
+        ("url|label", [("http://a.com", "good"), ("http://b.com", "bad")]),
+        ("sequence|class", [("ACGT", "0"), ("TTGA", "1")]),
+        ("text|label", [("a film to miss", "B-movie"), ("a book to load", "E-book")]),
+        ("label|text", [("good room", "__label__a"), ("bad food", "__label__b")]),
+    ],
+)
+def test_texts_that_look_like_something_else(top, rows, delimiter, read):
+    lines = ["|".join(row[::-1] if top.startswith("label") else row) for row in rows]
+    found = read("\n".join([top, *lines]).replace("|", delimiter))
+    assert [(s.text, s.label) for s in found] == rows
+
+
+def test_what_is_above_the_data(read):
+    rows = "".join(f"{text} here,{label}\n" for text, label in REVIEWS * 2)
+    assert read("Reviews, May\n\nKommentar,Urteil\n" + rows) == read(rows)
+    assert read("| text | label |\n|---|:--|\n| a b | x |\n".replace(":--", ":---"))[0].label == "x"
+    assert read("My treebank\n" + TREE) == read(TREE)
+
+
+def test_json_labels_that_do_not_count(read):
+    found = read(
+        '{"text": "a", "label": "x", "entities": [], "answer": "accept"}\n'
+        '{"text": "b", "label": "x", "entities": [], "answer": "reject"}'
+    )
+    assert found == [S(["a"], label="x")]
+
+
+ROWS = "".join(f"{text},{label}\n" for text, label in REVIEWS * 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("What did you think?,How was the stay?\n" + ROWS, "line 1: .*a title or a header"),
+        ("text,label\n" + ROWS + "Total,12\n", "line 14: .*a total"),
+        ('text,label\na b,x\nc d,"x, y"\n', "line 3: 'x, y' is taken as one label"),
+        ("to O\nOslo B-LOC\n" * 250, "no blank line ends a sentence"),
+    ],
+)
+def test_what_may_be_misread_is_warned_of(text, doubt, read):
+    with pytest.warns(UserWarning, match=doubt):
+        read(text)
+
+
+def test_the_limit_of_the_csv_module_is_never_lowered(read):
+    before = csv.field_size_limit(10**9)
+    read('text,label\n"a b",x\n')
+    assert csv.field_size_limit(before) == 10**9
 
 
 def test_the_layout_is_shown_and_the_column_kept(read):
@@ -213,6 +290,13 @@ def test_one_column_of_texts(read):
     ]
 
 
+def test_one_column_keeps_its_empty_texts_and_is_written_with_commas():
+    stream = io.BufferedReader(io.BytesIO(b'text\ngood, clean\n""\n'))
+    blocks = read_blocks(stream, "new.csv", Request(tagging=True))[1]
+    rows = list(csv.reader(line for block in blocks for line in block.write("x")))
+    assert rows == [["text", "label"], ["good, clean", "x"], ["", "x"]]
+
+
 def test_encoding(read):
     data = "text;label\ncafé noir;bon\n".encode("cp1252")
     assert read(data, encoding="cp1252")[0].text == "café noir"
@@ -250,6 +334,12 @@ def test_a_label_that_is_spelt_otherwise_is_named(label, read):
         ("sent,word,tag\n1,a,O\n1,b,\n", {}, "line 3: the cell in 'tag' is empty"),
         ("word,tag\n" + "a,O\nb,B-X\n" * 200, {}, "where a sentence ends.*sentence_column="),
         ("to Oslo\tO B-LOC\ngo home\tO O\n", {}, "a tag for each word in one cell"),
+        ("text,tags\na,X\na b,X Y\na b c,X Y Z\n", {}, "a tag for each word in one cell"),
+        ('{"tokens": ["a", "b"], "tags": "O B-X"}', {}, "a tag for each word in one cell"),
+        ("text,labels\na b,['x']\nc d,[]\n", {}, "'labels' .*lists written as text"),
+        ("tokens,ner_tags\n\"['a', 'b']\",\"[0, 1]\"\n", {}, "lists written as text"),
+        ('{"text": "a b", "labels": [0, 1, 1]}', {}, "line 1: .*a row of indicators"),
+        ('["a b", {"entities": []}]\n' * 2, {}, "line 1: .*got an array"),
         ("".join(f"doc\tw{i}\tNN\tO\n" for i in range(30)), {}, "words: .*word_column="),
         ('[{"text": "a"},\n{"text": "b"}]', {}, "line 1: expected a whole JSON object"),
         ('{"text": "a"}\n{"txt": "b"}', {}, "line 2: expected a string as 'text'"),

@@ -83,11 +83,14 @@ def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line] | Line]:
         yield run
 
 
-def restarts(before: Row, row: Row, layout: Layout) -> bool:
-    """Whether the count of words starts again, as it does in a file with no blank lines."""
+def starts_sentence(rows: Sequence[Row], row: Row, layout: Layout) -> bool:
+    """Whether `row` is of another sentence than `rows`, by its numbers. A blank one goes on."""
+    for at in () if layout.sentences is None else (layout.sentences, *layout.documents):
+        if row.cells[at].strip() not in ("", rows[0].cells[at].strip()):
+            return True
     if layout.positions is None:
         return False
-    earlier = before.cells[layout.positions].strip()
+    earlier = rows[-1].cells[layout.positions].strip()
     later = row.cells[layout.positions].strip()
     return later in ("0", "1") and earlier.isdecimal() and (earlier, later) != ("0", "1")
 

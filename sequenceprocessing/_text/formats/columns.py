@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..contents import are_tags
 from ..layout import Layout, Request, option
 from ..lines import Line, is_tabbed, split_fields
-from ..roles import LEADING_ROWS, Columns, Row, are_tags, named_header
+from ..roles import LEADING_ROWS, Columns, Row, named_header
 from ..schemes import is_tag
 from .blocks import (
     Block,
@@ -20,7 +21,7 @@ from .blocks import (
     for_each_word,
     make_sentence,
     new_name,
-    restarts,
+    starts_sentence,
 )
 
 _DOCUMENT_START = re.compile(r'[ \t]*"?-DOCSTART-"?([ \t]|$)')
@@ -48,9 +49,10 @@ def usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 1
 
 
-def in_paragraphs(sample: Sequence[Line]) -> bool:
+def count_paragraphs(sample: Sequence[Line]) -> int:
+    """Double spacing makes none."""
     runs = [len(list(run)) for gap, run in itertools.groupby(sample, is_separator) if not gap]
-    return len(runs) > 1 and max(runs) > 1
+    return len(runs) if max(runs, default=0) > 1 else 1
 
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
@@ -76,7 +78,8 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     fitting = [row.cells for row in data if len(row.cells) == layout.width]
     if not fitting and not names:
         fitting = [["?"] * layout.width]  # `read` names the first line that is broken
-    return Columns(rows[titles].line, names, fitting, request).of_words(layout)
+    columns = Columns(rows[titles].line, names, fitting, request, count_paragraphs(sample))
+    return columns.of_words(layout)
 
 
 def _width(rows: Sequence[Row]) -> int:
@@ -171,7 +174,7 @@ def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
             aside = between(line.text)
         else:
             _check(line, cells, layout)
-        if rows and (aside or restarts(rows[-1], Row(line, cells), layout)):
+        if rows and (aside or starts_sentence(rows, Row(line, cells), layout)):
             yield _block(rows, layout)
             rows = []
         if aside:

@@ -9,6 +9,7 @@ from typing import Any
 from ..._bridge.arguments import as_choice, as_integer
 from ..layout import Column, Layout, Request, option
 from ..lines import Line
+from ..roles import LEADING_ROWS
 from .blocks import Block, as_cell, between, make_sentence, paragraphs
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -20,7 +21,9 @@ _LABEL = re.compile(r"# *label *=")
 
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
-    layout = _columns(sample)
+    skipped = titles(sample)
+    layout = _columns([line for line in sample if line.number not in skipped])
+    layout = layout._replace(titles=skipped)
     if request.text_column is not None or request.sentence_column is not None:
         raise sample[0].error(f"CoNLL-U takes only {option('column')} and {option('word_column')}")
     word_column = "form" if request.word_column is None else request.word_column
@@ -41,6 +44,18 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
         )
     remembered = f"{name}:{key}" if key else name or labels
     return layout._replace(labels=labels, key=key, remembered=remembered)
+
+
+def titles(sample: Sequence[Line]) -> tuple[int, ...]:
+    """The lines with no tab above the first word, if they are no comments and it is whole."""
+    above: list[int] = []
+    for line in sample:
+        if "\t" in line.text and not line.text.startswith("#"):
+            is_whole = line.text.startswith("1") and line.text.count("\t") == len(COLUMNS) - 1
+            return tuple(above) if is_whole and len(above) < LEADING_ROWS else ()
+        if line.text and not line.text.startswith(("#", "1 ")):
+            above.append(line.number)
+    return ()
 
 
 def _columns(sample: Sequence[Line]) -> Layout:
@@ -94,6 +109,8 @@ def _word_rows(paragraph: Sequence[Line], layout: Layout) -> dict[int, list[str]
     rows: dict[int, list[str]] = {}
     for line in paragraph:
         row = line.text.split("\t")
+        if line.number in layout.titles:
+            continue
         if line.text.startswith("#") and (ids == 0 or len(row) != layout.width or len(row) == 1):
             continue
         if len(row) != layout.width or not all(row):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..layout import Layout, Request, option
 from ..lines import Line
-from ..roles import Columns
+from ..roles import Columns, names_labels
 from ..sentences import CorpusError, Sentence
 from .blocks import SPLITTER, Block, as_json, between, entity_records, make_sentence, new_name
 
@@ -61,13 +61,20 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     if labels is None:
         labels = columns.remembered(columns.others(words))
     spans = holding(_is_span) + [at for at, own in enumerate(values) if not own]
-    if labels is None and words is None:
-        labels = columns.only("column", [at for at in spans if names[at].lower() in _SPAN_KEYS])
-    if words is not None:
-        if labels is None:
-            labels = columns.named("column", columns.others(words))
+    if labels is None and words is not None:
+        labels = columns.named("column", columns.others(words))
         if labels is None:
             labels = columns.only("column", [at for at in holding(_is_tag) if at != words])
+    if labels is None and (words is None or ("text" in names and not request.tagging)):
+        keys = [at for at in spans if names[at].lower() in _SPAN_KEYS]
+        if words is not None or any(names_labels(names[at]) for at in columns.others(*keys)):
+            keys = [at for at in keys if values[at]]  # an empty list gives way
+        labels = columns.only("column", keys)
+    if labels in holding(_is_span) and request.word_column is None:
+        words = None  # offsets are into the text
+    if words is not None:
+        if labels not in holding(_is_tag):
+            columns.refuse_several(words, labels)
         layout = layout._replace(words=words, labels=labels)
     else:
         settled = request._replace(column=labels)
@@ -99,9 +106,16 @@ def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
     return (_block(line, layout) if line.text else between("") for line in lines)
 
 
+def _is_rejected(record: _Record, layout: Layout) -> bool:
+    """Whether Prodigy's annotator turned these labels down."""
+    if layout.labels is None or layout.names[layout.labels] == "answer":
+        return False
+    return record.get("answer") in ("reject", "ignore")
+
+
 def _block(line: Line, layout: Layout) -> Block:
     record = _parse(line)
-    if layout.spans and record.get("answer") in ("reject", "ignore"):  # Prodigy's verdict on them
+    if _is_rejected(record, layout):
         return between(line.text)
 
     def write(answer: Any) -> list[str]:

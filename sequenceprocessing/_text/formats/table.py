@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..contents import are_tags, are_texts, is_number
 from ..layout import Layout, Request, option
 from ..lines import Line
-from ..roles import LEADING_ROWS, Columns, Row, are_tags, are_texts, is_number, named_header
+from ..roles import LEADING_ROWS, Columns, Row, named_header
 from .blocks import (
     SPLITTER,
     Block,
@@ -21,11 +22,12 @@ from .blocks import (
     for_each_word,
     make_sentence,
     new_name,
-    restarts,
+    starts_sentence,
 )
 from .records import quoted, read_rows
 
 DELIMITERS = "\t,;|"
+_RULE = re.compile(r"\|?( *:?---+:? *\|)+( *:?---+:?)?")  # under a header in Markdown
 _LONGEST_UNBROKEN = 200  # rows of a sample that may be one sentence
 
 
@@ -39,11 +41,12 @@ class Grid(NamedTuple):
     width: int
     rows: list[list[str]]  # those of the data that have that width
     regular: float  # their share
-    in_paragraphs: bool
+    paragraphs: int  # that blank rows cut the data into; double spacing makes none
 
     def columns(self, place: Line, request: Request) -> Columns:
         names = self.header.cells[: self.width] if self.header else []
-        return Columns(self.header.line if self.header else place, names, self.rows, request)
+        place = self.header.line if self.header else place
+        return Columns(place, names, self.rows, request, self.paragraphs)
 
     def is_likelier_than(self, other: Grid) -> bool:
         def merit(grid: Grid) -> tuple[bool, bool, bool, float]:
@@ -54,7 +57,7 @@ class Grid(NamedTuple):
 
 
 def _is_blank(row: Row) -> bool:
-    return not any(map(str.strip, row.cells))
+    return not any(map(str.strip, row.cells)) or _RULE.fullmatch(row.line.text) is not None
 
 
 def _filled_width(row: Row) -> int:
@@ -69,6 +72,8 @@ def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
     # A title has fewer cells than the table, but for a comma or so in its own text.
     start = 0
     while start < min(LEADING_ROWS, len(rows) - 1) and _is_title(trimmed[start], width):
+        start += 1
+    if request.header is not False and _stands_over_header(trimmed[start:], width):
         start += 1
     named = None if request.header is False else named_header(trimmed[start:], request, least=1)
     if named is not None:
@@ -94,7 +99,7 @@ def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
         width=width,
         rows=fitting,
         regular=len(fitting) / len(data) if data else 1.0,
-        in_paragraphs=any(gaps) and not all(gaps),
+        paragraphs=1 if all(gaps) else 1 + sum(gaps),
     )
 
 
@@ -103,8 +108,16 @@ def _is_title(row: Row, width: int) -> bool:
     return width > 1 and (lone or re.fullmatch("sep=.", row.line.text) is not None)
 
 
+def _stands_over_header(rows: Sequence[Row], width: int) -> bool:
+    """Whether the first row is a title, though its commas make it as wide as the table."""
+    gaps = [below.line.number - row.line.number > 1 for row, below in zip(rows, rows[1:3])]
+    return gaps == [True, False] and _differs([r.cells for r in rows[1:] if len(r.cells) == width])
+
+
 def _differs(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first row is a header by its contents: brief, and unlike what is below it."""
+    if len(rows) > 1 and _are_positions(rows[0]):
+        return any(map(are_texts, zip(*rows[1:])))
     if len(rows) < 4 or any(cell.count(" ") > 2 or is_number(cell) for cell in rows[0]):
         return False
     signs = set()
@@ -118,6 +131,12 @@ def _differs(rows: Sequence[Sequence[str]]) -> bool:
         elif 2 * len(set(values)) <= len(values):
             signs.add("label")
     return ("kind" in signs and not are_tags(rows[0][-1:])) or {"label", "text"} <= signs
+
+
+def _are_positions(cells: Sequence[str]) -> bool:
+    """Whether these are what pandas calls columns that have no names."""
+    names = list(filter(None, cells))
+    return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
 def likeliest(sample: Sequence[Line], request: Request) -> Grid:
@@ -147,22 +166,23 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     if not holds_words(grid, columns):
         return columns.of_texts(layout)
     layout = columns.of_words(layout)
-    divided = grid.in_paragraphs or layout.sentences is not None or layout.positions is not None
+    divided = grid.paragraphs > 1 or layout.sentences is not None or layout.positions is not None
     if not divided and len(grid.rows) > _LONGEST_UNBROKEN:
         raise columns.place.error(
             f"a row is a word, but nothing shows where a sentence ends: the columns are "
-            f"{columns.listing(range(grid.width))}; give {option('sentence_column')}"
+            f"{columns.listing(range(grid.width))}; give {option('sentence_column')}, "
+            f"or {option('text_column')} if each row stands alone"
         )
     return layout
 
 
 def holds_words(grid: Grid, columns: Columns) -> bool:
-    if grid.width == 1 or columns.holds_texts(grid.in_paragraphs):
+    if grid.width == 1 or columns.holds_texts():
         return columns.request.word_column is not None
     return bool(
-        columns.names
-        or grid.in_paragraphs
-        or grid.delimiter == "\t"
+        columns.are_named_for_words()
+        or grid.paragraphs > 1
+        or (grid.delimiter == "\t" and not grid.is_named)
         or columns.request.word_column is not None
         or any(map(are_tags, columns.values))
         or columns.sentence_column() is not None
@@ -181,7 +201,8 @@ def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
     names = list(layout.names) if layout.width > 1 else None  # again, where files were joined
     for row in rows:
         line, cells = row
-        if _is_blank(row) or line.number in layout.titles:
+        is_empty_text = layout.width == 1 and line.text == '""'  # as pandas and csv write one
+        if (_is_blank(row) and not is_empty_text) or line.number in layout.titles:
             yield between(line.text + line.blanks)
         elif line.number == layout.header or [c.strip() for c in cells[: layout.width]] == names:
             yield between(_extended(row, new_name(layout), layout))
@@ -199,6 +220,8 @@ def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
 def _extended(row: Row, cell: str, layout: Layout) -> str:
     """The row as it was written, with one more cell."""
     delimiter = layout.delimiter
+    if layout.width == 1 and row.line.source.lower().endswith(".csv"):
+        return ",".join(quoted(own, ",") for own in (row.cells[0], cell))
     text = row.line.text
     written = len(row.cells) - row.line.blanks.count(delimiter) * (not text.endswith('"'))
     surplus = min(written - layout.width, len(text) - len(text.rstrip(delimiter)))
@@ -225,25 +248,23 @@ def _text_block(row: Row, layout: Layout) -> Block:
 def _sentences(rows: Iterable[Row | Block], layout: Layout) -> Iterator[Block]:
     """Where sentences are numbered, a blank number continues one, and a blank row ends none."""
     parts: list[Row | Block] = []
-    last: Row | None = None
-    number = ""
+    words: list[Row] = []
     for row in rows:
-        if isinstance(row, Block):
-            ends = layout.sentences is None
+        if isinstance(row, Row):
+            ends = words and starts_sentence(words, row, layout)
         else:
-            own = "" if layout.sentences is None else row.cells[layout.sentences].strip()
-            ends = own not in ("", number) or (last is not None and restarts(last, row, layout))
-            number = own or number
-            last = row
-        if parts and ends:
+            ends = words and layout.sentences is None
+        if ends:
             yield _word_block(parts, layout)
             parts = []
-        if isinstance(row, Block) and not parts:
+            words = []
+        if isinstance(row, Row):
+            words.append(row)
+        elif not words:
             yield row
-        else:
-            parts.append(row)
-        if last is not None:
-            check_length(last.line, len(parts))
+            continue
+        parts.append(row)
+        check_length(words[-1].line, len(parts))
     if parts:
         yield _word_block(parts, layout)
 
