@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from .._bridge import get_num_threads
 from .._functions.structure.rearrange import take
 from .._ir.node import Node, dims_of
 from .._pretrained.checkpoint import Description
@@ -15,8 +16,9 @@ from .network import Network
 from .parts import Encoder, Fields
 from .subwords import Subwords
 
-# To answer at a time: enough to pay for reading the weights, few enough to stay in the cache.
-RUN_TOKENS = 384
+# For each thread at a time: enough to pay for reading the weights, few enough to stay in the cache.
+RUN_TOKENS = 192
+MOST_THREADS = 8  # that are given as many
 
 _AXES = {
     **dict.fromkeys(("ids", "positions", "types"), "tokens"),
@@ -38,8 +40,6 @@ class PretrainedEncoder(Encoder):
     With `raw`, a last step that normalises is left to the head. It hands its tensors to the graph
     that it is built into, and keeps none.
     """
-
-    run_tokens = RUN_TOKENS
 
     def __init__(
         self,
@@ -63,6 +63,10 @@ class PretrainedEncoder(Encoder):
         if description.readout is not None:
             shapes |= description.readout.shapes(config.width)
         self._tensors = choose(tensors, shapes)
+
+    @property
+    def run_tokens(self) -> int:  # type: ignore[override]
+        return RUN_TOKENS * min(get_num_threads(), MOST_THREADS)
 
     def fields(self) -> Fields:
         return {"checkpoint": self.description.to_json()}
