@@ -24,7 +24,7 @@ from .network import Network
 from .parts import Head
 from .pretrained_encoder import PretrainedEncoder, description_of, needs_ones
 from .subwords import Pieces, Texts
-from .texts import each_text, each_tuple
+from .texts import as_items, each_text, each_tuple
 
 SHARPNESS = 20.0  # cosines are multiplied by this before the softmax over a batch
 
@@ -133,7 +133,7 @@ class Embedder(Named):
 
     def _directions(self, values: Any, name: str) -> Array:
         if not isinstance(values, (str, np.ndarray)):
-            values = list(values)
+            values = list(as_items(values, name, "texts or their vectors"))
         if isinstance(values, str) or not len(values) or isinstance(values[0], str):
             return self.encode(values, normalize=True)
         vectors = as_array(values, name, np.dtype(np.float32))

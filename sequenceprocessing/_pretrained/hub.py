@@ -118,9 +118,10 @@ class Repository(Folder):
             status = getattr(getattr(error, "response", None), "status_code", None)
             what = self.root if self._revision is None else f"{self.root} at {self._revision!r}"
             if status in (401, 403, 404):
+                advice = "" if "/" in self.root else "; give its owner too, as in owner/model"
                 raise FileNotFoundError(
                     f"{what}: not a folder, and the hub has no such model that you may read "
-                    f"(HTTP {status})"
+                    f"(HTTP {status}){advice}"
                 ) from None
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise OSError(

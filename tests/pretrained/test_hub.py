@@ -116,6 +116,8 @@ def test_errors_take_one_line(hub, tmp_path):
     hub.error.response = types.SimpleNamespace(status_code=404)
     with pytest.raises(FileNotFoundError, match=f"^{NAME} at 'v9': .*no such model"):
         sp.Tagger.from_pretrained(NAME, revision="v9")
+    with pytest.raises(FileNotFoundError, match="give its owner too"):
+        sp.Embedder("model")
     with pytest.raises(FileNotFoundError, match="No such folder"):
         sp.Reranker(tmp_path / "absent")
     with pytest.raises(ValueError, match="got a file"):

@@ -53,6 +53,13 @@ def test_similarity(embedder):
         embedder.similarity("we", np.ones((2, 3)))
 
 
+def test_similarity_takes_no_table_for_its_columns_names(embedder):
+    pandas = pytest.importorskip("pandas")
+    for table in (pandas.DataFrame({"text": SENTENCES}), pandas.DataFrame(np.ones((2, 16))), {"a"}):
+        with pytest.raises(TypeError, match="a: expected texts or their vectors"):
+            embedder.similarity(table, "we")
+
+
 @pytest.mark.parametrize(
     ("texts", "error", "message"),
     [
