@@ -180,6 +180,20 @@ def test_names_and_booleans(tmp_path):
     compare(program, tmp_path, inputs)
 
 
+def test_a_scalar_is_a_row(tmp_path):
+    g = sp.Graph()
+    x = g.input("x", ())
+    of_rows = [
+        sp.Mean(),
+        sp.Variance(),
+        sp.Softmax(),
+        sp.LogSoftmax(),
+        sp.LayerNorm(),
+        sp.RMSNorm(),
+    ]
+    compare(g.compile([f(x) for f in of_rows]), tmp_path, {"x": np.array(-3, "float32")})
+
+
 def test_lines_of_only_minus_infinity(tmp_path):
     x = np.array([[-np.inf, -np.inf], [0, -np.inf]])
     for f in (sp.Softmax(), sp.LogSoftmax(), sp.Reduce("i j -> i", "logsumexp")):

@@ -34,7 +34,7 @@ TRANSLATORS.update(
     {
         starlang.AdditionByConstant: lambda f, x: x + f.constant,
         starlang.MultiplyByConstant: lambda f, x: x * f.constant,
-        starlang.Inverse: lambda f, x: 1 / x,
+        starlang.Inverse: _same_as("Reciprocal"),
         starlang.SquareRoot: lambda f, x: (x + f.epsilon).op("Sqrt"),
         starlang.Switch: lambda f, x: x if f.turn else x.like(0).op("Expand", x.op("Shape")),
         activations.Negation: _same_as("Neg"),

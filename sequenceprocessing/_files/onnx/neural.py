@@ -16,7 +16,7 @@ from ..._functions.neural.normalisation import LayerNorm, Normalisation, Normali
 from ..._functions.neural.softmax import LogSoftmax, MaskedSoftmax, Softmax
 from .packing import Packing
 from .structure import past_the_diagonal, transposed
-from .table import call, translates
+from .table import call, of_rows, translates
 from .writer import Value, where
 
 
@@ -34,6 +34,7 @@ def matmul(f: Matmul, a: Value, b: Value, bias: Value | None = None) -> Any:
 
 
 @translates(Normalisation)
+@of_rows
 def norm(
     f: Normalisation, x: Value, gain: Value | None = None, shift: Value | None = None
 ) -> Value:
@@ -49,6 +50,7 @@ def norm(
 
 
 @translates(Normalize)
+@of_rows
 def normalize(f: Normalize, x: Value) -> Value:
     return x / (x * x).reduce("Sum", -1, keep=True).op("Sqrt").op("Max", f.epsilon)
 
@@ -60,11 +62,13 @@ def softmax_or_zeros(x: Value, axis: int = -1) -> Value:
 
 
 @translates(Softmax)
+@of_rows
 def softmax(f: Softmax, x: Value) -> Value:
     return softmax_or_zeros(x, f.axis)
 
 
 @translates(LogSoftmax)
+@of_rows
 def log_softmax(f: LogSoftmax, x: Value) -> Value:
     return where(x.equals(-math.inf), x, x.op("LogSoftmax", axis=f.axis))
 

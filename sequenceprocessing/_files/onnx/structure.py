@@ -12,7 +12,7 @@ from ..._functions.base import AppendBias
 from ..._functions.elementwise.integers import IntegerReduce
 from ..._functions.structure import along, rearrange
 from ..._functions.structure.join import Joining, dimensions_of
-from .table import TRANSLATORS, refuse, translates
+from .table import TRANSLATORS, of_rows, refuse, translates
 from .writer import Value, concat, ints, where
 
 
@@ -20,8 +20,8 @@ def transposed(x: Value) -> Value:
     return x.transpose(*range(x.rank - 2), x.rank - 1, x.rank - 2)
 
 
-def _repeated(means: Value, x: Value) -> Value:
-    return means.op("Expand", x.op("Shape"))
+def _row_means(x: Value) -> Value:
+    return x.reduce("Mean", -1, keep=True).op("Expand", x.op("Shape"))
 
 
 def past_the_diagonal(x: Value) -> Value:
@@ -42,8 +42,8 @@ TRANSLATORS.update(
     {
         starlang.Transpose: lambda f, x: transposed(x),
         starlang.Mask: lambda f, x: where(past_the_diagonal(x), -math.inf, x),
-        starlang.Mean: lambda f, x: _repeated(x.reduce("Mean", -1, keep=True), x),
-        starlang.Variance: lambda f, x: _repeated((x * x).reduce("Mean", -1, keep=True), x),
+        starlang.Mean: of_rows(lambda f, x: _row_means(x)),
+        starlang.Variance: of_rows(lambda f, x: _row_means(x * x)),
         starlang.RemoveBias: lambda f, x: (x if f.per_row else x.reshape(1, -1)).cut(0, -1),
         AppendBias: lambda f, x: x.op("Pad", ints(x, [0] * (2 * x.rank - 1) + [1]), 1),
         rearrange.Take: lambda f, table, indices: table.take(indices),
@@ -144,7 +144,7 @@ def reduce_join(f: Joining, *operands: Value) -> Value:
     aligned = [_aligned(x, own, names) for x, own in zip(operands, sides)]
     joined = _COMBINATORS[f.combinator](*aligned) if len(aligned) == 2 else aligned[0]
     if f.aggregator == "count":
-        joined = _repeated(joined.like(1), joined)
+        joined = joined.like(1).op("Expand", joined.op("Shape"))
     if not axes:
         return joined
     if f.aggregator == "median":

@@ -28,6 +28,17 @@ def translates(*kinds: type) -> Callable[[Same], Same]:
     return enter
 
 
+def of_rows(translator: Translator) -> Translator:
+    """For a function that keeps the shape, and to which a scalar is a row of one cell."""
+
+    def translate(function: Function, x: Value, *others: Value) -> Any:
+        if x.rank:
+            return translator(function, x, *others)
+        return translator(function, x.unsqueeze(0), *others).reshape()
+
+    return translate
+
+
 def refuse(function: Function, reason: str) -> NoReturn:
     raise ValueError(f"{type(function).__name__} cannot be exported to ONNX: {reason}")
 

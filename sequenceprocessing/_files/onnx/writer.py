@@ -59,7 +59,6 @@ class Value:
     __mul__ = _operator("Mul")
     __rmul__ = _operator("Mul", reflected=True)
     __truediv__ = _operator("Div")
-    __rtruediv__ = _operator("Div", reflected=True)
     __floordiv__ = _operator("Div")  # of integers that are not negative
     __matmul__ = _operator("MatMul")
     __gt__ = _operator("Greater")
