@@ -57,19 +57,19 @@ class _Parcel(NamedTuple):
     """A pickle, which each process opens once however many of its tasks carry it."""
 
     digest: str
-    contents: bytes
+    contents: Array  # of bytes, which Dask then sends without copying
 
     @classmethod
     def of(cls, value: object) -> _Parcel:
         contents = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        return cls(hashlib.sha256(contents).hexdigest(), contents)
+        return cls(hashlib.sha256(contents).hexdigest(), np.frombuffer(contents, np.uint8))
 
     def open(self) -> Any:
         with _loading:
             value = _loaded.pop(self.digest, None)
             if value is None:
                 _keep_to_own_cores()
-                value = pickle.loads(self.contents)
+                value = pickle.loads(self.contents.data)
             _loaded[self.digest] = value
             if len(_loaded) > _KEPT:
                 del _loaded[next(iter(_loaded))]

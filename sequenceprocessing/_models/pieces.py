@@ -42,7 +42,10 @@ class Sum:
         self.lookups += other.lookups
         while other.dense:
             name, gradient = other.dense.popitem()
-            self.dense[name] = self.dense[name] + gradient if name in self.dense else gradient
+            if name in self.dense:
+                self.dense[name] += gradient
+            else:
+                self.dense[name] = np.require(gradient, requirements="W")
 
 
 class Differentiator:
