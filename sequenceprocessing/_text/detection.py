@@ -54,7 +54,7 @@ def detect(sample: Sequence[Line], request: Request) -> str:
     if _is_fasttext(texts, sample, request):
         return "fasttext"
     titles = conllu.titles(sample)
-    if _is_conllu(texts[len(titles) :]):
+    if _is_conllu([line.text for line in sample if line.text and line.number not in titles]):
         return "conllu"
     if _is_table(sample, request):
         return "csv"

@@ -48,7 +48,9 @@ class Review:
             found += _margins(sentences, layout)
             found += _joined(self._text_labels)
         found += _misspelt(map(_of_text, sentences), self._text_labels)
-        if scheme is not None:
+        if scheme is None:
+            found += _nearly_tags(self.word_labels)
+        else:
             found += [
                 (line, f"the label {label!r} is no {scheme.name} tag, so it is in no span")
                 for label, line in self.word_labels.items()
@@ -86,6 +88,18 @@ def _joined(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
         if len(parts) > 1 and any(part in lines for part in parts):
             yield line, f"{label!r} is taken as one label; for several, write lists in JSON Lines"
             return
+
+
+def _nearly_tags(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
+    """Labels that would mark spans, were they not in lower case or back to front."""
+    meant = {
+        label: re.sub(r"^(.+)([-_])([BIES])$", r"\3\2\1", str(label).upper()) for label in lines
+    }
+    if "O" in meant.values() and Scheme.of_classes(meant.values()) is not None:
+        for label, tag in meant.items():
+            if is_tag(tag) and not is_tag(label):
+                yield lines[label], f"the label {label!r} marks no span, as {tag!r} would"
+                return
 
 
 def _misspelt(

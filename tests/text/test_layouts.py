@@ -161,7 +161,12 @@ def test_what_is_above_the_data(read):
     rows = "".join(f"{text} here,{label}\n" for text, label in REVIEWS * 2)
     assert read("Reviews, May\n\nKommentar,Urteil\n" + rows) == read(rows)
     assert read("| text | label |\n|---|:--|\n| a b | x |\n".replace(":--", ":---"))[0].label == "x"
-    assert read("My treebank\n" + TREE) == read(TREE)
+    assert read("# newdoc\nMy treebank\n" + TREE) == read(TREE)
+    assert written(written("Title\n" + TREE, "a"), "b") == "Title\n# label = b\n" + TREE
+
+
+def test_one_column_of_words(read):
+    assert read("word\nto\nOslo\n\ngo\n", "new.csv") == [S(["to", "Oslo"]), S(["go"])]
 
 
 def test_json_labels_that_do_not_count(read):
@@ -181,6 +186,8 @@ ROWS = "".join(f"{text},{label}\n" for text, label in REVIEWS * 4)
         ("What did you think?,How was the stay?\n" + ROWS, "line 1: .*a title or a header"),
         ("text,label\n" + ROWS + "Total,12\n", "line 14: .*a total"),
         ('text,label\na b,x\nc d,"x, y"\n', "line 3: 'x, y' is taken as one label"),
+        ("to\to\nOslo\tb-loc\n", "line 2: the label 'b-loc' marks no span, as 'B-LOC' would"),
+        ("to\tO\nOslo\tLOC-B\n", "line 2: the label 'LOC-B' marks no span, as 'B-LOC' would"),
         ("to O\nOslo B-LOC\n" * 250, "no blank line ends a sentence"),
     ],
 )

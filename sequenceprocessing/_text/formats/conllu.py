@@ -135,7 +135,7 @@ def _block(paragraph: Sequence[Line], layout: Layout) -> Block:
     def write(answer: Any) -> list[str]:
         if not isinstance(answer, list):
             kept = [text for text in texts if not _LABEL.match(text)]
-            place = 1 if HEADER.fullmatch(kept[0]) else 0
+            place = sum(line.number in (layout.header, *layout.titles) for line in paragraph)
             return [*kept[:place], f"# label = {as_cell(answer, '')}", *kept[place:]]
         if column is None:
             raise paragraph[0].error("global.columns names no column for the labels; use --json")

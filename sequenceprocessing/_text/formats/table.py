@@ -177,7 +177,10 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
 
 
 def holds_words(grid: Grid, columns: Columns) -> bool:
-    if grid.width == 1 or columns.holds_texts():
+    if grid.width == 1:
+        is_named = grid.paragraphs > 1 and columns.are_named_for_words()
+        return columns.request.word_column is not None or (is_named and not columns.holds_texts())
+    if columns.holds_texts():
         return columns.request.word_column is not None
     return bool(
         columns.are_named_for_words()
