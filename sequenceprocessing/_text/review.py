@@ -17,6 +17,7 @@ from .sentences import Sentence
 
 Doubt = tuple[Optional[int], str]  # a line, and what is odd there
 _LONG = 400  # words
+_REVERSED_TAG = re.compile(r"^(.+)([-_])([BIES])$")
 
 
 class Review:
@@ -92,9 +93,7 @@ def _joined(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
 
 def _nearly_tags(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
     """Labels that would mark spans, were they not in lower case or back to front."""
-    meant = {
-        label: re.sub(r"^(.+)([-_])([BIES])$", r"\3\2\1", str(label).upper()) for label in lines
-    }
+    meant = {label: _REVERSED_TAG.sub(r"\3\2\1", str(label).upper()) for label in lines}
     if "O" in meant.values() and Scheme.of_classes(meant.values()) is not None:
         for label, tag in meant.items():
             if is_tag(tag) and not is_tag(label):

@@ -288,8 +288,8 @@ class Columns:
         return rest[-1] if found is None and rest else found
 
     def of_texts(self, layout: Layout) -> Layout:
-        """Completes a layout in which a row is a text."""
-        labels = self.chosen("column")
+        """Completes a layout in which a row is a text. It may have its labels already."""
+        labels = self.chosen("column") if layout.labels is None else layout.labels
         text = self.chosen("text_column")
         tags = [at for at in self.others(text) if are_runs_of_tags(self.filled(at))]
         if text is None:

@@ -85,9 +85,10 @@ def paragraphs(lines: Iterable[Line]) -> Iterator[list[Line] | Line]:
 
 def starts_sentence(rows: Sequence[Row], row: Row, layout: Layout) -> bool:
     """Whether `row` is of another sentence than `rows`, by its numbers. A blank one goes on."""
-    for at in () if layout.sentences is None else (layout.sentences, *layout.documents):
-        if row.cells[at].strip() not in ("", rows[0].cells[at].strip()):
-            return True
+    if layout.sentences is not None:
+        for at in (layout.sentences, *layout.documents):
+            if row.cells[at].strip() not in ("", rows[0].cells[at].strip()):
+                return True
     if layout.positions is None:
         return False
     earlier = rows[-1].cells[layout.positions].strip()

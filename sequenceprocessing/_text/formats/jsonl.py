@@ -35,62 +35,77 @@ def _is_span(value: Any) -> bool:
     return isinstance(value, (list, dict))
 
 
+class _Keys:
+    """The keys of a sample, as columns, and what kind of list each holds."""
+
+    def __init__(self, place: Line, records: Sequence[_Record], request: Request) -> None:
+        self.request = request
+        self.names = list(dict.fromkeys(key for record in records for key in record))
+        shown = [[_shown(record.get(name)) for name in self.names] for record in records]
+        self.columns = Columns(place, self.names, shown, request)
+        self.empty: list[int] = []
+        self.of_spans: list[int] = []
+        self.of_labels: list[int] = []
+        self.of_strings: list[int] = []  # these are also of labels
+        for at, name in enumerate(self.names):
+            first = next((record[name] for record in records if record.get(name)), None)
+            if first is None:
+                self.empty.append(at)
+            elif isinstance(first, list):
+                (self.of_spans if _is_span(first[0]) else self.of_labels).append(at)
+                if isinstance(first[0], str):
+                    self.of_strings.append(at)
+
+    def words(self) -> int | None:
+        if self.request.word_column is not None or self.request.text_column is not None:
+            return self.columns.chosen("word_column")
+        named = self.columns.named("word_column", self.of_strings)
+        return self.columns.named("text_column", self.of_strings) if named is None else named
+
+    def labels(self, words: int | None) -> int | None:
+        """Those of the words, or spans. A text's own are found as in a table."""
+        columns = self.columns
+        rest = columns.others(words)
+        found = columns.chosen("column")
+        if found is None:
+            found = columns.remembered(rest)
+        if found is None and words is not None:
+            found = columns.named("column", rest)
+        if found is None and words is not None:
+            found = columns.only("column", [at for at in self.of_labels if at != words])
+        return self._spans(words) if found is None else found
+
+    def _spans(self, words: int | None) -> int | None:
+        if words is not None and (self.request.tagging or "text" not in self.names):
+            return None
+        has_more = words is not None or any(map(names_labels, self.names))
+        candidates = self.of_spans if has_more else self.of_spans + self.empty
+        return self.columns.only("column", [at for at in candidates if self.is_for_spans(at)])
+
+    def is_for_spans(self, key: int) -> bool:
+        return self.names[key].lower() in _SPAN_KEYS
+
+
 def decide(sample: Sequence[Line], request: Request) -> Layout:
     lines = [line for line in sample if line.text]
     records = list(map(_parse, lines))
-    names = list(dict.fromkeys(key for record in records for key in record))
-    if not names:
+    if not any(records):
         return Layout("jsonl", 1, ("text",), text=0)
-    values = [[record[name] for record in records if record.get(name)] for name in names]
-    shown = [[_shown(record.get(name)) for name in names] for record in records]
-    columns = Columns(lines[0], names, shown, request)
-    layout = Layout("jsonl", len(names), tuple(names))
-
-    def holding(test: Any) -> list[int]:
-        """The keys whose first value that is not empty is a list, of items that pass."""
-        firsts = [own[0] if own else None for own in values]
-        return [at for at, own in enumerate(firsts) if isinstance(own, list) and test(own[0])]
-
-    labels = columns.chosen("column")
-    words = columns.chosen("word_column")
-    if words is None and request.text_column is None:
-        strings = holding(lambda item: isinstance(item, str))
-        words = columns.named("word_column", strings)
-        if words is None:
-            words = columns.named("text_column", strings)
-    if labels is None:
-        labels = columns.remembered(columns.others(words))
-    spans = holding(_is_span) + [at for at, own in enumerate(values) if not own]
-    if labels is None and words is not None:
-        labels = columns.named("column", columns.others(words))
-        if labels is None:
-            labels = columns.only("column", [at for at in holding(_is_tag) if at != words])
-    if labels is None and (words is None or ("text" in names and not request.tagging)):
-        keys = [at for at in spans if names[at].lower() in _SPAN_KEYS]
-        if words is not None or any(names_labels(names[at]) for at in columns.others(*keys)):
-            keys = [at for at in keys if values[at]]  # an empty list gives way
-        labels = columns.only("column", keys)
-    if labels in holding(_is_span) and request.word_column is None:
-        words = None  # offsets are into the text
-    if words is not None:
-        if labels not in holding(_is_tag):
-            columns.refuse_several(words, labels)
-        layout = layout._replace(words=words, labels=labels)
-    else:
-        settled = request._replace(column=labels)
-        layout = Columns(lines[0], names, shown, settled).of_texts(layout)
-        labels = layout.labels
-        if labels is not None and labels in spans:
-            layout = layout._replace(
-                spans=bool(values[labels]) or names[labels].lower() in _SPAN_KEYS
-            )
     if request.sentence_column is not None:
         raise lines[0].error(f"a line is a sentence, so {option('sentence_column')} has no use")
-    return layout._replace(names=tuple(names), remembered=None if labels is None else names[labels])
-
-
-def _is_tag(item: Any) -> bool:
-    return not _is_span(item)
+    keys = _Keys(lines[0], records, request)
+    words = keys.words()
+    labels = keys.labels(words)
+    layout = Layout("jsonl", len(keys.names), words=words, labels=labels)
+    if words is None or (labels in keys.of_spans and request.word_column is None):
+        layout = keys.columns.of_texts(layout._replace(words=None))
+        labels = layout.labels
+        is_empty = labels is not None and labels in keys.empty and keys.is_for_spans(labels)
+        layout = layout._replace(spans=labels in keys.of_spans or is_empty)
+    elif labels not in keys.of_labels:
+        keys.columns.refuse_several(words, labels)
+    remembered = None if labels is None else keys.names[labels]
+    return layout._replace(names=tuple(keys.names), remembered=remembered)
 
 
 def _shown(value: Any) -> str:

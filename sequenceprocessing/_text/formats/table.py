@@ -48,12 +48,10 @@ class Grid(NamedTuple):
         place = self.header.line if self.header else place
         return Columns(place, names, self.rows, request, self.paragraphs)
 
-    def is_likelier_than(self, other: Grid) -> bool:
-        def merit(grid: Grid) -> tuple[bool, bool, bool, float]:
-            wide = grid.width > 1
-            return wide and grid.is_named, grid.is_named, wide, round(grid.regular, 1)
-
-        return merit(self) > merit(other)
+    def merit(self) -> tuple[bool, bool, bool, float]:
+        """By which the likeliest delimiter is chosen."""
+        wide = self.width > 1
+        return wide and self.is_named, self.is_named, wide, round(self.regular, 1)
 
 
 def _is_blank(row: Row) -> bool:
@@ -141,12 +139,7 @@ def _are_positions(cells: Sequence[str]) -> bool:
 
 def likeliest(sample: Sequence[Line], request: Request) -> Grid:
     present = [d for d in DELIMITERS if any(d in line.text for line in sample)] or [","]
-    best = None
-    for delimiter in present:
-        grid = cut(sample, delimiter, request)
-        if best is None or grid.is_likelier_than(best):
-            best = grid
-    assert best is not None
+    best = max((cut(sample, delimiter, request) for delimiter in present), key=Grid.merit)
     # One column is cut at nothing: its commas are text.
     return cut(sample, "\t", request) if best.width == 1 else best
 
@@ -289,7 +282,8 @@ def _word_block(parts: Sequence[Row | Block], layout: Layout) -> Block:
         return found
 
     assert layout.words is not None
-    labelled = layout.labels is not None and any(row.cells[layout.labels].strip() for row in rows)
-    labels = cells(layout.labels) if labelled and layout.labels is not None else None
+    labels = None
+    if layout.labels is not None and any(row.cells[layout.labels].strip() for row in rows):
+        labels = cells(layout.labels)
     sentence = make_sentence(rows[0].line, cells(layout.words), labels)
     return Block(sentence, write, lines=[row.line.number for row in rows])
