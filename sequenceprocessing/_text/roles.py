@@ -236,7 +236,8 @@ class Columns:
 
     def of_words(self, layout: Layout) -> Layout:
         """Completes a layout in which a row is a word."""
-        sentences = self.sentence_column()
+        is_divided = layout.format == "columns" and self.paragraphs > 1  # by blank lines alone
+        sentences = None if is_divided else self.sentence_column()
         labels = self.chosen("column")
         words = self.chosen("word_column")
         if words is None:

@@ -72,6 +72,7 @@ def written(text, answer, **request):
         "Sentence #,Word,POS,Tag\nSentence: 1,to,TO,O\n,Oslo,NN,B-LOC\n"
         "Sentence: 2,go,V,O\n,home,NN,O",
         ",id,word,label\n0,7,to,O\n1,7,Oslo,B-LOC\n2,8,go,O\n3,8,home,O\n",
+        "1 to O\n2 Oslo B-LOC\n\n3 go O\n3 home O\n",
         "1 to O\n1 Oslo B-LOC\n2 go O\n2 home O\n",
         "sentence_id word tag\n1 to O\n1 Oslo B-LOC\n2 go O\n2 home O\n",
         "doc,sentence,word,tag\na,0,to,O\na,0,Oslo,B-LOC\nb,0,go,O\nb,0,home,O\n",
