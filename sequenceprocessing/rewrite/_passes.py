@@ -11,16 +11,19 @@ from .._functions.base import identity_of, is_pointwise
 from .._functions.elementwise.arithmetic import (
     Add,
     Divide,
+    Greater,
     Maximum,
     Minimum,
     Multiply,
     Pow,
     Subtract,
+    Where,
 )
 from .._functions.elementwise.chain import Chain
+from .._functions.elementwise.integers import Compare
 from .._functions.neural.matmul import Matmul
 from .._functions.structure.rearrange import Concat, Split
-from .._ir.node import INPUT, Node, dims_of, index_of, kind_of, spec_of
+from .._ir.node import INPUT, Node, dims_of, index_of, kind_of
 from . import _rules
 from ._draft import Draft
 from ._patterns import Rule, uses_of
@@ -85,34 +88,52 @@ def _stack(products: list[Node]) -> Any:
     return Split(sizes, axis=0)(products[0].function(rows, *products[0].inputs[1:]))
 
 
+_OF_SEVERAL = (Add, Subtract, Multiply, Divide, Maximum, Minimum, Pow, Greater, Where, Compare)
+
+
 def _is_link(node: Node) -> bool:
-    if type(node.function) in (Add, Subtract, Multiply, Divide, Maximum, Minimum, Pow):
-        return spec_of(node.inputs[0]) == spec_of(node.inputs[1])
-    return is_pointwise(node.function)
+    """Whether it works cell by cell, on operands of its own shape or on numbers."""
+    if type(node.function) not in _OF_SEVERAL:
+        return is_pointwise(node.function)
+    return all(
+        dims_of(operand) == dims_of(node) or (operand.value is not None and not operand.ndim)
+        for operand in node.inputs
+    )
+
+
+def _grow_chain(root: Node, place: dict[Node, int]) -> tuple[set[Node], set[Node]]:
+    """The inputs and links of a chain that takes in, latest first, the links that only it uses.
+
+    Its inputs are reals, so a where comes together with the comparison that is its condition.
+    """
+    inputs = {root}
+    links: set[Node] = set()
+    while True:
+        for node in sorted(filter(_is_link, inputs), key=place.__getitem__, reverse=True):
+            conditions = {n for n in node.inputs if type(n.function) is Compare and _is_link(n)}
+            taken = {node} | conditions
+            grown = links | taken
+            needed = inputs.union(*(link.inputs for link in taken)) - grown
+            if (
+                all(user in grown for link in taken - {root} for user, _ in uses_of(link))
+                and all(operand.dtype.kind == "f" for operand in needed)
+                and len(needed) <= Chain.MAX_INPUTS
+                and sum(1 + (type(n.function) is Where) for n in grown) <= Chain.MAX_LINKS
+            ):
+                inputs = needed
+                links = grown
+                break
+        else:
+            return inputs, links
 
 
 def _fuse_chains(draft: Draft) -> None:
-    """Grows a chain back from each result, taking in the links that only the chain uses."""
     order = draft.order()
     place = {node: i for i, node in enumerate(order)}
     for root in reversed(order):
-        if not uses_of(root) or not _is_link(root):
+        if not uses_of(root) or root.dtype.kind != "f":
             continue
-        links = {root}
-        inputs = set(root.inputs)
-        while len(links) < Chain.MAX_LINKS:
-            ready = (
-                node
-                for node in inputs
-                if _is_link(node)
-                and all(user in links for user, _ in uses_of(node))
-                and len(inputs | set(node.inputs)) <= Chain.MAX_INPUTS + 1
-            )
-            latest = max(ready, key=place.__getitem__, default=None)
-            if latest is None:
-                break
-            links.add(latest)
-            inputs = (inputs | set(latest.inputs)) - {latest}
+        inputs, links = _grow_chain(root, place)
         if len(links) > 1:
             operands, steps = (sorted(nodes, key=place.__getitem__) for nodes in (inputs, links))
             draft.attempt("elementwise chain", [root], functools.partial(_chain, operands, steps))

@@ -1,4 +1,4 @@
-#include "ArithmeticLink.h"
+#include "Links.h"
 
 #include "Functions/StaticFunctions.h"
 #include "Functions/Creation.h"
@@ -11,6 +11,7 @@ static bool is_linear(const Arithmetic* self) {
 
 static Status shape(const void* function, Signature* signature) {
     signature->reads = is_linear(function) ? 0 : 3;
+    signature->no_gradient = ((const Arithmetic*) function)->combinator == COMBINE_GREATER;
     return broadcast_inputs(signature);
 }
 

@@ -6,6 +6,7 @@
 #include "Functions/ShapeRules.h"
 #include "Functions/Structure/Lines.h"
 #include "Functions/Traversal.h"
+#include "Links.h"
 
 enum { MOST_INPUTS = 3 };
 
@@ -33,6 +34,7 @@ static void divide_integers(int kind, const int64_t* a, const int64_t* b, int64_
 KERNEL_TABLE(combine_integers);
 KERNEL_TABLE(compare_integers);
 KERNEL_TABLE(compare_reals);
+KERNEL_TABLE(compare_to_reals);
 KERNEL_TABLE(select_integers);
 KERNEL_TABLE(to_reals);
 KERNEL_TABLE(to_integers);
@@ -214,6 +216,16 @@ Function* sp_create_compare(sp_Comparison kind) {
     if ((unsigned) kind > SP_COMPARE_GREATER_EQUAL)
         return REFUSE("unknown sp_Comparison %d", (int) kind);
     return CREATE(Integers, &COMPARE, .kind = kind);
+}
+
+bool is_comparison(const Function* function) {
+    return operation_of(function) == &COMPARE;
+}
+
+void compare_strips(const Function* function, Dtype dtype, const void* a, const void* b,
+                    void* result, int64_t count) {
+    PICK(compare_to_reals, dtype)(((const Integers*) function)->kind, (const void*[]){a, b}, result,
+                                  count);
 }
 
 static Status cast_shape(const void* function, Signature* signature) {

@@ -27,7 +27,10 @@ INLINE void KERNEL(store_wholes)(void* cells, int64_t first, wholes v, int n) {
     EACH_VECTOR(count, {                                                                           \
         const vec a = load((const real*) strips[0] + i, n);                                        \
         const vec b = load((const real*) strips[1] + i, n);                                        \
-        KERNEL(store_wholes)(result, i, __builtin_convertvector(-(comparison), wholes), n);        \
+        if (gives_reals)                                                                           \
+            store((real*) result + i, only(comparison, splat(1)), n);                              \
+        else                                                                                       \
+            KERNEL(store_wholes)(result, i, __builtin_convertvector(-(comparison), wholes), n);    \
     })
 
 static void KERNEL(combine_integers)(int kind, const void* const* strips, void* result,
@@ -56,14 +59,24 @@ static void KERNEL(compare_integers)(int kind, const void* const* strips, void* 
     }
 }
 
-static void KERNEL(compare_reals)(int kind, const void* const* strips, void* result,
-                                  int64_t count) {
+INLINE void KERNEL(compare)(int kind, const void* const* strips, void* result, int64_t count,
+                            bool gives_reals) {
     switch ((sp_Comparison) kind) {
     case SP_COMPARE_EQUAL: REAL_LOOP(a == b); break;
     case SP_COMPARE_NOT_EQUAL: REAL_LOOP(a != b); break;
     case SP_COMPARE_GREATER: REAL_LOOP(a > b); break;
     case SP_COMPARE_GREATER_EQUAL: REAL_LOOP(a >= b); break;
     }
+}
+
+static void KERNEL(compare_reals)(int kind, const void* const* strips, void* result,
+                                  int64_t count) {
+    KERNEL(compare)(kind, strips, result, count, false);
+}
+
+static void KERNEL(compare_to_reals)(int kind, const void* const* strips, void* result,
+                                     int64_t count) {
+    KERNEL(compare)(kind, strips, result, count, true);
 }
 
 static void KERNEL(select_integers)(UNUSED int kind, const void* const* strips, void* result,

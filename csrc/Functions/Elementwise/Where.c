@@ -1,4 +1,4 @@
-#include "Functions/Arithmetic.h"
+#include "Links.h"
 
 #include "Functions/Creation.h"
 #include "Functions/Traversal.h"
@@ -92,4 +92,8 @@ static const Operation WHERE = {
 
 Function* create_where(void) {
     return create_plain(&WHERE);
+}
+
+bool is_where(const Function* function) {
+    return operation_of(function) == &WHERE;
 }
