@@ -19,7 +19,7 @@ Function* sp_create_binary_cross_entropy(void);
 /* Connectionist temporal classification, of packed log-probabilities (frames, classes), packed
  * int64 targets, and the int64 lengths of both. The mean is over sequences, each divided by the
  * length of its target. A target that cannot fit gives +inf, or 0 with `zero_infinity`, and no
- * gradient. The gradient allocates its table, whose size depends on the lengths. */
+ * gradient. */
 Function* sp_create_ctc_loss(int64_t blank, sp_Reduction reduction, bool zero_infinity);
 
 END_PUBLIC

@@ -2,7 +2,11 @@
  *
  * A target of n labels has 2n + 1 states: its labels, with blanks between and round them. From
  * frame to frame a path stays, steps to the next state, or skips a blank between two different
- * labels. */
+ * labels.
+ *
+ * A table of every frame's alphas has a size that the shapes do not give. So the frames are cut
+ * into spans: forward saves the alphas that enter each, and the gradient fills one span at a time.
+ */
 #include "Functions/Losses.h"
 
 #include "Kernels/Vector.h"
@@ -17,7 +21,7 @@ KERNEL_TABLE(merge_states);
 
 enum { LOG_PROBS, TARGETS, LENGTHS, TARGET_LENGTHS };
 enum { MARGIN = 2 }; /* cells of -inf at each end of a row of states */
-enum { GATES, EMISSIONS, EVEN, ODD, WORK_ROWS };
+enum { GATES, EMISSIONS, EVEN, ODD, BETA, LATER, WORK_ROWS };
 
 typedef struct {
     Function function;
@@ -30,32 +34,36 @@ typedef struct {
     const Ctc* self;
     const Call* call;
     int64_t sequences, bytes;
+    int64_t span, span_bytes; /* the frames in a span, which is also the most spans in a sequence */
     int64_t *frames, *starts; /* where each sequence's frames and its target start */
     int64_t* targets;         /* a checked copy */
     double* log_totals;
     double* work;    /* WORK_ROWS rows of states for each sequence */
-    int64_t* tables; /* where each sequence's table of alphas starts */
-    double* alphas;  /* only for the gradient */
+    double* entries; /* `span` rows of states for each sequence */
 } Batch;
 
-static Batch lay_out(const void* function, int64_t targets, int64_t sequences, const Call* call) {
+static Batch lay_out(const void* function, int64_t frames, int64_t targets, int64_t sequences,
+                     const Call* call) {
     Batch batch = {.self = function, .call = call, .sequences = sequences};
     const int64_t states =
         add_sizes(multiply_sizes(targets, 2), multiply_sizes(sequences, 1 + 2 * MARGIN));
+    batch.span = sqrt(greater(frames, 0)) + 1;
+    batch.span_bytes = multiply_sizes(states, batch.span * sizeof(double));
     Carver saved = {.block = call ? call->saved : NULL};
     batch.frames = carve(&saved, add_sizes(sequences, 1), sizeof(int64_t));
     batch.starts = carve(&saved, add_sizes(sequences, 1), sizeof(int64_t));
-    batch.tables = carve(&saved, sequences, sizeof(int64_t));
     batch.targets = carve(&saved, targets, sizeof(int64_t));
     batch.log_totals = carve(&saved, sequences, sizeof(double));
     batch.work = carve(&saved, states, WORK_ROWS * sizeof(double));
+    batch.entries = carve(&saved, batch.span_bytes, 1);
     batch.bytes = saved.used;
     return batch;
 }
 
 static Batch batch_of(const void* function, const Call* call) {
-    return lay_out(function, call->inputs[TARGETS]->shape.size[0],
-                   call->inputs[LENGTHS]->shape.size[0], call);
+    return lay_out(function, call->inputs[LOG_PROBS]->shape.size[0],
+                   call->inputs[TARGETS]->shape.size[0], call->inputs[LENGTHS]->shape.size[0],
+                   call);
 }
 
 static Status shape(const void* function, Signature* signature) {
@@ -73,7 +81,10 @@ static Status shape(const void* function, Signature* signature) {
     signature->outputs->rank = self->reduction == SP_REDUCTION_NONE;
     signature->outputs->size[0] = sequences;
     signature->reads = input_bit(LOG_PROBS);
-    signature->saved = lay_out(self, inputs[TARGETS].size[0], sequences, NULL).bytes;
+    const Batch batch =
+        lay_out(self, inputs[LOG_PROBS].size[0], inputs[TARGETS].size[0], sequences, NULL);
+    signature->saved = batch.bytes;
+    signature->gradient_scratch = batch.span_bytes;
     return STATUS_OK;
 }
 
@@ -81,6 +92,7 @@ static Status shape(const void* function, Signature* signature) {
 typedef struct {
     const Batch* batch;
     int64_t first, frames, states;
+    int64_t place; /* of its rows, in the batch's entries and in the gradient's table */
     const int64_t* target;
     double* rows[WORK_ROWS];
 } Trellis;
@@ -96,8 +108,9 @@ static Trellis open_trellis(const Batch* batch, int64_t sequence) {
                        .states = 2 * target_length(batch, sequence) + 1,
                        .target = batch->targets + batch->starts[sequence]};
     const int64_t room = trellis.states + 2 * MARGIN;
-    double* work =
-        batch->work + WORK_ROWS * (2 * batch->starts[sequence] + (1 + 2 * MARGIN) * sequence);
+    const int64_t earlier_states = 2 * batch->starts[sequence] + (1 + 2 * MARGIN) * sequence;
+    double* work = batch->work + WORK_ROWS * earlier_states;
+    trellis.place = batch->span * earlier_states;
     fill_strip(DTYPE_FLOAT64, work, -INFINITY, WORK_ROWS * room);
     for (int row = 0; row < WORK_ROWS; row++) trellis.rows[row] = work + row * room + MARGIN;
     for (int64_t state = 3; state < trellis.states; state += 2)
@@ -121,18 +134,36 @@ static const double* gather_emissions(const Trellis* trellis, int64_t frame) {
     return trellis->rows[EMISSIONS];
 }
 
-/* The log of the total of all paths. Keeps each frame's alphas, unless `table` is NULL. */
-static double sum_paths(const Trellis* trellis, double* table) {
+/* The saved alphas of the frame before a span's first. */
+static double* entry_of(const Trellis* trellis, int64_t frame) {
+    const Batch* batch = trellis->batch;
+    return batch->entries + trellis->place + frame / batch->span * trellis->states;
+}
+
+/* The alphas of the frame before `frame`. */
+static double* alphas_before(const Trellis* trellis, int64_t frame) {
+    return trellis->rows[EVEN + frame % 2];
+}
+
+static const double* advance(const Trellis* trellis, int64_t frame) {
+    const double* alpha = alphas_before(trellis, frame);
+    double* next = alphas_before(trellis, frame + 1);
+    PICK(merge_states, DTYPE_FLOAT64)(alpha, alpha - 1, alpha - 2, trellis->rows[GATES],
+                                      gather_emissions(trellis, frame), next, trellis->states);
+    return next;
+}
+
+/* The log of the total of all paths. */
+static double sum_paths(const Trellis* trellis) {
     const int64_t states = trellis->states;
-    double* alpha = trellis->rows[ODD];
-    alpha[0] = 0;
+    alphas_before(trellis, 0)[0] = 0;
     for (int64_t frame = 0; frame < trellis->frames; frame++) {
-        double* next = trellis->rows[EVEN + frame % 2];
-        PICK(merge_states, DTYPE_FLOAT64)(alpha, alpha - 1, alpha - 2, trellis->rows[GATES],
-                                          gather_emissions(trellis, frame), next, states);
-        if (table) memcpy(table + frame * states, next, states * sizeof(double));
-        alpha = next;
+        if (frame % trellis->batch->span == 0)
+            memcpy(entry_of(trellis, frame), alphas_before(trellis, frame),
+                   states * sizeof(double));
+        advance(trellis, frame);
     }
+    const double* alpha = alphas_before(trellis, trellis->frames);
     double peak;
     const double sum = exponentiate_row(DTYPE_FLOAT64, alpha + states - 2, NULL, 2, 1, &peak);
     return peak + log(sum);
@@ -142,7 +173,7 @@ static void score_sequences(const void* context, int64_t first, int64_t count) {
     const Batch* batch = context;
     for (int64_t sequence = first; sequence < first + count; sequence++) {
         const Trellis trellis = open_trellis(batch, sequence);
-        batch->log_totals[sequence] = sum_paths(&trellis, NULL);
+        batch->log_totals[sequence] = sum_paths(&trellis);
     }
 }
 
@@ -189,6 +220,15 @@ static Status forward(const void* function, const Call* call) {
     return STATUS_OK;
 }
 
+/* Writes the alphas of the span that has `last`, up to that frame. */
+static void fill_span(const Trellis* trellis, int64_t last, double* table) {
+    const int64_t first = last - last % trellis->batch->span;
+    const size_t bytes = trellis->states * sizeof(double);
+    memcpy(alphas_before(trellis, first), entry_of(trellis, first), bytes);
+    for (int64_t frame = first; frame <= last; frame++)
+        memcpy(table + (frame - first) * trellis->states, advance(trellis, frame), bytes);
+}
+
 /* A cell's slope is minus the probability that a path emits it: exp(alpha + beta - log total). */
 static void differentiate(const Batch* batch, int64_t sequence) {
     const Call* call = batch->call;
@@ -198,14 +238,14 @@ static void differentiate(const Batch* batch, int64_t sequence) {
     const int64_t cell = batch->self->reduction == SP_REDUCTION_NONE ? sequence : 0;
     const double scale =
         -read_cell(call->backward[0]->data, dtype, cell) * sequence_weight(batch, sequence);
-    double* table = batch->alphas + batch->tables[sequence];
-    const double log_total = sum_paths(&trellis, table);
-    double* beta = trellis.rows[EVEN];
-    double* later = trellis.rows[ODD]; /* the next frame's beta and emissions */
-    fill_strip(DTYPE_FLOAT64, later, -INFINITY, states);
-    later[states - 1] = -log_total;
+    double* table = (double*) call->scratch + trellis.place;
+    double* beta = trellis.rows[BETA];
+    double* later = trellis.rows[LATER]; /* the next frame's beta and emissions */
+    later[states - 1] = -batch->log_totals[sequence];
     for (int64_t frame = trellis.frames - 1; frame >= 0; frame--) {
-        double* shares = table + frame * states;
+        if (frame + 1 == trellis.frames || (frame + 1) % batch->span == 0)
+            fill_span(&trellis, frame, table);
+        double* shares = table + frame % batch->span * states;
         PICK(merge_states, DTYPE_FLOAT64)(later, later + 1, later + 2, trellis.rows[GATES] + 2,
                                           NULL, beta, states);
         combine_strips(COMBINE_ADD, DTYPE_FLOAT64, beta, gather_emissions(&trellis, frame), later,
@@ -225,18 +265,9 @@ static void differentiate_sequences(const void* context, int64_t first, int64_t 
 }
 
 static Status gradient(const void* function, const Call* call) {
-    Batch batch = batch_of(function, call);
-    int64_t cells = 0;
-    for (int64_t sequence = 0; sequence < batch.sequences; sequence++) {
-        const int64_t frames = batch.frames[sequence + 1] - batch.frames[sequence];
-        batch.tables[sequence] = cells;
-        cells = add_sizes(cells, multiply_sizes(frames, 2 * target_length(&batch, sequence) + 1));
-    }
-    batch.alphas = allocate(cells, sizeof(double));
-    if (!batch.alphas) return STATUS_NO_MEMORY;
+    const Batch batch = batch_of(function, call);
     summable_gradient(call, LOG_PROBS);
     each_sequence(&batch, differentiate_sequences);
-    release(batch.alphas);
     return STATUS_OK;
 }
 
