@@ -35,7 +35,8 @@ Status sp_write_rows(Parameters_ptr parameters, int index, int64_t first, int64_
 Status sp_hold_parameters(Parameters_ptr parameters);
 void sp_release_parameters(Parameters_ptr parameters);
 
-/* How a matrix is packed: transposed or not, and without its last row if `bias_row`. */
+/* How a matrix is packed: transposed or not, and without its last row if `bias_row`. A parameter's
+ * axes after the first count as one. */
 typedef struct {
     bool transpose, bias_row;
     sp_Precision precision;

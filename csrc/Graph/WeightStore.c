@@ -14,9 +14,14 @@ static void* allocate_cells(const Shape* shape) {
     return cells;
 }
 
+/* The axes after the first count as one, as in a convolution's weight. */
+static int64_t row_cells(const Shape* shape) {
+    return span_cells(shape, 1, shape->rank);
+}
+
 /* Rows of a parameter, as the matrix that a packing takes them for. */
 static Matrix as_packed(const Packed_weight* weight, const Parameter* parameter, void* cells) {
-    const Matrix matrix = row_major(cells, parameter->shape.size[1]);
+    const Matrix matrix = row_major(cells, row_cells(&parameter->shape));
     return weight->packing.transpose ? transposed(matrix) : matrix;
 }
 
@@ -66,7 +71,7 @@ void leave_cells(Parameters_ptr parameters, Parameter* parameter) {
 Status copy_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
                  void* target) {
     const Shape* shape = &parameter->shape;
-    const int64_t width = span_cells(shape, 1, shape->rank);
+    const int64_t width = row_cells(shape);
     Status status = STATUS_OK;
     begin_excluding(&parameters->housing);
     const Packed_weight* keeper = parameter->keeper;
@@ -90,9 +95,9 @@ static Status arrange(Parameters_ptr parameters, const int* indices, Packed_weig
         Parameter* parameter = find_parameter(parameters, indices[i]);
         if (!parameter) return STATUS_BAD_VALUE;
         const Shape* shape = &parameter->shape;
-        REQUIRE(shape->rank == 2 && shape->size[0] >= packing.bias_row,
+        REQUIRE(shape->rank >= 2 && shape->size[0] >= packing.bias_row,
                 "only a matrix can be packed, got shape %s", shape_text(shape).text);
-        const int64_t sizes[] = {shape->size[0] - packing.bias_row, shape->size[1]};
+        const int64_t sizes[] = {shape->size[0] - packing.bias_row, row_cells(shape)};
         const int64_t depth = sizes[packing.transpose], columns = sizes[!packing.transpose];
         REQUIRE(i == 0 || (depth == matrix->k && shape->dtype == matrix->dtype),
                 "matrices that are packed side by side must have the same rows and Dtype");

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._functions.neural.matmul import Matmul
 from .._functions.starlang import Transpose
-from .._functions.structure.rearrange import Concat, Split
+from .._functions.structure.rearrange import Concat, Reshape, Split
 from .._ir.node import PARAMETER, Node, dims_of, kind_of, number_of
 
 PANEL_MULTIPLE = 64  # of columns: where a product's results may part
@@ -21,6 +21,13 @@ class Stored(NamedTuple):
     bias_row: bool
 
 
+def _is_flattened(weight: Node) -> bool:
+    """Whether it only runs the later axes of its input together, as the store does."""
+    if type(weight.function) is not Reshape:
+        return False
+    return weight.inputs[0].ndim >= 2 and dims_of(weight.inputs[0])[:1] == dims_of(weight)[:1]
+
+
 def stored(weight: Node, transpose: bool, bias_row: bool) -> Stored | None:
     """The key, if the weight is a parameter, or several that are joined along what is packed as
     its columns.
@@ -28,7 +35,7 @@ def stored(weight: Node, transpose: bool, bias_row: bool) -> Stored | None:
     if type(weight.function) is Transpose and not bias_row:
         return stored(weight.inputs[0], not transpose, bias_row)
     joined = type(weight.function) is Concat and weight.function.axis % 2 != transpose
-    parts = weight.inputs if joined else [weight]
+    parts = weight.inputs if joined or _is_flattened(weight) else [weight]
     if weight.ndim != 2 or any(kind_of(part) != PARAMETER for part in parts):
         return None
     return Stored(tuple(map(number_of, parts)), transpose, bias_row)

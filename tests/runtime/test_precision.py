@@ -8,6 +8,7 @@ from support import assert_close
 
 import sequenceprocessing as sp
 from sequenceprocessing._bridge import precision_kernel
+from sequenceprocessing._runtime.program import serve
 
 each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16"])
 
@@ -142,3 +143,18 @@ def test_gelu_after_rounded_weights_is_within_1e_4():
     program = g.compile(sp.GELU()(linear + g.parameter("b", biases)), precision="int8")
     expected = sp.GELU()(biases.astype(float))
     np.testing.assert_allclose(program.run({"x": [[0]]})[0], expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])
+def test_a_convolution_is_served_like_the_matmul_that_it_is(precision, rng):
+    g = sp.Graph()
+    layer = sp.layers.Conv1d(g, "c", 5, 70, 3, padding="causal")
+    program = g.compile(layer(g.input("x", (None, 5))), precision=precision)
+    weight, bias = layer.state_dict().values()
+    x = rng.normal(size=(3, 5))
+    serve(program)
+    expected = linear(weight.reshape(70, 15), bias, precision)(x.T.reshape(1, 15))
+    assert_close(program.run({"x": x})[-1:], expected)
+    kept = layer.state_dict()["weight"]
+    assert np.abs(kept - weight).max() < 0.01
+    assert np.array_equal(kept, weight) == (precision == "float32")
