@@ -92,13 +92,24 @@ class Weights:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Makes all that the block does one moment, for other threads and for a fork."""
-        with _CHANGING:
+        """Makes all that the block does one moment, for other threads and for a fork.
+
+        It waits for neither lock while it has the other: a run that it waits for may be in a Python
+        Function that forks, or that changes another graph.
+        """
+        while True:
             try:
                 self.native.hold()
-                yield
+                if _CHANGING.acquire(blocking=False):
+                    try:
+                        yield
+                    finally:
+                        _CHANGING.release()
+                    return
             finally:
                 self.native.release()
+            with _CHANGING:
+                pass
 
     def settle(self, after: Callable[[int], None] | None = None) -> None:
         """Fetches what is pending, a tensor at a time. `after` hears of each one's index."""

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -108,3 +109,25 @@ def test_how_often_weights_are_held():
     held, saving, loading, served, int8 = map(float, found)
     assert 2 <= held <= 2.3 and saving <= 0.25 and loading <= 0.25
     assert 1 <= served <= 1.25 and 0.25 <= int8 <= 0.5
+
+
+def test_a_change_that_waits_for_a_run_does_not_hold_up_that_run():
+    g = sp.Graph()
+    running = threading.Event()
+
+    class Drawing(sp.Function):
+        def calculate(self, x):
+            running.set()
+            time.sleep(0.1)
+            return x + sp.layers.Linear(sp.Graph(), "other", 1, 1).state_dict()["bias"]
+
+    program = g.compile(Drawing()(g.parameter("w", [1.0]) * g.input("x", (1,))))
+    state = {"w": Deferred((1,), g.dtype, lambda: np.zeros(1, g.dtype))}
+    run = threading.Thread(target=program.run, args=({"x": [1.0]},), daemon=True)
+    load = threading.Thread(target=g.load_state_dict, args=(state,), daemon=True)
+    run.start()
+    assert running.wait(60)
+    load.start()
+    load.join(60)
+    assert not load.is_alive()
+    assert g.state_dict()["w"] == 0
