@@ -31,6 +31,7 @@ class PositionLayer(Layer):
     _function: Sinusoidal | Rotary
 
     @explained
+    @explained
     def __call__(
         self,
         x: Node,
@@ -51,6 +52,7 @@ class SinusoidalPositions(PositionLayer):
     def __init__(self, graph: Graph, name: str, embedding_dim: int, base: float = 10000.0) -> None:
         super().__init__(graph, name)
         self._function = Sinusoidal(embedding_dim, base)
+        self._widths = {"x": embedding_dim}
         self._widths = {"x": self._function.width}
 
 
@@ -119,6 +121,7 @@ class MultiheadAttention(Layer):
         given = (size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim))
         widths = [size, *given]
         self._widths = dict(zip(("query", "key", "value"), widths))
+        self._widths = dict(zip(("query", "key", "value"), widths))
         self._sizes = [size, *[head_dim * self.num_kv_heads] * 2]
         self._joint = widths == self._sizes == [size] * 3
         if self._joint:
@@ -141,6 +144,7 @@ class MultiheadAttention(Layer):
         biases = [None] * 3 if self._bias is None else split(self._bias)
         return map(project, (query, key, value), weights, biases)
 
+    @explained
     @explained
     def __call__(
         self,
@@ -223,6 +227,7 @@ class TransformerBlock(Layer):
         self.activation = activation
         self.dropout = dropout
         self.norm_first = norm_first
+        self._widths = dict.fromkeys(("src", "tgt", "memory"), d_model)
         self._attend = [
             self._child(
                 MultiheadAttention,
@@ -267,6 +272,7 @@ class TransformerEncoderLayer(TransformerBlock):
     _attentions = ("self_attn",)
 
     @explained
+    @explained
     def __call__(
         self,
         src: Node,
@@ -293,6 +299,7 @@ class TransformerDecoderLayer(TransformerBlock):
 
     _attentions = ("self_attn", "multihead_attn")
 
+    @explained
     @explained
     def __call__(
         self,

@@ -50,11 +50,14 @@ def explained(method: Method) -> Method:
             _check_widths(layer._widths, nodes)
             return method(layer, *arguments, **options)
         except (ValueError, TypeError) as error:
+            if hasattr(error, "layer"):  # a layer inside this one has explained it
+                raise
             complaint = _OPEN_SIZE.sub("None", _NATIVE_SHAPES.sub("", str(error)))
             message = f"{type(layer).__name__} {layer.name!r}: {complaint}"
             if nodes:
                 message += f"; given {', '.join(map(_described, nodes, nodes.values()))}"
             error.args = (message,)
+            vars(error)["layer"] = layer.name
             raise
 
     return cast(Method, checked)

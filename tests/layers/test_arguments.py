@@ -96,3 +96,22 @@ def test_bfloat16_arrays_load_too():
     g.parameter("w", np.zeros(2))
     g.load_state_dict({"w": np.array([1.5, -3], bfloat16)})
     assert g.state_dict()["w"].tolist() == [1.5, -3]
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda g, x, y: layers.MultiheadAttention(g, "own", 8, 2)(x, y), "key .* axis of 8"),
+        (lambda g, x, y: layers.TransformerEncoderLayer(g, "own", 8, 2, 4)(y), "src .* of 8"),
+        (lambda g, x, y: layers.TransformerDecoderLayer(g, "own", 8, 2, 4)(x, y), "memory .* 8"),
+        (lambda g, x, y: layers.TransformerEncoderLayer(g, "own", 8, 2, 4)(x, y), "lengths"),
+        (lambda g, x, y: layers.SinusoidalPositions(g, "own", 8)(y), "x .* axis of 8"),
+        (lambda g, x, y: layers.RotaryPositions(g, "own", 4)(y), "multiple of 4"),
+    ],
+)
+def test_attention_names_one_layer_and_the_input(call, complaint):
+    g = sp.Graph()
+    with pytest.raises((ValueError, TypeError), match=complaint) as caught:
+        call(g, g.input("x", ("t", 8)), g.input("y", ("s", 6)))
+    assert str(caught.value).count(" 'own") == 1
+    assert "(input 'y') of shape ('s', 6)" in str(caught.value)
