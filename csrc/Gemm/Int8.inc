@@ -37,9 +37,10 @@ INLINE ivec TILE(operand)(ivec weights, UNUSED int pass) {
     return weights;
 }
 
+/* In unsigned words, so that cells which were never packed cannot overflow. */
 INLINE vec TILE(result)(ivec sums, const Word* row, const Word* columns, vec bias) {
-    const ivec exact =
-        sums - row[ROW_ZERO].integer * load_words(columns + COLUMN_SUM * VECTORS * LANES);
+    const uvec column_sums = (uvec) load_words(columns + COLUMN_SUM * VECTORS * LANES);
+    const ivec exact = (ivec) ((uvec) sums - row[ROW_ZERO].bits * column_sums);
     const vec scale =
         row[ROW_SCALE].single * (vec) load_words(columns + COLUMN_SCALE * VECTORS * LANES);
     return vfma(__builtin_convertvector(exact, vec), scale, bias);
