@@ -70,7 +70,8 @@ void gemm(const Gemm* job) {
      * crosses a block, so their count cannot change a result. */
     const int64_t rows = part_length(job->m, divide_up(job->m, BLOCK_ROWS), TILE_ROWS);
     const int64_t down = divide_up(job->m, rows);
-    const int64_t parts = greater(divide_up(job->n, BLOCK_COLUMNS), divide_up(6 * (get_num_threads() - 1), down));
+    const int64_t parts =
+        greater(divide_up(job->n, BLOCK_COLUMNS), divide_up(6 * (get_num_threads() - 1), down));
     const int64_t columns = part_length(job->n, parts, (job->m <= 3 ? 4 : 1) * width);
     const Grid grid = {
         .job = job, .rows = rows, .columns = columns, .across = divide_up(job->n, columns)};

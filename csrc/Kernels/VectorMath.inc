@@ -40,12 +40,23 @@ INLINE vec vexp(vec x) {
     return choose(x <= BY_PRECISION(88.72283, 709.782712893383), (vec) y, x + (real) INFINITY);
 }
 
-/* For x ≤ 0 or NaN, as under a softmax: with no overflow to look for, a product makes the power. */
+/* For x ≤ 0 or NaN, as under a softmax, where only the error beside 1 counts: under 3e-7 in
+ * float32. It takes two thirds of the steps. The least x gives a power of two whose bits are zero.
+ */
 INLINE vec vexp_below_zero(vec x) {
-    uvec exponent;
-    const vec small = KERNEL(reduced_expm1)(x, &exponent);
-    const vec scale = (vec) (exponent + (uvec) splat(1));
-    return only(~(x < BY_PRECISION(-87.33654, -708.396418532264)), vfma(scale, small, scale));
+#if BITS == 32
+    static const real fit[] = {1,           0.9999997071,  0.4999914935,
+                               0.166676364, 0.04189795401, 0.008290310975};
+    const vec clamped = vmax(splat(-88), x);
+    const vec rounded = vfma(clamped, splat(1.4426950408889634), splat(ROUNDER + 127));
+    const vec r = vfma(rounded - (ROUNDER + 127), splat(-0.6931471805599453), clamped);
+    vec sum = splat(fit[5]);
+    UNROLLED
+    for (int i = 4; i >= 0; i--) sum = vfma(sum, r, splat(fit[i]));
+    return sum * (vec) ((uvec) rounded << MANTISSA_BITS);
+#else
+    return vexp(x);
+#endif
 }
 
 /* e^x - 1 for x ≤ 0, accurate near 0. */

@@ -36,10 +36,13 @@ static void KERNEL(attend)(const Head* head) {
     real* moments = (real*) job->call->saved + moments_offset(head);
     for (int64_t query = 0; query < head->queries; query += LINE) {
         Patch patch = KERNEL(open_block)(head, query, q);
+        const Matrix result = query_rows(head, job->call->outputs[0], query);
         vec peaks[QUERY_VECTORS], sums[QUERY_VECTORS] = {{0}};
         for (int v = 0; v < QUERY_VECTORS; v++) peaks[v] = splat(-BY_PRECISION(FLT_MAX, DBL_MAX));
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
+            KERNEL(fetch_rows)(key_rows(head, values, patch.key), patch.keys, job->breadth);
             KERNEL(score)(head, patch, q, scores);
+            if (patch.key == 0) KERNEL(fetch_rows)(result, patch.queries, job->breadth);
             for (int v = 0; v < patch.vectors; v++)
                 KERNEL(exponentiate)(patch, scores + v * LANES, y + v * LANES, job->breadth,
                                      &peaks[v], &sums[v]);
@@ -53,8 +56,7 @@ static void KERNEL(attend)(const Head* head) {
             store(moments + query + v * LANES, peaks[v], n);
             store(moments + head->queries + query + v * LANES, shares[v], n);
         }
-        KERNEL(to_rows)(query_rows(head, job->call->outputs[0], query), y, job->breadth, patch,
-                        shares, false);
+        KERNEL(to_rows)(result, y, job->breadth, patch, shares, false);
     }
 }
 

@@ -160,6 +160,13 @@ static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* sc
         }
 }
 
+/* Asks for rows that lie far apart, which the CPU would not foresee. */
+INLINE void KERNEL(fetch_rows)(Matrix rows, int64_t count, int64_t width) {
+    for (int64_t r = 0; r < count; r++)
+        for (int64_t i = 0; i < width; i += ALIGNMENT / sizeof(real))
+            prefetch(rows.data, r * rows.row + i);
+}
+
 /* The block of queries from `query` on, with its lines of q, scaled. */
 static Patch KERNEL(open_block)(const Head* head, int64_t query, real* q) {
     const Attending* job = head->job;
