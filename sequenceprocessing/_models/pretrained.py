@@ -25,6 +25,7 @@ from .network import Network
 from .parts import Fields, Recipe
 from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
 from .subwords import Texts, Words
+from .whitening import WHITENING, whiten
 
 MULTI_LABEL = "multi_label_classification"
 
@@ -50,10 +51,11 @@ def _identity(name: str, width: int) -> dict[str, Deferred]:
 class Pretrained(Family):
     """A fine-tuned model has the head that transformers gives its family, so it can be exported.
 
-    A frozen classifier has a linear layer on the checkpoint's own sentence vector, normalised.
+    A frozen classifier has a linear layer on the checkpoint's own sentence vector, whitened.
     """
 
     reads_text = True
+    _adapt: Any = None  # a warm start keeps the whitening that its head was trained on
 
     def _open(self) -> Any:
         assert self.settings.pretrained is not None
@@ -85,6 +87,13 @@ class Pretrained(Family):
                 if config.is_frozen_classifier:
                     readout = _without_classifier(readout, tensors)
                 readout = readout.ending(normalized=True)
+                if not task.multi_label:
+                    self._adapt = whiten
+                    width = readout.widths(config.width)[-1]
+                    readout = readout._replace(
+                        steps=(*readout.steps, Dense(WHITENING, width), None)
+                    )
+                    tensors |= _identity(WHITENING, width)
             else:
                 readout = Readout.of_classifier(config)
                 tensors |= _identity(config.family.pooler, config.width)
@@ -96,7 +105,7 @@ class Pretrained(Family):
 
     def recipe(self, task: Task, examples: Sequence[Any]) -> Recipe:
         if self.settings.freeze:
-            return tuning.head_alone(len(examples))
+            return tuning.head_alone(task, len(examples))._replace(adapt=self._adapt)
         return tuning.fine_tuning(self._config, task.kind, len(examples))
 
     def finished(self, kind: str) -> Network:

@@ -53,6 +53,10 @@ def train(
         trained = head_alone(network)
         examples = _encoded(trained, examples, progress)
         dev = dev and dev._replace(examples=_encoded(trained, dev.examples, progress))
+        if recipe.adapt is not None:
+            adapted = recipe.adapt(network, examples, targets)
+            examples = list(map(adapted, examples))
+            dev = dev and dev._replace(examples=list(map(adapted, dev.examples)))
     run = Run(trained, examples, targets, recipe)
     saved = None if checkpoint is None else Checkpoint(checkpoint, run, dev)
 

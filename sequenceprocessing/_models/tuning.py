@@ -7,6 +7,7 @@ from functools import partial
 
 from .._pretrained.config import Config
 from .._training.optimizers import AdamW
+from .classes import Task
 from .parts import Recipe
 
 BATCH_SIZE = 32
@@ -58,11 +59,18 @@ def contrastive(config: Config) -> Recipe:
     return recipe._replace(learning_rate=recipe.learning_rate / 4, epochs=1, head_rate=1)
 
 
-def head_alone(examples: int) -> Recipe:
-    """The decay is a prior of a fixed strength, which more examples outweigh."""
+def head_alone(task: Task, examples: int) -> Recipe:
+    """The decay is a prior of a fixed strength, which more examples outweigh.
+
+    For one label a text, a large `eps` brings Adam near to plain descent, which keeps the scale
+    that whitening gave each direction.
+    """
+    whitened = task.kind == "classifier" and not task.multi_label
+    rate = 0.3 if whitened else 0.01
+    decay = 0.8 / rate / max(examples, 800)
     return Recipe(
-        optimizer=partial(AdamW, weight_decay=80 / max(examples, 800)),
-        learning_rate=0.01,
+        optimizer=partial(AdamW, eps=1e-2 if whitened else 1e-8, weight_decay=decay),
+        learning_rate=rate,
         epochs=_epochs(examples, 20, 2000, 200),
         batch_size=BATCH_SIZE,
         frozen=True,

@@ -226,7 +226,32 @@ def test_a_frozen_encoder_stays_as_it_was(bare, embedder, tmp_path, labels):
     np.testing.assert_allclose(ours, exponentials / whole, atol=1e-4)
     np.testing.assert_array_equal(open_model(str(tmp_path)).predict_proba(texts), ours)
     anew = sp.Classifier(pretrained=tmp_path, freeze=True, learning_rate=0.2).fit(texts, labels)
-    np.testing.assert_array_equal(anew.predict_proba(texts), ours)
+    assert anew.predict(texts) == labels
+    assert anew.state_dict()["classifier.weight"].shape[1] == 16
+
+
+def test_a_frozen_head_is_served_the_vectors_that_it_was_trained_on(bare, embedder):
+    texts = [f"{first} {second}" for first in tiny.WORDS for second in tiny.WORDS]
+    labels = np.arange(100) // 20
+    classifier = sp.Classifier(pretrained=bare, freeze=True, batch_size=100)
+    classifier.fit(texts, labels, dev=(texts, labels), epochs=30)
+    assert classifier.score(texts, labels) == max(epoch.dev_score for epoch in classifier.history_)
+
+    vectors = embedder.encode(texts, normalize=True).astype(float)
+    residuals = vectors - vectors.reshape(5, 20, 16).mean(1)[labels]
+    scatter = residuals.T @ residuals
+    state = classifier.state_dict()
+    matrix = state["whitening.weight"]
+    shrunk = np.eye(16) + scatter / (7 * np.trace(scatter) / 16)
+    np.testing.assert_allclose(matrix @ shrunk @ matrix, np.eye(16), atol=1e-5)
+    np.testing.assert_allclose(matrix @ vectors.mean(0), -state["whitening.bias"], atol=1e-5)
+
+    # With no steps to speak of, the loss is that of the served model.
+    classifier.set_params(learning_rate=0).fit(texts, labels, epochs=1)
+    served = -np.log(classifier.predict_proba(texts)[np.arange(100), labels]).mean()
+    assert classifier.history_[0].loss == pytest.approx(served, abs=1e-5)
+    classifier.fit(texts[::3], labels[::3], epochs=1, warm_start=True)
+    np.testing.assert_array_equal(classifier.state_dict()["whitening.weight"], matrix)
 
 
 def test_a_run_resumes_from_its_checkpoint(bare, tmp_path):
