@@ -8,6 +8,7 @@ from typing import Any
 from .._text import Corpus
 from .._text.formats.blocks import as_json
 from .._text.labels import Label, composed
+from .features import feature_columns
 from .inputs import add_layout, add_model, chosen_model, corpus_at
 from .output import add_json, complain
 
@@ -22,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Score a model on a labelled corpus."""
     model = chosen_model(arguments, "tagger", "classifier")
-    corpus = corpus_at(arguments.test, arguments, model.column_)
+    features = feature_columns(arguments, model.feature_columns_)
+    corpus = corpus_at(arguments.test, arguments, model.column_, features)
     any_known = _respell(corpus, model.classes_)
     scores = model.evaluate(corpus)
     if not any_known:

@@ -15,10 +15,11 @@ from .._text.formats import FORMATS
 from .._text.lines import read_lines
 from .._text.reading import read_whole
 from .._text.sentences import MAX_FILE
+from .features import Columns, attach, copied, read_copy
 
 T = TypeVar("T")
 PIPE = "-"
-_TABLES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl"}
+_TABLES = {".csv": "csv", ".tsv": "csv", **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl")}
 
 
 def add_model(parser: argparse.ArgumentParser, **options: Any) -> None:
@@ -58,6 +59,12 @@ def add_layout(parser: argparse.ArgumentParser, labelled: bool = True) -> None:
         )
         group.add_argument("--word-column", type=_column, help="where a row is a word")
         group.add_argument("--sentence-column", type=_column, help="that numbers the sentences")
+        group.add_argument(
+            "--feature-column",
+            type=_column,
+            action="append",
+            help="with a feature of each word, such as upos; it may be repeated",
+        )
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="a row of names")
     group.add_argument("--encoding", help="such as cp1252, if it is not UTF-8, UTF-16 or UTF-32")
 
@@ -77,9 +84,24 @@ def opened(path: str) -> Iterator[tuple[Any, str]]:
             yield stream, path
 
 
-def corpus_at(path: str, arguments: argparse.Namespace, remembered: Any = None) -> Corpus:
+def corpus_at(
+    path: str, arguments: argparse.Namespace, remembered: Any = None, features: Columns = ()
+) -> Corpus:
+    """`features` are the columns whose values go with each word."""
+    request = request_of(arguments, remembered=remembered)
     with opened(path) as (stream, source):
-        return read_whole(stream, source, request_of(arguments, remembered=remembered))
+        if not features:
+            return read_whole(stream, source, request)
+        with copied(stream) as copy:
+            corpus = read_copy(copy, source, request)
+            others = attach(corpus, copy, source, request_of(arguments), features)
+    for column, other in zip(features, others):
+        if other == corpus:
+            raise ValueError(
+                f"{source}: column {column} holds the labels, so it cannot be a feature too; "
+                "name the labels' with --column"
+            )
+    return corpus
 
 
 def add_stream(parser: argparse.ArgumentParser, holds: str) -> None:

@@ -11,6 +11,7 @@ from .._models import Classifier, Tagger
 from .._text import Block, Sentence, read_blocks
 from .._text.formats.blocks import as_json
 from .extract import record_of
+from .features import attach, copied, feature_columns
 from .inputs import (
     add_layout,
     add_model,
@@ -50,7 +51,15 @@ def run(arguments: argparse.Namespace) -> None:
     )
     write = _records if arguments.json else _written_back
     with opened(arguments.file) as (stream, source), counter(" words") as bar:
-        layout, blocks = read_blocks(stream, source, request)
+        if features := feature_columns(arguments, model.feature_columns_):
+            with copied(stream) as copy, copy.open("rb") as again:
+                layout, unread = read_blocks(again, source, request)
+                read = list(unread)
+                found = (block.sentence for block in read if block.sentence is not None)
+                attach(found, copy, source, request_of(arguments), features)
+            blocks: Iterator[Block] = iter(read)
+        else:
+            layout, blocks = read_blocks(stream, source, request)
         watching = is_tagger and layout.format == "text"
         for group in groups(blocks, size, lambda block: len(block.sentence or ()), _MOST_WORDS):
             sentences = [block.sentence for block in group if block.sentence is not None]

@@ -10,8 +10,9 @@ from typing import Any
 
 from .._files.container import PRECISIONS
 from .._models import Classifier, Labeller, Tagger
-from .._models.settings import ENCODERS
+from .._models.settings import ENCODERS, FEATURES
 from .._text import Corpus
+from .features import Columns, feature_columns
 from .inputs import PIPE, add_layout, corpus_at, model_of
 from .output import add_json, check_output, report
 
@@ -25,7 +26,10 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "dim_feedforward": {"type": int},
     "dropout": {"type": float},
     "learning_rate": {"type": float},
-    "features": {"choices": ("all", "word")},
+    "features": {"choices": FEATURES},
+    "crf": {"action": argparse.BooleanOptionalAction, "help": "learn which label follows which"},
+    "ngrams": {"action": argparse.BooleanOptionalAction, "help": "a bag beside the encoder"},
+    "word_vectors": {"metavar": "FILE", "help": "of GloVe or fastText, as text"},
     "positions": {"choices": ("rotary", "sinusoidal")},
     "pretrained": {"metavar": "NAME", "help": "fine-tune this encoder, from the hub or a folder"},
     "revision": {"help": "of a name on the hub: a branch, a tag or a commit"},
@@ -59,14 +63,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Train a tagger, or a classifier if the corpus has labels for whole texts."""
-    corpora = [arguments.train, arguments.dev]
+    corpora = [arguments.train, arguments.dev, arguments.word_vectors]
     check_output(arguments.output, "the model", [*corpora, arguments.checkpoint])
     if arguments.checkpoint:
         check_output(arguments.checkpoint, "the checkpoint", [*corpora, arguments.resume])
     settings = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
     model = _resumed(arguments.resume, settings) if arguments.resume else None
-    corpus = corpus_at(arguments.train, arguments, model and model.column_)
-    dev = _dev(arguments, corpus)
+    features = feature_columns(arguments, model.feature_columns_ if model else ())
+    corpus = corpus_at(arguments.train, arguments, model and model.column_, features)
+    dev = _dev(arguments, corpus, features)
     model = model or _kind_for(corpus, arguments)(**settings)
 
     understood = {"layout": corpus.layout, "example": _example(corpus)}
@@ -81,6 +86,7 @@ def run(arguments: argparse.Namespace) -> None:
         warm_start=True,
         checkpoint=arguments.checkpoint,
     )
+    model.feature_columns_ = features
     model.save(arguments.output, arguments.precision)
     best = max(epoch.dev_score or 0 for epoch in model.history_)
     facts = {
@@ -107,13 +113,13 @@ def _resumed(name: str, settings: dict[str, Any]) -> Labeller:
     return model.set_params(**changed)
 
 
-def _dev(arguments: argparse.Namespace, corpus: Corpus) -> Corpus | float | None:
+def _dev(arguments: argparse.Namespace, corpus: Corpus, features: Columns) -> Corpus | float | None:
     given = arguments.dev
     if not given:
         return None
     if given != PIPE and not os.path.exists(given) and given.replace(".", "", 1).isdecimal():
         return float(given)
-    return corpus_at(given, arguments, corpus.column)
+    return corpus_at(given, arguments, corpus.column, features)
 
 
 def _kind_for(corpus: Corpus, arguments: argparse.Namespace) -> type[Labeller]:

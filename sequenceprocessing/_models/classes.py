@@ -22,6 +22,7 @@ class Task(NamedTuple):
     classes: list[Label]
     multi_label: bool = False
     scheme: Scheme | None = None  # of a tagger's spans, if not that which its classes imply
+    crf: bool = False
 
     @classmethod
     def from_fields(cls, kind: str, fields: Fields) -> Task:
@@ -31,7 +32,8 @@ class Task(NamedTuple):
             name, outside = fields["scheme"]
             scheme = Scheme(as_choice(name, "scheme", SCHEMES), as_label(outside, "scheme"))
         multi_label = as_flag(fields.get("multi_label", False), "multi_label")
-        return cls(kind, as_labels(fields["classes"], "classes"), multi_label, scheme)
+        crf = as_flag(fields.get("crf", False), "crf")
+        return cls(kind, as_labels(fields["classes"], "classes"), multi_label, scheme, crf)
 
 
 class Classes(list[Label]):

@@ -13,6 +13,7 @@ from .heads import TextLabel, TextLabels
 from .intake import TextIntake
 from .labeller import Labeller
 from .network import Network
+from .settings import Settings
 from .supervision import Labelled
 
 
@@ -54,6 +55,11 @@ class Classifier(Labeller):
     def _shaped(self, answers: list[list[Any]]) -> list[Any]:
         return answers if self.multi_label_ else [own[0] for own in answers]
 
+    def _configure(self, given: Settings) -> None:
+        if given.crf:
+            raise ValueError("crf: it joins the labels of neighbouring words, so use a Tagger")
+        super()._configure(given)
+
     def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
         if self._settings.outside is not None:
             raise ValueError("outside: a classifier has no spans, so it would have no effect")
@@ -62,7 +68,9 @@ class Classifier(Labeller):
             raise ValueError(f"warm_start: the present weights are for {expected} for each text")
         return super()._posed(data, known)
 
-    def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores:
+    def _scores(
+        self, network: Network, examples: Sequence[Any], gold: Gold, weights: Array | None = None
+    ) -> Scores:
         head = cast(TextLabel, network.head)
         predicted = [
             [head.classes[i] for i in own]
@@ -70,4 +78,4 @@ class Classifier(Labeller):
             for own in head.chosen(probabilities)
         ]
         several = isinstance(head, TextLabels) or any(len(own) != 1 for own in gold)
-        return score(gold, predicted, bio=False, multilabel=several)
+        return score(gold, predicted, bio=False, multilabel=several, sample_weight=weights)

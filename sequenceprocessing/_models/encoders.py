@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
 from .. import layers
 from .._bridge.arrays import FLOAT32, Array
+from .._functions.sequence.pooling import Pooling
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
 from .._runtime.graph import Graph
@@ -17,21 +19,28 @@ from .._runtime.weights import Deferred
 from ..layers._basic import dropped
 from .features import Vocabulary
 from .parts import Encoder
-from .settings import Settings
+from .settings import Settings, half
+from .sources import Source
 
 
 class WordEncoder(Encoder):
-    """Sums each word's rows of one table, and then puts the words in their context."""
+    """Sums each word's rows of one table, joins on what `sources` give, and adds the context."""
 
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, settings: Settings, vocabulary: Vocabulary, sources: Sequence[Source] = ()
+    ) -> None:
         self.settings = settings
         self.vocabulary = vocabulary
+        self.sources = sources
+        self.table_width = settings.embedding_dim
+        if settings.features == "characters":
+            self.table_width = half(settings.embedding_dim)
         self.depth = settings.num_layers or 1
         self.dropout = settings.dropout or 0.0
 
     def build(self, g: Graph) -> tuple[Node, Node]:
         vocabulary = self.vocabulary
-        width = self.settings.embedding_dim
+        width = self.table_width
         rows = g.input("rows", ("tokens", vocabulary.width), dtype="int64")
         lengths = g.input("lengths", ("sentences",), dtype="int64")
 
@@ -39,11 +48,13 @@ class WordEncoder(Encoder):
         table = Deferred((vocabulary.size, width), FLOAT32, lambda: draw(0, vocabulary.size), draw)
         x = take(g.parameter("embedding.weight", table), rows)
         x = x.sum(1) if vocabulary.buckets else x.reshape("tokens", width)
+        if self.sources:
+            x = g.concat_edges([x, *(source.build(g) for source in self.sources)], 1)
         return self.in_context(g, dropped(x, self.dropout), lengths), lengths
 
     def _first_rows(self, rng: np.random.Generator, start: int, stop: int) -> Array:
         """Features start at zero, so that one which training never saw adds nothing."""
-        rows = rng.standard_normal((stop - start, self.settings.embedding_dim), np.float32)
+        rows = rng.standard_normal((stop - start, self.table_width), np.float32)
         rows *= 0.3
         rows[: max(1 + self.vocabulary.buckets - start, 0)] = 0
         return rows
@@ -60,12 +71,12 @@ class WordEncoder(Encoder):
         width = self.settings.embedding_dim
         inner, outer = self.least_widths()
         shapes = [
-            (self.vocabulary.size, width),
+            (self.vocabulary.size, self.table_width),
             (inner, width),
             (self.depth, inner, outer),
             (classes, outer),
         ]
-        return max(map(math.prod, shapes))
+        return max(map(math.prod, shapes)) + sum(own.least_weights() for own in self.sources)
 
 
 class RecurrentEncoder(WordEncoder):
@@ -75,7 +86,7 @@ class RecurrentEncoder(WordEncoder):
         encoder = kind(
             g,
             "encoder",
-            settings.embedding_dim,
+            int(x.shape[1] or 0),
             settings.hidden_size,
             self.depth,
             dropout=self.dropout / 3,
@@ -91,6 +102,8 @@ class RecurrentEncoder(WordEncoder):
 class TransformerEncoder(WordEncoder):
     def in_context(self, g: Graph, x: Node, lengths: Node) -> Node:
         settings = self.settings
+        if self.sources:
+            x = layers.Linear(g, "projection", int(x.shape[1] or 0), settings.embedding_dim)(x)
         if settings.positions == "sinusoidal":
             x = layers.SinusoidalPositions(g, "positions", settings.embedding_dim)(x, lengths)
         for i in range(self.depth):
@@ -109,6 +122,22 @@ class TransformerEncoder(WordEncoder):
     def least_widths(self) -> tuple[int, int]:
         width = self.settings.embedding_dim
         return max(self.settings.dim_feedforward, width), width
+
+
+class BagEncoder(Encoder):
+    """One vector for each text: the pooled vectors of `words`, if any, and then the bag's."""
+
+    def __init__(self, bag: Source, words: WordEncoder | None) -> None:
+        self.bag = bag
+        self.words = words
+
+    def build(self, g: Graph) -> tuple[Node, Node]:
+        if self.words is None:
+            lengths = g.input("lengths", ("sentences",), dtype="int64")
+            return self.bag.build(g), lengths * 0 + 1
+        vectors, lengths = self.words.build(g)
+        pooled = Pooling("max")(vectors, lengths)
+        return g.concat_edges([pooled, self.bag.build(g)], 1), lengths * 0 + 1
 
 
 BY_NAME: dict[str, type[WordEncoder]] = {

@@ -29,7 +29,7 @@ class Estimator(Model):
         num_heads: int = 4,
         dim_feedforward: int = 256,
         dropout: float | None = None,
-        features: str = "all",
+        features: str = "characters",
         positions: str = "rotary",
         learning_rate: float | None = None,
         epochs: int | None = None,
@@ -41,11 +41,17 @@ class Estimator(Model):
         revision: str | None = None,
         freeze: bool = False,
         precision: str = "float32",
+        crf: bool | None = None,
+        ngrams: bool | None = None,
+        word_vectors: str | os.PathLike[str] | None = None,
     ) -> None:
-        """`encoder` is "rnn", "gru" or "lstm", all bidirectional, or "transformer".
+        """`encoder` is "rnn", "gru" or "lstm", all bidirectional, "transformer", or "bag".
 
         Or `pretrained` names an encoder to fine-tune, which `freeze` leaves as it is.
-        `features="word"` leaves out the hashed prefixes, suffixes and shapes. `num_layers`,
+        `features` says what joins each word: its "characters", its hashed affixes and shape with
+        "all", or nothing with "word". `crf` gives a tagger learnt transitions between labels, and
+        `ngrams` gives a classifier a bag of n-grams beside its encoder; both come with
+        "characters". `word_vectors` is a text file of GloVe or fastText. `num_layers`,
         `dropout`, `learning_rate`, `epochs` and `batch_size` default to what suits the encoder.
         `class_weight` is "balanced", or weights by label. `patience` stops training when the dev
         score has not risen for so many epochs. `outside` is a tagger's label for words in no span,

@@ -21,6 +21,11 @@ class Family(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
+    @property
+    def reads_features(self) -> bool:
+        """Whether words may come with features."""
+        return False
+
     @abstractmethod
     def create(self, task: Task, items: Sequence[Any], earlier: Network | None) -> Network:
         """A network to train on `items`. Whatever `earlier` knew must come first in its tables."""

@@ -17,6 +17,7 @@ from .._bridge.arrays import INT64, Array
 from .._text.sentences import as_strings
 from .._text.splitting import Splitter
 from .parts import Featurizer, Fields
+from .sources import Batch, Reader
 
 UNKNOWN = 0
 PREFIXES = (1, 2, 3)
@@ -26,6 +27,7 @@ MAX_WORDS = 200_000
 MAX_BUCKETS = 1 << 15
 CACHED_WORDS = 50_000
 FORGETTING = 0.25  # a word seen n times is shown as unknown with chance FORGETTING/(FORGETTING + n)
+SPELLED = (0.1, 0.8)  # or, beside a character encoder, with chance a + b/(1 + n)
 
 
 def _hashes(word: str, lower: str) -> list[int]:
@@ -37,7 +39,7 @@ def _hashes(word: str, lower: str) -> list[int]:
     return [zlib.crc32(text.encode(errors="surrogatepass")) for text in texts]
 
 
-def _lowered(word: str, known: Container[str]) -> str:
+def lowered(word: str, known: Container[str]) -> str:
     """Lower case, in which İ is i, and I is the Turkish ı if only that makes a known word."""
     word = word.replace("İ", "i")
     lower = word.lower()
@@ -52,7 +54,7 @@ def _one_length(length: int) -> Array:
     return np.array([length], INT64)
 
 
-class _Cache(dict[str, bytes]):
+class WordCache(dict[str, bytes]):
     """The packed rows of recent words. A hit runs no Python."""
 
     def __init__(self, look_up: Callable[[str], bytes]) -> None:
@@ -67,11 +69,12 @@ class _Cache(dict[str, bytes]):
         return packed
 
 
-class Vocabulary(Featurizer):
+class Vocabulary(Featurizer, Reader):
     """Rows: the unknown word, then `buckets` of hashed features, then the known words.
 
-    With features, words are known in lower case, since the shape carries their case. Files of
-    version 1 lack `turkish_case`. An example is a matrix with `width` rows' numbers for each word.
+    With features or `turkish_case`, words are known in lower case, since their shape or their
+    characters carry the case. Files of version 1 lack `turkish_case`. An example is a matrix with
+    `width` rows' numbers for each word.
     """
 
     def __init__(self, words: Sequence[str], buckets: int, turkish_case: bool) -> None:
@@ -81,15 +84,16 @@ class Vocabulary(Featurizer):
         self.size = 1 + buckets + len(words)
         self.width = ROWS_WITH_FEATURES if buckets else 1
         self._rows = {word: row for row, word in enumerate(words, 1 + buckets)}
-        self._packed = _Cache(self._look_up).__getitem__
+        self._packed = WordCache(self._look_up).__getitem__
         self._forgetting: Array | None = None  # for each row, in training
 
     @classmethod
-    def of(cls, words: Iterable[str], hashed: bool, earlier: Vocabulary | None) -> Vocabulary:
+    def of(cls, words: Iterable[str], features: str, earlier: Vocabulary | None) -> Vocabulary:
         """The commonest words. Those of an `earlier` vocabulary keep their rows."""
         given = Counter(words)
+        hashed = features == "all"
         if earlier is None:
-            earlier = cls([], MAX_BUCKETS if hashed else 0, turkish_case=hashed)
+            earlier = cls([], MAX_BUCKETS if hashed else 0, turkish_case=features != "word")
         composed = [unicodedata.normalize("NFC", word) for word in given]
         certain = {*earlier.words, *(earlier._key(w, ()) for w in composed if "I" not in w)}
         counts: Counter[str] = Counter()
@@ -99,12 +103,15 @@ class Vocabulary(Featurizer):
         known = dict.fromkeys([*earlier.words, *(word for word, _ in counts.most_common())])
         buckets = earlier.buckets
         if hashed and not earlier.words:
-            features = len({feature for word in counts for feature in _hashes(word, word)})
-            buckets = min(max(1 << (2 * features).bit_length(), 256), MAX_BUCKETS)
+            distinct = len({feature for word in counts for feature in _hashes(word, word)})
+            buckets = min(max(1 << (2 * distinct).bit_length(), 256), MAX_BUCKETS)
         vocabulary = cls(list(known)[:MAX_WORDS], buckets, earlier.turkish_case)
         rows = [vocabulary._rows.get(word, UNKNOWN) for word in counts]
         seen = np.bincount(rows, list(counts.values()), vocabulary.size)
-        vocabulary._forgetting = FORGETTING / (FORGETTING + seen)
+        if features == "characters":
+            vocabulary._forgetting = SPELLED[0] + SPELLED[1] / (1 + seen)
+        else:
+            vocabulary._forgetting = FORGETTING / (FORGETTING + seen)
         return vocabulary
 
     def fields(self) -> Fields:
@@ -126,9 +133,9 @@ class Vocabulary(Featurizer):
         return Splitter.of_vocabulary(self.words)
 
     def _key(self, composed: str, known: Container[str]) -> str:
-        if not self.buckets:
-            return composed
-        return _lowered(composed, known) if self.turkish_case else composed.lower()
+        if self.turkish_case:
+            return lowered(composed, known)
+        return composed.lower() if self.buckets else composed
 
     def _look_up(self, word: str) -> bytes:
         composed = unicodedata.normalize("NFC", word)
@@ -153,6 +160,13 @@ class Vocabulary(Featurizer):
         self, examples: Sequence[Array], rng: np.random.Generator | None = None
     ) -> dict[str, Array]:
         rows = np.concatenate(examples) if examples else np.empty((0, self.width), INT64)
+        lengths = np.array([len(own) for own in examples], INT64)
+        return {"rows": self._forgotten(rows, rng), "lengths": lengths}
+
+    def inputs(self, batch: Batch, rng: np.random.Generator | None) -> dict[str, Array]:
+        return {"rows": self._forgotten(self._matrix(batch.words).copy(), rng)}
+
+    def _forgotten(self, rows: Array, rng: np.random.Generator | None) -> Array:
         if rng is not None and self._forgetting is not None:
             rows[rng.random(len(rows)) < self._forgetting[rows[:, 0]], 0] = UNKNOWN
-        return {"rows": rows, "lengths": np.array([len(own) for own in examples], INT64)}
+        return rows

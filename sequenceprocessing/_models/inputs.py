@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._bridge.arrays import Array, as_numbers
 from .._text.sentences import MAX_WORDS, Sentence, as_strings
 from .._text.splitting import Splitter
 from .parts import Fields
+from .word_features import Word
 
 Words = list[list[str]]
 SENTENCES = "a list of sentences, each a list of words"
@@ -41,8 +42,13 @@ def as_rows(data: Any, expected: str) -> list[Any]:
         if len(columns) != 1:
             raise TypeError(f"expected {expected}, got a table; choose a column of {columns!r:.80}")
         data = data[columns[0]]
-    if isinstance(data, (str, bytes, Mapping)) or not isinstance(data, Iterable):
-        raise TypeError(f"expected {expected}, got {type(data).__name__}; read_corpus reads a file")
+    if isinstance(data, str):
+        raise TypeError(
+            f"expected {expected}, got str; wrap a text in a list, give raw text to a tagger's "
+            "extract, or read a file with read_corpus"
+        )
+    if isinstance(data, (bytes, Mapping, Set)) or not isinstance(data, Iterable):
+        raise TypeError(f"expected {expected}, got {type(data).__name__}")
     return list(data)
 
 
@@ -59,6 +65,10 @@ def as_words(sentence: Any, place: int) -> list[str]:
                 "or give raw text to extract"
             )
         sentence = sentence.words if isinstance(sentence, Sentence) else sentence
+        if isinstance(sentence, tuple):
+            sentence = list(sentence)
+    if type(sentence) is list and sentence and isinstance(sentence[0], tuple):
+        sentence = list(map(Word.of, sentence))
     words = as_strings(sentence, "a sentence")
     if len(words) > MAX_WORDS:
         raise ValueError(f"sentence {place + 1} is past the limit of {MAX_WORDS:,} words")

@@ -127,7 +127,6 @@ class TextIntake(Intake):
         if not multi_label:
             return [as_label(given, "the label")]
         labels = as_label_set(given, "labels")
-        is_row = len(labels) < len(given) or (isinstance(given, np.ndarray) and len(given) > 1)
-        if is_row and set(labels) <= {0, 1}:
+        if isinstance(given, np.ndarray) and len(given) > 1 and set(labels) <= {0, 1}:
             raise ValueError(f"expected a list of labels, got a row of indicators, {given!r:.40}")
         return labels

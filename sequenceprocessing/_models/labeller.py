@@ -13,10 +13,11 @@ from typing import Any, Callable, ClassVar, TypeVar, cast
 from .._bridge.arguments import as_flag, as_real
 from .._bridge.arrays import Array
 from .._files.container import Path
-from .._text.labels import Label
+from .._text.labels import Label, as_labels
 from .._text.sentences import Corpus, Sentence
 from .._text.splitting import Splitter
 from ..metrics import Scores
+from .calibration import calibrate
 from .classes import Classes, Gold, Task, classes_of, respelled
 from .estimator import Estimator
 from .family import Family
@@ -31,6 +32,7 @@ from .scratch import Scratch
 from .settings import FIRST_SETTINGS, OF_NEW_ENCODERS, Settings
 from .supervision import Labelled, targets_for
 from .training import Dev, train
+from .word_features import have_features
 
 Self = TypeVar("Self", bound="Labeller")
 RASH = 30  # times the usual learning rate, at which training is known to fail
@@ -49,14 +51,23 @@ def head_of(network: Network) -> LabelHead:
 
 
 class Labeller(Estimator):
-    _learnt = (*Estimator._learnt, "_trained_with", "_trained_reading", "column_")
+    _learnt = (
+        *Estimator._learnt,
+        "_trained_with",
+        "_trained_reading",
+        "column_",
+        "feature_columns_",
+    )
     _new_intake: ClassVar[type[Intake]]
     _trained_with: Settings  # which `set_params` leaves alone
     _trained_reading: Reading | None = None
     column_: Any = None  # of the training file, that held the labels
+    feature_columns_: Sequence[int | str] = ()  # likewise, from which `train` took words' features
 
     @abstractmethod
-    def _scores(self, network: Network, examples: Sequence[Any], gold: Gold) -> Scores: ...
+    def _scores(
+        self, network: Network, examples: Sequence[Any], gold: Gold, weights: Array | None = None
+    ) -> Scores: ...
 
     def _posed(self, data: Labelled, known: Sequence[Label]) -> tuple[Labelled, Task]:
         """The data as the network should see it, and its task. `known` classes come first."""
@@ -78,14 +89,14 @@ class Labeller(Estimator):
         if isinstance(dev, numbers.Real):
             stratified = self._estimator_type == "classifier"
             return data.split(as_real(dev, "dev"), self._settings.seed, stratified)
-        is_pair = isinstance(dev, tuple) and len(dev) == 2 and not isinstance(dev[0], Sentence)
-        rows, y = dev if is_pair else (dev, None)
+        is_pair = isinstance(dev, (tuple, list)) and len(dev) == 2
+        rows, y = dev if is_pair and not isinstance(dev[0], Sentence) else (dev, None)
         return data, intake.labelled(rows, y, "dev")
 
     def _earlier(self, warm_start: bool) -> Network | None:
         if not as_flag(warm_start, "warm_start") or self._network is None:
             return None
-        for name in ("pretrained", *OF_NEW_ENCODERS):
+        for name in ("pretrained", "crf", *OF_NEW_ENCODERS):
             before = getattr(self._trained_with, name)
             if before != getattr(self._settings, name):
                 raise ValueError(f"warm_start: the present weights are for {name}={before!r}")
@@ -118,11 +129,11 @@ class Labeller(Estimator):
         """Trains on a corpus, or on sentences and their labels `y`, and returns the model.
 
         With `dev`, which is a corpus, a pair (X, y) or a share to hold out, the epoch that scores
-        best is kept. `epochs` and `batch_size` override the settings. `warm_start` goes on from
-        the present weights, adding any new words and labels. `sample_weight` has a weight for each
-        sentence. `callback` gets each epoch's record, and may return True to stop. `checkpoint` is
-        a file to write after each epoch, from which the same call resumes. If training fails or
-        is interrupted, the model stays as it was.
+        best is kept, and probabilities are calibrated. `epochs` and `batch_size` override the
+        settings. `warm_start` goes on from the present weights, adding any new words and labels.
+        `sample_weight` has a weight for each sentence. `callback` gets each epoch's record, and may
+        return True to stop. `checkpoint` is a file to write after each epoch, from which the same
+        call resumes. If training fails or is interrupted, the model stays as it was.
         """
         overrides = {"epochs": epochs, "batch_size": batch_size}
         given: dict[str, Any] = {k: v for k, v in overrides.items() if v is not None}
@@ -147,25 +158,31 @@ class Labeller(Estimator):
         data, task = self._posed(data, head_of(earlier).classes if earlier else ())
         _check_classes(task)
 
+        if not family.reads_features and have_features(itertools.chain.from_iterable(data.items)):
+            raise ValueError("corpus: a pretrained encoder or a bag takes words with no features")
         network = family.create(task, data.items, earlier)
         if earlier:
             network.inherit(earlier)
         examples = network.featurizer.encode(data.items)
+        watched = held and self._dev(network, held)
         history = train(
             network,
             examples,
             targets_for(head_of(network), data, settings.class_weight),
             _adjusted(family.recipe(task, examples), settings),
-            dev=held and self._dev(network, held),
+            dev=watched,
             patience=settings.patience,
             callback=callback,
             checkpoint=checkpoint,
             progress=progress,
         )
+        if held and watched:
+            calibrate(network, watched.examples, respelled(held.gold, task.classes))
         self._serve(network, settings.precision)
         self.history_ = history
         self._trained_reading = intake.reading
         column = corpus.column if isinstance(corpus, Corpus) else None
+        self.feature_columns_ = self.feature_columns_ if earlier else ()
         self.column_ = self.column_ if earlier and column is None else column
         return self
 
@@ -178,16 +195,17 @@ class Labeller(Estimator):
 
         return Dev(network.featurizer.encode(held.items), score)
 
-    def evaluate(self, corpus: Any, y: Any = None) -> Scores:
+    def evaluate(self, corpus: Any, y: Any = None, *, sample_weight: Any = None) -> Scores:
         """Scores the model. A gold label that training never saw counts as a miss."""
         network = self._fitted()
         data = self._intake().labelled(corpus, y, "corpus")
         gold = respelled(data.gold, head_of(network).classes)
-        return self._scores(network, network.featurizer.encode(data.items), gold)
+        weights = None if sample_weight is None else as_sample_weights(sample_weight, len(gold))
+        return self._scores(network, network.featurizer.encode(data.items), gold, weights)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The span F1 if the labels mark spans, and otherwise the accuracy."""
-        scores = self.evaluate(X, y)
+        scores = self.evaluate(X, y, sample_weight=sample_weight)
         return scores.accuracy if scores.span_f1 is None else scores.span_f1
 
     @property
@@ -231,9 +249,11 @@ class Labeller(Estimator):
         self._trained_with = self._settings
 
     def _describe(self) -> Fields:
-        fields = {"settings": self._trained_with.to_json()}
+        fields: Fields = {"settings": self._trained_with.to_json()}
         if self.column_ is not None:
             fields["column"] = self.column_
+        if self.feature_columns_:
+            fields["feature_columns"] = list(self.feature_columns_)
         if self._trained_reading is not None:
             fields.update(self._trained_reading.fields())
         return fields
@@ -250,6 +270,7 @@ class Labeller(Estimator):
     def _rebuild(self, fields: Fields, tensors: Mapping[str, Any]) -> Network:
         self._configure(Settings.from_json(fields["settings"]))
         self.column_ = fields.get("column")
+        self.feature_columns_ = as_labels(fields.get("feature_columns", []), "feature_columns")
         if "splitter" in fields:
             self._trained_reading = Reading.from_fields(fields)
         task = Task.from_fields(self._kind, fields)

@@ -117,5 +117,5 @@ class Network:
         own = self.tensors()
         for name, tensor in earlier.tensors().items():
             array = own[name].fetch()
-            array[: tensor.shape[0]] = tensor.fetch()
+            array[tuple(map(slice, tensor.shape))] = tensor.fetch()
             self.graph.load_state_dict({name: array}, strict=False)

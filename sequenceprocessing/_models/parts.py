@@ -47,7 +47,10 @@ class Featurizer(Part, ABC):
 
 
 class Encoder(Part, ABC):
-    run_tokens = 1024  # to answer at a time: enough for the GEMMs, and a bound on memory
+    @property
+    def run_tokens(self) -> int:
+        """How many to answer at a time: enough for the GEMMs, and a bound on memory."""
+        return 1024
 
     @abstractmethod
     def build(self, g: Graph) -> tuple[Node, Node]:

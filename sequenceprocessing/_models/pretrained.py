@@ -20,7 +20,7 @@ from .._text.schemes import Scheme
 from . import tuning
 from .classes import Task
 from .family import Family
-from .heads import LabelHead, TextLabels, head_for
+from .heads import LabelHead, TextLabels, WordCrf, head_for
 from .network import Network
 from .parts import Fields, Recipe
 from .pretrained_encoder import PretrainedEncoder, description_of, load_linear
@@ -138,6 +138,8 @@ class Pretrained(Family):
         description = description_of(network)
         head = network.head
         assert isinstance(head, LabelHead)
+        if isinstance(head, WordCrf):
+            raise ValueError("save_pretrained: transformers has no CRF head; use save")
         tensors = network.tensors()
         if description.readout is None:
             write_with_head(folder, description, tensors, TOKENS, head.classes)

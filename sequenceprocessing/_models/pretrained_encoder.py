@@ -65,7 +65,7 @@ class PretrainedEncoder(Encoder):
         self._tensors = choose(tensors, shapes)
 
     @property
-    def run_tokens(self) -> int:  # type: ignore[override]
+    def run_tokens(self) -> int:
         return RUN_TOKENS * min(get_num_threads(), MOST_THREADS)
 
     def fields(self) -> Fields:

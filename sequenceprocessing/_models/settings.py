@@ -13,7 +13,8 @@ from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_
 from .._text.labels import Label, as_label
 from .model import as_precision
 
-ENCODERS = ("rnn", "gru", "lstm", "transformer")
+ENCODERS = ("rnn", "gru", "lstm", "transformer", "bag")
+FEATURES = ("characters", "all", "word")
 T = TypeVar("T")
 
 
@@ -28,7 +29,7 @@ class Settings(NamedTuple):
     num_heads: int = 4
     dim_feedforward: int = 256
     dropout: float | None = None
-    features: str = "all"
+    features: str = "characters"
     positions: str = "rotary"
     learning_rate: float | None = None
     epochs: int | None = None
@@ -40,6 +41,9 @@ class Settings(NamedTuple):
     revision: str | None = None
     freeze: bool = False
     precision: str = "float32"
+    crf: bool | None = None
+    ngrams: bool | None = None
+    word_vectors: str | None = None
 
     def checked(self) -> Settings:
         """The same settings as plain values, with the defaults of a new encoder filled in."""
@@ -48,6 +52,8 @@ class Settings(NamedTuple):
             _refuse(settings, OF_NEW_ENCODERS, "a pretrained encoder has its own")
             return settings
         _refuse(settings, ("revision", "freeze"), "it needs pretrained=NAME")
+        if settings.encoder == "bag":
+            _refuse(settings, ("ngrams", "word_vectors"), "encoder='bag' is n-grams alone")
         transformer = settings.encoder == "transformer"
         width = settings.embedding_dim
         pairs = 2 * settings.num_heads if settings.positions == "rotary" else 2
@@ -76,13 +82,20 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Settings:
-        settings = cls(**fields)
+        settings = cls(**{"features": "all", **fields})
+        if settings.pretrained is not None:  # it has none, so the file holds a default of its time
+            settings = settings._replace(features=cls._field_defaults["features"])
         if isinstance(fields.get("class_weight"), list):
             return settings._replace(class_weight=dict(fields["class_weight"]))
         return settings
 
 
 FIRST_SETTINGS = Settings._fields[: Settings._fields.index("epochs")]  # those of version 1
+
+
+def half(embedding_dim: int) -> int:
+    """The width of a bag, of word vectors, and of a word's row beside its characters."""
+    return (embedding_dim + 1) // 2
 
 
 def usual_rate(encoder: str) -> float:
@@ -117,14 +130,22 @@ def _class_weight(value: Any, name: str) -> str | dict[Label, float]:
 
 
 _SIZES = ("embedding_dim", "hidden_size", "num_heads", "dim_feedforward")
-OF_NEW_ENCODERS = ("encoder", *_SIZES, "num_layers", "features", "positions")
+OF_NEW_ENCODERS = (
+    "encoder",
+    *_SIZES,
+    "num_layers",
+    "features",
+    "positions",
+    "ngrams",
+    "word_vectors",
+)
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(_SIZES, _count),
     **dict.fromkeys(("num_layers", "epochs", "batch_size", "patience"), _optional(_count)),
     "encoder": lambda value, name: as_choice(value, name, ENCODERS),
     "seed": lambda value, name: as_integer(value, name, 0),
     "dropout": _optional(lambda value, name: as_real(value, name, 0, 0.99)),
-    "features": lambda value, name: as_choice(value, name, ("all", "word")),
+    "features": lambda value, name: as_choice(value, name, FEATURES),
     "positions": lambda value, name: as_choice(value, name, ("rotary", "sinusoidal")),
     "learning_rate": _optional(lambda value, name: as_real(value, name, 0)),
     "class_weight": _optional(_class_weight),
@@ -132,5 +153,8 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "pretrained": _optional(_name_or_folder),
     "revision": _optional(lambda value, name: as_instance(value, name, str)),
     "freeze": as_flag,
+    "crf": _optional(as_flag),
+    "ngrams": _optional(as_flag),
+    "word_vectors": _optional(_name_or_folder),
     "precision": as_precision,
 }

@@ -50,7 +50,9 @@ def test_version_2_models_keep_their_predictions(name):
     assert found == expected["from_text"]
 
 
-@pytest.mark.parametrize("name", ["tagger-bilou", "classifier-several"])
+@pytest.mark.parametrize(
+    "name", ["tagger-bilou", "classifier-several", "tagger-characters-crf", "classifier-ngrams"]
+)
 def test_fuzzed_fields_of_version_2_load_or_are_refused(name, tmp_path):
     kind = name.split("-")[0]
     load = getattr(sp, kind.title()).load

@@ -122,3 +122,17 @@ def test_pandas_and_numpy_give_what_lists_give():
     for missing in (None, np.nan, pandas.NA):
         with pytest.raises(TypeError, match="text 2: expected a string"):
             sp.Classifier().fit(pandas.Series(["a", missing], dtype=object), [0, 1])
+
+
+def test_what_users_pass_by_habit():
+    X = ["good stay", "bad stay"]
+    model = sp.Classifier("bag").fit(X * 4, ["a", "b"] * 4, dev=[X, ["a", "b"]])
+    assert model.history_[-1].dev_score == 1
+    assert model.score(X, ["a", "a"], sample_weight=[3, 1]) == 0.75
+    with pytest.raises(TypeError, match="got set"):
+        model.fit(set(X), ["a", "b"])
+    with pytest.raises(TypeError, match="wrap a text in a list"):
+        model.predict("good stay")
+    corpus = [sp.Sentence(["to", "oslo"], ["O", "B-to"], text="to oslo")] * 8
+    tagger = sp.Tagger(hidden_size=8, epochs=20).fit(corpus)
+    assert [entity.text for entity in tagger.extract(corpus)[0]] == ["oslo"]

@@ -75,7 +75,10 @@ def test_divergence_is_an_error():
 def test_a_share_is_held_out_of_each_label():
     texts = [f"{label}{i}" for label in "ab" for i in range(50)]
     model = sp.Classifier(**QUICK).fit(texts, [text[0] for text in texts], dev=0.1)
-    assert sorted(word[0] for word in model._fitted().featurizer.words) == ["a"] * 45 + ["b"] * 45
+    assert (
+        sorted(word[0] for word in model._fields()["vocabulary"]["words"])
+        == ["a"] * 45 + ["b"] * 45
+    )
     assert model.history_[-1].dev_score == 1
 
 
@@ -164,7 +167,7 @@ def test_the_head_may_learn_at_a_rate_of_its_own(change_recipe):
         return tagger.fit(SENTENCES, epochs=1, batch_size=80).state_dict()
 
     slow, fast = trained(0.05, 1), trained(0.2, 1)
-    expected = {name: (fast if name.startswith("output") else slow)[name] for name in slow}
+    expected = {name: (fast if name.startswith(("output", "crf")) else slow)[name] for name in slow}
     assert_close(trained(0.05, 4), expected, 1e-7)
 
 
@@ -184,5 +187,7 @@ def test_a_frozen_encoder_stays_as_it_was(kind, monkeypatch):
     freeze(monkeypatch)
     model = kind(learning_rate=0.2, **QUICK).fit(X, y, dev=(X, y), epochs=9)
     changed = {name for name, array in model.state_dict().items() if (array != first[name]).any()}
-    assert changed == {"output.weight", "output.bias"}
+    tables = {"crf.transitions", "crf.start", "crf.end"}
+    more = tables if kind is sp.Tagger else {"bag.output.weight", "bag.output.bias"}
+    assert changed == {"output.weight", "output.bias", *more}
     assert model.score(X, y) == max(epoch.dev_score for epoch in model.history_) > 0.1

@@ -114,10 +114,19 @@ def test_one_class_is_reported():
         sp.Classifier(**QUICK).fit(TEXTS, ["yes"] * 32, epochs=1)
 
 
-def test_turkish_capitals_are_known_and_english_ones_too(tmp_path):
+@pytest.mark.parametrize("features", ["characters", "all"])
+def test_turkish_capitals_are_known_and_english_ones_too(features, tmp_path):
     words = ["izmir", "ışık", "it", "sınır", "sinir"]
-    tagger = reloaded(sp.Tagger(**QUICK).fit([words], [list("abcde")], epochs=1), tmp_path)
-    vocabulary = tagger._fitted().featurizer
-    (lower, capital) = vocabulary.encode([words, ["İzmir", "IŞIK", "IT", "Sınır", "SİNİR"]])
+    tagger = sp.Tagger(features=features, **QUICK).fit([words], [list("abcde")], epochs=1)
+    featurizer = reloaded(tagger, tmp_path)._fitted().featurizer
+    lower = featurizer.featurize([words])["rows"]
+    capital = featurizer.featurize([["İzmir", "IŞIK", "IT", "Sınır", "SİNİR"]])["rows"]
     assert len(set(lower[:, 0].tolist()) - {0}) == 5
-    assert (lower[:, :-1] == capital[:, :-1]).all()  # all but the shape
+    assert (lower[:, :8] == capital[:, :8]).all()  # all but the shape
+
+
+def test_outside_is_matched_by_its_text_and_its_absence_is_noticed():
+    words = [["to", "old", "oslo"]] * 4
+    assert sp.Tagger(outside="0", **QUICK).fit(words, [[0, 0, 3]] * 4).scheme_ == ("plain", 0)
+    with pytest.warns(UserWarning, match="for spans, give outside='O'"):
+        sp.Tagger(**QUICK).fit(words, [["O", "O", "LOC"]] * 4)

@@ -26,7 +26,7 @@ def without_types(inputs):
     return {name: inputs[name] for name in ("input_ids", "attention_mask")}
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", [name for name in ENCODERS if name != "bag"])
 def test_a_tagger_from_scratch(encoder, tmp_path):
     tagger = sp.Tagger(encoder, **QUICK).fit(WORDS * 20, TAGS * 20)
     run = session(tagger, tmp_path)

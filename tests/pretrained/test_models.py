@@ -281,3 +281,16 @@ def test_a_name_opens_as_its_head_says(bare, embedder, tmp_path):
     ]
     kinds = [open_model(str(name)).kind for name in names]
     assert kinds == ["embedder", "embedder", "tagger", "classifier", "reranker"]
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_a_crf_on_a_pretrained_encoder(bare, freeze, tmp_path):
+    words = [["the", "cat", "sat"], ["cat"]]
+    labels = [["B-x", "I-x", "O"], ["B-x"]]
+    tagger = sp.Tagger(pretrained=bare, crf=True, freeze=freeze, learning_rate=0.003, epochs=20)
+    tagger.fit(words * 16, labels * 16, dev=(words, labels)).save(tmp_path / "model")
+    loaded = sp.Tagger.load(tmp_path / "model")
+    assert loaded.predict(words) == labels
+    assert loaded.state_dict()["crf.transitions"][0, 1] > 0
+    with pytest.raises(ValueError, match="no CRF head"):
+        loaded.save_pretrained(tmp_path / "folder")
