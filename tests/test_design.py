@@ -26,7 +26,7 @@ def arguments(function):
 def public_surface():
     """Each public name with its arguments. A method stands with the first class that shows it."""
     seen = set()
-    for module in (sp, sp.init, sp.layers, sp.metrics, sp.rewrite):
+    for module in (sp, sp.init, sp.layers, sp.metrics, sp.rewrite, sp.distributed):
         for name in sorted(module.__all__):
             value, path = (
                 getattr(module, name),
