@@ -12,9 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument(
-    "rows", nargs="*", help="1 to 19, conv, threads, footprint, fidelity or accuracy"
-)
+parser.add_argument("rows", nargs="*", help="1 to 20, conv, threads, footprint or fidelity")
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
 parser.add_argument("--json", type=Path, help="also write the results here, for benchmarks.chart")
@@ -30,7 +28,7 @@ os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)  # the tokenizers'
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve NumPy's speed
     os.environ.pop(variable, None)
 
-WITH_CORPORA = {"9", "10", "11", "12", "13", "14", "15", "16", "17", "fidelity", "accuracy"}
+WITH_CORPORA = {*map(str, range(9, 17)), "20", "fidelity"}
 PEERS = ("numpy", "torch", "jax", "onnxruntime", "openvino", "ctranslate2", "transformers")
 
 
@@ -44,6 +42,7 @@ def main() -> None:
         encoders,
         fine_tuning,
         footprint,
+        from_scratch,
         graphs,
         kernels,
         limits,
@@ -74,15 +73,12 @@ def main() -> None:
         "17": encoders.first_vector,
         "18": crf.row,
         "19": decoder.generation,
+        "20": from_scratch.row_20,
         "conv": kernels.convolution,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
-    lists = {
-        "footprint": footprint.footprint,
-        "fidelity": encoders.fidelity,
-        "accuracy": footprint.accuracy,
-    }
-    rows = arguments.rows or [*workloads, *([] if arguments.smoke else ["footprint", "fidelity"])]
+    lists = {"footprint": footprint.footprint, "fidelity": encoders.fidelity}
+    rows = arguments.rows or [*workloads, *([] if arguments.smoke else lists)]
     if unknown := set(rows) - {*workloads, *lists}:
         parser.error(f"there is no row {unknown.pop()} at {arguments.threads} thread(s)")
     cpus = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []

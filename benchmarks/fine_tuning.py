@@ -15,6 +15,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -43,31 +44,38 @@ def banking(part: str, most: int | None = None) -> tuple[list[str], list[str]]:
     return [text for text, _ in kept], [label for _, label in kept]
 
 
-def tuned(task: str) -> tuple[sp.Tagger | sp.Classifier, float]:
-    """A model trained on the training file alone, and its score on the test file."""
+def tuned(task: str) -> tuple[sp.Tagger | sp.Classifier, tuple[Any, ...]]:
+    """A model trained on the training file alone, and the arguments that score it on the test."""
     if task in TAGGED:
         train, test = (
             sp.read_corpus(corpus_path(TAGGED[task].format(p))) for p in ("train", "test")
         )
-        tagger = sp.Tagger(pretrained=MODEL).fit(train)
-        return tagger, tagger.score(test)
+        return sp.Tagger(pretrained=MODEL).fit(train), (test,)
     few = task != "banking77"
     classifier = sp.Classifier(pretrained=MODEL, freeze=few)
-    classifier.fit(*banking("train", 10 if few else None))
-    return classifier, classifier.score(*banking("test"))
+    return classifier.fit(*banking("train", 10 if few else None)), banking("test")
 
 
-def scores(tasks: list[str], save: Path | None) -> None:
+def frozen_peer() -> float:
+    from sklearn.svm import LinearSVC
+
+    encode = sp.Embedder(MODEL).encode
+    train, test = ((encode(X), y) for X, y in (banking("train", 10), banking("test")))
+    return LinearSVC().fit(*train).score(*test)
+
+
+def scores(tasks: list[str], folder: Path) -> None:
     for task in tasks:
         start = time.process_time()
-        model, score = tuned(task)
+        model, test = tuned(task)
         minutes = (time.process_time() - start) / 60
-        print(
-            f"{task}: {score:.2%}, {len(model.history_)} epochs, {minutes:.1f} core-minutes",
-            flush=True,
-        )
-        if save:
-            model.save(save / f"{task}.safetensors")
+        print(f"{task}: {len(model.history_)} epochs, {minutes:.1f} core-minutes")
+        path = folder / f"{task}.safetensors"
+        model.save(path)
+        for precision in ("float32", "bfloat16", "int8"):
+            print(f"  {precision} {model.load(path, precision).score(*test):.2%}", flush=True)
+        if task.endswith("frozen"):
+            print(f"  LinearSVC on the same vectors {frozen_peer():.2%}")
 
 
 def speed(batches: int = 24, rounds: int = 5) -> Result:
@@ -133,7 +141,8 @@ def main() -> None:
     elif unknown := set(arguments.tasks) - set(TASKS):
         parser.error(f"unknown tasks: {', '.join(sorted(unknown))}")
     else:
-        scores(arguments.tasks or TASKS, arguments.save)
+        with tempfile.TemporaryDirectory() as folder:
+            scores(arguments.tasks or TASKS, arguments.save or Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What is not a ratio: size, start-up, compile time, peak memory and accuracy."""
+"""What is not a ratio: size, start-up, compile time and peak memory."""
 
 from __future__ import annotations
 
@@ -93,26 +93,3 @@ def footprint() -> Iterator[str]:
                 + f"sp.Tagger().fit(corpus, epochs=1, batch_size={size}, progress=False)"
             )
             yield f"peak memory, training the default tagger, batch {size}: {peak(code)}"
-
-
-def accuracy() -> Iterator[str]:
-    """Default settings and seed. The reviews have no dev file, and their test overlaps train."""
-    folder = Path(os.environ["SEQUENCEPROCESSING_CORPORA"])
-    for encoder in ("lstm", "gru", "rnn", "transformer"):
-        for files in ("slot-atis-en-{}.txt", "en_atis-ud-{}.conllu"):
-            train, dev, test = (
-                sp.read_corpus(folder / files.format(part)) for part in ("train", "dev", "test")
-            )
-            start = time.perf_counter()
-            scores = sp.Tagger(encoder).fit(train, dev=dev, progress=False).evaluate(test)
-            found, seconds = scores.span_f1 or scores.accuracy, time.perf_counter() - start
-            yield f"{encoder}, {files.format('test')}: {found:.2%} in {seconds:.0f} s"
-    train, test = (
-        sp.read_corpus(folder / f"sentiment-tourism-{part}.txt") for part in ("train", "test")
-    )
-    classifier, seen = sp.Classifier().fit(train, progress=False), {tuple(s.words) for s in train}
-    for name, part in (
-        ("all", test),
-        ("not in train", [s for s in test if tuple(s.words) not in seen]),
-    ):
-        yield f"lstm, reviews, {name}: {classifier.evaluate(part).accuracy:.2%}"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../Graph/Function.h"
+#include "../Kernels/Machine.h"
 
 BEGIN_PUBLIC
 
@@ -26,7 +27,11 @@ Function* create_attention(Attention_settings settings);
 
 /* The same, where k and v have only `kv_heads` heads, each of which serves a run of q's. With
  * `relative`, a table (heads, 2·r + 1) follows the mask: a score gets the cell of its head's row at
- * r + the key's position - the query's, or the nearer end. */
-Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative);
+ * r + the key's position - the query's, or the nearer end.
+ *
+ * In a reduced `precision` it has no gradient. If it also hides no keys, and the CPU multiplies
+ * bfloat16, its products take float32 operands rounded to that. */
+Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative,
+                              sp_Precision precision);
 
 END_PUBLIC

@@ -2,17 +2,11 @@
  * they stay as they are, and each weight is widened in a register. */
 #include "Paths.h"
 
-/* The nearest bfloat16, ties to even, in the upper half. */
-static uint32_t nearest(float value) {
-    const uint32_t bits = (Word){.single = value}.bits;
-    return (isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
-}
-
 static void pack(const Tile* tile, Column column) {
     for (int64_t row = 0, rows = count_groups(column.depth, 2, tile->spread); row < rows; row++)
         column.words[row * tile->columns].bits =
-            nearest(weight_at(column, depth_of(tile, row, 0))) >> 16 |
-            nearest(weight_at(column, depth_of(tile, row, 1)));
+            nearest_bfloat16(weight_at(column, depth_of(tile, row, 0))) >> 16 |
+            nearest_bfloat16(weight_at(column, depth_of(tile, row, 1)));
 }
 
 static void unpack(const Tile* tile, Column column) {
@@ -64,6 +58,7 @@ END_TARGET
 
 #if __has_include(<avx512bf16intrin.h>)
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512bf16,avx2,fma")
+#include "Pairs.inc"
 #define PATH avx512_bf16
 #define NATIVE 1
 #define ROWS 6

@@ -10,10 +10,8 @@ INLINE ivec TILE(operand)(ivec weights, int pass) {
 }
 
 INLINE vec TILE(dot)(vec sums, ivec a, ivec w) {
-#if NATIVE && X86_BYTES
-    return _mm512_dpbf16_ps(sums, (__m512bh) a, (__m512bh) w);
-#elif NATIVE
-    return sums + TILE(widen)(a, 1) * TILE(widen)(w, 1) + TILE(widen)(a, 0) * TILE(widen)(w, 0);
+#if NATIVE
+    return dot_pairs((vec) a, (vec) w, sums);
 #else
     return vfma((vec) a, (vec) w, sums);
 #endif
@@ -24,16 +22,11 @@ INLINE vec TILE(result)(vec sums, UNUSED const Word* row, UNUSED const Word* col
 }
 
 #if NATIVE
-INLINE uvec TILE(nearest)(vec x) {
-    const uvec bits = (uvec) x;
-    return (uvec) choose(x != x, splat(NAN), (vec) (bits + 0x7fff + (bits >> 16 & 1))) & 0xffff0000;
-}
-
 static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
     for (int64_t i = 0; i < depth; i += 2 * LANES) {
         const vec low = load(x + i, LANES_AT(i, depth));
         const vec high = load(x + lesser(i + LANES, depth), LANES_AT(i + LANES, depth));
-        store_words(prepared + ROW_HEADER + i / 2, TILE(nearest)(low) >> 16 | TILE(nearest)(high));
+        store_words(prepared + ROW_HEADER + i / 2, pair_lanes(low, high));
     }
 }
 #else

@@ -17,5 +17,11 @@
 #define load_words(words) ((ivec) load(&(words)->single, LANES))
 #define store_words(words, v) store(&(words)->single, (vec) (v), LANES)
 
+/* The nearest bfloat16, ties to even, in the upper half. */
+static inline uint32_t nearest_bfloat16(float value) {
+    const uint32_t bits = (Word) {.single = value}.bits;
+    return (isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
+}
+
 /* The lanes of the vector at `i` that a row of `count` cells has. */
 #define LANES_AT(i, count) ((int) greater(lesser((count) - (i), LANES), 0))

@@ -10,6 +10,7 @@ from .._bridge import UNKNOWN, Executable, Handle, NativeGraph, Parameters, Spec
 from .._bridge.arrays import LARGEST
 from .._bridge.saved import Recorder
 from .._functions.base import handle_of, packs_of
+from .._functions.neural.attention import Attention, attention_in
 from .._functions.neural.matmul import Pack, projection
 from .._functions.starlang import Transpose
 from .._functions.structure.rearrange import Slice
@@ -26,7 +27,7 @@ from .._ir.node import (
     spec_of,
 )
 from ..rewrite._draft import is_weight
-from .packing import Stored, absorbed_split, projected, stored
+from .packing import Stored, absorbed_split, made_by, projected, stored
 
 
 class Lowered(NamedTuple):
@@ -109,10 +110,18 @@ class Lowering:
                 return
         else:
             inputs = [self.made[operand] for operand in node.inputs] + self._packs_for(node)
-            made = self._edge(handle_of(node.function), inputs, node)
+            made = self._edge(self._handle(node), inputs, node)
         if node.inputs and kind != BUNDLE and min(dims_of(node), default=0) < 0:
             self.graph.declare(made, self._renumbered(node))
         self.made[node] = made
+
+    def _handle(self, node: Node) -> Handle:
+        """Attention may round what rounded weights have just made."""
+        if type(node.function) is Attention and self._precision != "float32":
+            made = map(made_by, node.inputs[:3])
+            if all(projected(source, reduced=True) for source in made):
+                return attention_in(node.function, self._precision)
+        return handle_of(node.function)
 
     def _edge(self, handle: Handle, inputs: list[Any], node: Node | None = None) -> Any:
         self.edges.append(node)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._functions.neural.matmul import Matmul
 from .._functions.starlang import Transpose
 from .._functions.structure.rearrange import Concat, Reshape, Split
-from .._ir.node import PARAMETER, Node, dims_of, kind_of, number_of
+from .._ir.node import PARAMETER, PORT, Node, dims_of, kind_of, number_of
 
 PANEL_MULTIPLE = 64  # of columns: where a product's results may part
 
@@ -54,6 +54,13 @@ def projected(node: Node, reduced: bool) -> Stored | None:
     if function.bias and min(dims_of(node.inputs[2]), default=0) < 0:
         return None
     return stored(node.inputs[1], function.transpose_b, function.bias_row)
+
+
+def made_by(node: Node) -> Node:
+    """The node that computes its cells, which may since have been split."""
+    while kind_of(node) == PORT or type(node.function) is Split:
+        node = node.inputs[0]
+    return node
 
 
 def absorbed_split(product: Node, users: Sequence[Node | None]) -> Node | None:

@@ -1,4 +1,5 @@
 /* Every tile of every reduced precision that this CPU can run, against plain loops. */
+#include "Functions/Neural/Lines.h"
 #include "Gemm/Packed.h"
 #include "Gemm/Tile.h"
 #include "Kernels/Cpu.h"
@@ -101,4 +102,33 @@ TEST(int8_sums_are_exact) {
 
 TEST(bfloat16_sums_of_small_integers_are_exact) {
     check_tiles(BFLOAT16_TILES);
+}
+
+/* Attention's lines are 48 cells wide on the one row of kernels that rounds them. */
+static void check_rounded(int64_t rows, int64_t depth, int vectors, bool by_rows) {
+    enum { WIDTH = QUERY_VECTORS * 16 };
+    Tensor_ptr a = matrix(rows, depth), b = matrix(depth, WIDTH), c = matrix(rows, WIDTH);
+    for (int64_t i = 0; i < rows * depth; i++) ((float*) a->data)[i] = round(100 * draw());
+    for (int64_t i = 0; i < depth * WIDTH; i++) ((float*) b->data)[i] = round(100 * draw());
+    const Matrix m = by_rows ? row_major(a->data, depth) : transposed(row_major(a->data, rows));
+    multiply_rounded(c->data, m, rows, b->data, depth, vectors, false);
+    for (int64_t r = 0; r < rows; r++)
+        for (int i = 0; i < 16 * vectors; i++) {
+            double sum = 0;
+            for (int64_t p = 0; p < depth; p++)
+                sum += cell(a, r * m.row + p * m.column) * cell(b, p * WIDTH + i);
+            CHECK(cell(c, r * WIDTH + i) == sum);
+        }
+    free_tensor(a);
+    free_tensor(b);
+    free_tensor(c);
+}
+
+TEST(rounded_lines_of_small_integers_are_exact) {
+    static const int64_t sizes[] = {1, 2, 17, 33, 64, 67};
+    for (int r = 0; can_multiply_rounded() && r < COUNT(sizes); r++)
+        for (int d = 0; d < COUNT(sizes); d++) {
+            check_rounded(sizes[r], sizes[d], 1 + (r + d) % 3, true);
+            check_rounded(sizes[r], sizes[d], 1 + (r + d) % 3, false);
+        }
 }

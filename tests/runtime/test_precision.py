@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from catalogue import attention
 from support import assert_close
 
 import sequenceprocessing as sp
@@ -143,6 +144,25 @@ def test_gelu_after_rounded_weights_is_within_1e_4():
     program = g.compile(sp.GELU()(linear + g.parameter("b", biases)), precision="int8")
     expected = sp.GELU()(biases.astype(float))
     np.testing.assert_allclose(program.run({"x": [[0]]})[0], expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [1, 7, 32, 67, 130])
+def test_attention_after_rounded_weights_errs_no_more_than_bfloat16(width, rng):
+    g = sp.Graph()
+    x = g.input("x", ("tokens", 8))
+    lengths = g.input("lengths", (None,), dtype="int64")
+    qkv = [sp.layers.Linear(g, name, 8, 2 * width)(x) for name in "qkv"]
+    program = g.compile([sp.Attention(2)(*qkv, lengths, lengths), *qkv], precision="bfloat16")
+    inputs = {"x": rng.normal(size=(200, 8)), "lengths": [1, 0, 17, 133, 49]}
+    inputs["x"][0] = np.nan
+    y, *projected = program.run(inputs)
+    parts = zip(*(np.split(own.astype(float), [1, 18, 151]) for own in projected))
+    expected = np.concatenate([attention(*part) for part in parts])
+    np.testing.assert_allclose(y, expected, rtol=0, atol=2**-7)
+    is_rounded = np.nanmax(np.abs(y - expected)) > 1e-5
+    assert is_rounded == (precision_kernel("bfloat16") == "avx512 bf16")
+    alone = program.run({"x": inputs["x"][18:151], "lengths": [133]})[0]
+    np.testing.assert_array_equal(alone, y[18:151])
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])

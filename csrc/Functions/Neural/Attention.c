@@ -3,13 +3,12 @@
 #include "Functions/Creation.h"
 #include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
-#include "Gemm/Gemm.h"
 #include "Kernels/Vector.h"
+#include "Lines.h"
 
 #include <stdatomic.h>
 
 enum {
-    QUERY_VECTORS = 3, /* in a block of queries */
     KEY_BLOCK = 64,
     LINE_BYTES = QUERY_VECTORS * ALIGNMENT /* room for one cell of each query of a block */
 };
@@ -18,7 +17,7 @@ typedef struct {
     Function function;
     Attention_settings settings;
     int64_t kv_heads;
-    bool relative;
+    bool relative, reduced;
 } Attention;
 
 /* One call. */
@@ -31,7 +30,7 @@ typedef struct {
     int64_t depth, breadth; /* a head's columns of q and k, and of v */
     int64_t sequences;
     int64_t *query_starts, *key_starts; /* rows; one more than there are sequences */
-    bool packed;
+    bool packed, rounded;
     /* Each worker has its own part of the scratch, and takes the next group that is left. */
     char* room;
     int64_t room_bytes;
@@ -186,6 +185,7 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
     const int64_t depth = row_width(q) / s->heads, breadth = row_width(v) / self->kv_heads;
     const int64_t queries = q->size[q->rank - 2], keys = v->size[v->rank - 2];
     const bool packed = call->input_count > lengths_input(self);
+    const bool hides = s->masked || s->causal; /* then a NaN would choose the way to sum */
     const int64_t sequences = packed ? lengths[0]->shape.size[0] : span_cells(q, 0, q->rank - 2);
     *job = (Attending){.self = self,
                        .call = call,
@@ -200,6 +200,7 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
                        .query_starts = call->scratch,
                        .key_starts = (int64_t*) call->scratch + sequences + 1,
                        .packed = packed,
+                       .rounded = self->reduced && !hides && can_multiply_rounded(),
                        .room = (char*) call->scratch +
                                align_bytes((sequences + 1) * 2 * sizeof(int64_t)),
                        .room_bytes = worker_bytes(depth, breadth)};
@@ -239,6 +240,7 @@ static Status run(const void* function, const Call* call) {
     const Attention* self = function;
     _Alignas(ALIGNMENT) _Atomic int64_t next = 0;
     Attending job;
+    REQUIRE(!self->reduced || !call->gradients, "in a reduced precision it has no gradient");
     TRY(describe(self, call, &job));
     job.next = &next;
     const int64_t room = call->scratch_bytes - (job.room - (char*) call->scratch);
@@ -259,16 +261,18 @@ static const Operation ATTENTION = {.name = "Attention",
                                     .forward = run,
                                     .gradient = run};
 
-Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative) {
+Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative,
+                              sp_Precision precision) {
+    if (!sp_precision_kernel(precision)) return NULL;
     if (settings.heads < 1 || !(settings.dropout >= 0 && settings.dropout <= 1))
         return REFUSE("Attention: expected at least one head, and dropout between 0 and 1");
     if (kv_heads < 1 || settings.heads % kv_heads)
         return REFUSE("Attention: expected kv_heads to divide %" PRId64 " heads, got %" PRId64,
                       settings.heads, kv_heads);
     return CREATE(Attention, &ATTENTION, .settings = settings, .kv_heads = kv_heads,
-                  .relative = relative);
+                  .relative = relative, .reduced = precision != SP_PRECISION_FULL);
 }
 
 Function* create_attention(Attention_settings settings) {
-    return sp_create_attention(settings, settings.heads, false);
+    return sp_create_attention(settings, settings.heads, false, SP_PRECISION_FULL);
 }

@@ -1,4 +1,4 @@
-/* One head of one sequence, forward and backward, in the lines of AttentionScores.inc. */
+/* One head of one sequence, forward and backward, in the lines of Lines.h. */
 
 /* Softmax as the keys go by: each query keeps its largest score so far and the sum of exponentials
  * under it, and rescales what it has gathered when the largest rises. For one vector of queries. */
@@ -47,7 +47,8 @@ static void KERNEL(attend)(const Head* head) {
                 KERNEL(exponentiate)(patch, scores + v * LANES, y + v * LANES, job->breadth,
                                      &peaks[v], &sums[v]);
             KERNEL(drop_weights)(head, patch, scores);
-            KERNEL(gather)(y, key_rows(head, values, patch.key), job->breadth, scores, patch, wary);
+            KERNEL(gather)(head, y, key_rows(head, values, patch.key), job->breadth, scores, patch,
+                           wary);
         }
         vec shares[QUERY_VECTORS];
         for (int v = 0; v < patch.vectors; v++) {
@@ -164,8 +165,8 @@ static void KERNEL(differentiate)(const Head* head) {
                     store(line + i, scale * load(line + i, LANES), LANES);
             KERNEL(drop_weights)(head, patch, weights);
             if (call->gradients[0].mode)
-                KERNEL(gather)(dq, key_rows(head, inputs[1], patch.key), job->depth, slopes, patch,
-                               wary);
+                KERNEL(gather)(head, dq, key_rows(head, inputs[1], patch.key), job->depth, slopes,
+                               patch, wary);
             KERNEL(scatter)(head, 1, slopes, query_rows(head, inputs[0], query), job->depth, patch,
                             wary);
             KERNEL(scatter)(head, 2, weights, backward, job->breadth, patch, false);

@@ -1,63 +1,28 @@
-/* Attention keeps each query of a block in a lane. A "line" is one cell for each of those queries:
- * of a key's scores, or of a column of q or y. Keys and values are then read where they lie, and
- * softmax never sums across lanes. */
+/* The scores of a patch, and the ways between rows and lines. */
 
-#define LINE (QUERY_VECTORS * LANES)
+#define LINES(name) KERNEL(name)
+#define LINE_STEP vfma
+#include "Lines.inc"
 
-/* One tile of `multiply`. A short one repeats its last row. */
-INLINE void KERNEL(line_tile)(int vectors, int height, real* c, Matrix a, int64_t rows,
-                              const real* b, int64_t depth, bool accumulate) {
-    const real* from[8];
-    vec sums[8][QUERY_VECTORS];
-    UNROLLED
-    for (int r = 0; r < height; r++) {
-        from[r] = (const real*) a.data + lesser(r, rows - 1) * a.row;
-        UNROLLED
-        for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
+/* The same product, of rounded operands if the call allows that. */
+static void KERNEL(product)(UNUSED const Head* head, real* c, Matrix a, int64_t rows, const real* b,
+                            int64_t depth, int vectors, bool accumulate) {
+#if BITS == 32 && VECTOR_BYTES == 64
+    if (head->job->rounded) {
+        multiply_rounded(c, a, rows, b, depth, vectors, accumulate);
+        return;
     }
-    for (int64_t p = 0, at = 0; p < depth; p++, at += a.column, b += LINE) {
-        vec line[QUERY_VECTORS];
-        UNROLLED
-        for (int v = 0; v < vectors; v++) line[v] = load(b + v * LANES, LANES);
-        UNROLLED
-        for (int r = 0; r < height; r++) {
-            const vec factor = splat(from[r][at]);
-            UNROLLED
-            for (int v = 0; v < vectors; v++) sums[r][v] = vfma(factor, line[v], sums[r][v]);
-        }
-    }
-    UNROLLED
-    for (int r = 0; r < height; r++) {
-        if (r == rows) break;
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            emit(c + r * LINE + v * LANES, sums[r][v], LANES, accumulate);
-    }
-}
-
-/* `rows` lines of c = a · `depth` lines of b. */
-static void KERNEL(multiply)(real* c, Matrix a, int64_t rows, const real* b, int64_t depth,
-                             int vectors, bool accumulate) {
-    enum { TALL = 8, USUAL = VECTOR_BYTES == 64 ? 8 : 4 /* as the registers allow */ };
-    for (const int height = vectors == 1 ? TALL : USUAL; rows > 0; rows -= height) {
-        switch (vectors) {
-        case 1: KERNEL(line_tile)(1, TALL, c, a, rows, b, depth, accumulate); break;
-        case 2: KERNEL(line_tile)(2, USUAL, c, a, rows, b, depth, accumulate); break;
-        default: KERNEL(line_tile)(3, USUAL, c, a, rows, b, depth, accumulate);
-        }
-        if (rows <= height) break;
-        c += height * LINE;
-        a.data = (const real*) a.data + height * a.row;
-    }
+#endif
+    KERNEL(multiply)(c, a, rows, b, depth, vectors, accumulate);
 }
 
 /* lines += `width` columns of a patch's rows, weighted. In a `wary` sum a weight of zero leaves no
  * trace even of a NaN, which is slow. */
-static void KERNEL(gather)(real* lines, Matrix rows, int64_t width, const real* weights,
-                           Patch patch, bool wary) {
+static void KERNEL(gather)(const Head* head, real* lines, Matrix rows, int64_t width,
+                           const real* weights, Patch patch, bool wary) {
     if (!wary) {
-        KERNEL(multiply)(lines, transposed(rows), width, weights, patch.keys, patch.vectors,
-                         patch.key > 0);
+        KERNEL(product)(head, lines, transposed(rows), width, weights, patch.keys, patch.vectors,
+                        patch.key > 0);
         return;
     }
     for (int64_t column = 0; column < width; column++)
@@ -146,8 +111,8 @@ static void KERNEL(add_mask)(const Head* head, Patch patch, real* scores) {
 /* A line for each key: scale·k·q + table + mask, with -inf wherever it is hidden. */
 static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
     const Attending* job = head->job;
-    KERNEL(multiply)(scores, key_rows(head, job->call->inputs[1], patch.key), patch.keys, q,
-                     job->depth, patch.vectors, false);
+    KERNEL(product)(head, scores, key_rows(head, job->call->inputs[1], patch.key), patch.keys, q,
+                    job->depth, patch.vectors, false);
     if (job->table) KERNEL(add_table)(head, patch, scores);
     if (job->mask) KERNEL(add_mask)(head, patch, scores);
     if (!job->self->settings.causal) return;

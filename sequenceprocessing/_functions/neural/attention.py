@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..._bridge import Handle
+from ..._bridge import PRECISIONS, Handle
 from ..._bridge.arguments import as_flag, as_integer, as_real
 from ..base import ANY, INTEGER, REAL, Nary
 
@@ -53,9 +53,7 @@ class Attention(Nary):
         )
 
     def _create(self) -> Handle:
-        scale = math.nan if self.scale is None else self.scale
-        settings = (self.heads, scale, self.dropout, self.causal, self.masked)
-        return Handle("attention", settings, self.kv_heads or self.heads, self.relative)
+        return attention_in(self, "float32")
 
     def __repr__(self) -> str:
         return super().__repr__().replace(", kv_heads=None", "").replace(", relative=False", "")
@@ -67,3 +65,10 @@ class Attention(Nary):
 
     def _key(self) -> object:
         return None if self.dropout else super()._key()
+
+
+def attention_in(attention: Attention, precision: str) -> Handle:
+    scale = math.nan if attention.scale is None else attention.scale
+    settings = (attention.heads, scale, attention.dropout, attention.causal, attention.masked)
+    kv_heads = attention.kv_heads or attention.heads
+    return Handle("attention", settings, kv_heads, attention.relative, PRECISIONS[precision])
