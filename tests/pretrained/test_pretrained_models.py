@@ -287,7 +287,8 @@ def test_a_name_opens_as_its_head_says(bare, embedder, tmp_path):
 def test_a_crf_on_a_pretrained_encoder(bare, freeze, tmp_path):
     words = [["the", "cat", "sat"], ["cat"]]
     labels = [["B-x", "I-x", "O"], ["B-x"]]
-    tagger = sp.Tagger(pretrained=bare, crf=True, freeze=freeze, learning_rate=0.003, epochs=20)
+    training = {} if freeze else {"learning_rate": 0.003, "epochs": 20}
+    tagger = sp.Tagger(pretrained=bare, crf=True, freeze=freeze, **training)
     tagger.fit(words * 16, labels * 16, dev=(words, labels)).save(tmp_path / "model")
     loaded = sp.Tagger.load(tmp_path / "model")
     assert loaded.predict(words) == labels
