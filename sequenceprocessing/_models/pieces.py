@@ -28,18 +28,36 @@ class Piece(NamedTuple):
     dropout_state: tuple[int, int] = (0, 0)
 
 
+class Rows(NamedTuple):
+    """The gradient of a table, in the rows that have one."""
+
+    indices: Array
+    gradients: Array
+
+    @classmethod
+    def of(cls, indices: Array, gradients: Array) -> Rows:
+        """Sums the gradients of each row, so that there are never more than the table has."""
+        order = indices.argsort(axis=None, kind="stable")
+        distinct, starts = np.unique(indices.ravel()[order], return_index=True)
+        rows = gradients.reshape(indices.size, *gradients.shape[indices.ndim :])
+        return cls(distinct, np.add.reduceat(rows[order], starts))
+
+    def plus(self, other: Rows) -> Rows:
+        return Rows.of(*map(np.concatenate, zip(self, other)))
+
+
 class Sum:
     """The loss and the gradients of some pieces."""
 
     def __init__(self) -> None:
         self.loss = 0.0
         self.dense: dict[str, Array] = {}
-        self.lookups: list[list[tuple[Array, Array]]] = []  # for each piece: indices and gradients
+        self.lookups: list[Rows] = []
 
     def add(self, other: Sum) -> None:
         """Uses up `other`."""
         self.loss += other.loss
-        self.lookups += other.lookups
+        self.lookups = list(map(Rows.plus, self.lookups, other.lookups)) or other.lookups
         while other.dense:
             name, gradient = other.dense.popitem()
             if name in self.dense:
@@ -65,7 +83,7 @@ class Differentiator:
         result = Sum()
         result.loss = share * float(loss)
         result.dense = dict(zip(self._names, gradients))
-        result.lookups = [list(zip(indices, gradients[len(self._names) :]))]
+        result.lookups = list(map(Rows.of, indices, gradients[len(self._names) :]))
         return result
 
 
@@ -165,9 +183,7 @@ class Accumulator:
 
     def apply(self, total: Sum, optimizer: Optimizer) -> None:
         inputs = {f"gradient of {name}": gradient for name, gradient in total.dense.items()}
-        for number, (node, own) in enumerate(zip(self._lookups, zip(*total.lookups))):
-            row = node.inputs[0].shape[1:]
-            inputs[f"indices {number}"] = np.concatenate([indices.ravel() for indices, _ in own])
-            gradients = [gradient.reshape(-1, *row) for _, gradient in own]
-            inputs[f"gradient of rows {number}"] = np.concatenate(gradients)
+        for number, rows in enumerate(total.lookups):
+            inputs[f"indices {number}"] = rows.indices
+            inputs[f"gradient of rows {number}"] = rows.gradients
         optimizer.step(self._update, inputs)
