@@ -36,6 +36,7 @@ class WordEncoder(Encoder):
         if settings.features == "characters":
             self.table_width = half(settings.embedding_dim)
         self.depth = settings.num_layers or 1
+        self.hidden_size = settings.hidden_size or 1
         self.dropout = settings.dropout or 0.0
 
     def build(self, g: Graph) -> tuple[Node, Node]:
@@ -87,7 +88,7 @@ class RecurrentEncoder(WordEncoder):
             g,
             "encoder",
             int(x.shape[1] or 0),
-            settings.hidden_size,
+            self.hidden_size,
             self.depth,
             dropout=self.dropout / 3,
             bidirectional=True,
@@ -96,7 +97,7 @@ class RecurrentEncoder(WordEncoder):
         return encoded
 
     def least_widths(self) -> tuple[int, int]:
-        return self.settings.hidden_size, self.settings.hidden_size
+        return self.hidden_size, self.hidden_size
 
 
 class TransformerEncoder(WordEncoder):

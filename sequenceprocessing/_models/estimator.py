@@ -24,7 +24,7 @@ class Estimator(Model):
         seed: int = 0,
         *,
         embedding_dim: int = 128,
-        hidden_size: int = 128,
+        hidden_size: int | None = None,
         num_layers: int | None = None,
         num_heads: int = 4,
         dim_feedforward: int = 256,
@@ -48,11 +48,12 @@ class Estimator(Model):
         """`encoder` is "rnn", "gru" or "lstm", all bidirectional, "transformer", or "bag".
 
         Or `pretrained` names an encoder to fine-tune, which `freeze` leaves as it is.
-        `features` says what joins each word: its "characters", its hashed affixes and shape with
-        "all", or nothing with "word". `crf` gives a tagger learnt transitions between labels, and
-        `ngrams` gives a classifier a bag of n-grams beside its encoder; both come with
-        "characters". `word_vectors` is a text file of GloVe or fastText. `num_layers`,
-        `dropout`, `learning_rate`, `epochs` and `batch_size` default to what suits the encoder.
+        `features` says what joins each word: its hashed affixes and shape with "all", those and its
+        "characters", or nothing with "word". `crf` gives a tagger learnt transitions between
+        labels, and `ngrams` gives a classifier a bag of n-grams beside its encoder; both come with
+        "characters". `word_vectors` is a text file of GloVe or fastText. `hidden_size`,
+        `num_layers`, `dropout`, `learning_rate`, `epochs` and `batch_size` default to what suits
+        the encoder.
         `class_weight` is "balanced", or weights by label. `patience` stops training when the dev
         score has not risen for so many epochs. `outside` is a tagger's label for words in no span,
         which makes a span of each run of another. `precision` is that of predictions.
@@ -94,7 +95,9 @@ class Estimator(Model):
     def __repr__(self) -> str:
         settings = self._settings
         chief = "encoder" if settings.pretrained is None else "pretrained"
-        usual = Settings(encoder=settings.encoder, pretrained=settings.pretrained).checked()
+        usual = Settings(encoder=settings.encoder, pretrained=settings.pretrained)
+        if settings.pretrained is None:
+            usual = usual._replace(**settings.suited())
         shown = [chief, *(k for k, a, b in zip(Settings._fields, settings, usual) if a != b)]
         arguments = (f"{name}={getattr(settings, name)!r}" for name in shown)
         return f"{type(self).__name__}({', '.join(arguments)})"

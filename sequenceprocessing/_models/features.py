@@ -25,9 +25,11 @@ SUFFIXES = (1, 2, 3, 4)
 ROWS_WITH_FEATURES = 2 + len(PREFIXES) + len(SUFFIXES)  # the word, its shape and its affixes
 MAX_WORDS = 200_000
 MAX_BUCKETS = 1 << 15
+BUCKETS = {"all": MAX_BUCKETS, "characters": 1 << 13, "word": 0}  # at most, by `features`
 CACHED_WORDS = 50_000
 FORGETTING = 0.25  # a word seen n times is shown as unknown with chance FORGETTING/(FORGETTING + n)
 SPELLED = (0.1, 0.8)  # or, beside a character encoder, with chance a + b/(1 + n)
+MIXED = 0.5  # and then this share of its affixes, which would give it away, take any bucket
 
 
 def _hashes(word: str, lower: str) -> list[int]:
@@ -86,14 +88,14 @@ class Vocabulary(Featurizer, Reader):
         self._rows = {word: row for row, word in enumerate(words, 1 + buckets)}
         self._packed = WordCache(self._look_up).__getitem__
         self._forgetting: Array | None = None  # for each row, in training
+        self._mixes_affixes = False
 
     @classmethod
     def of(cls, words: Iterable[str], features: str, earlier: Vocabulary | None) -> Vocabulary:
         """The commonest words. Those of an `earlier` vocabulary keep their rows."""
         given = Counter(words)
-        hashed = features == "all"
         if earlier is None:
-            earlier = cls([], MAX_BUCKETS if hashed else 0, turkish_case=features != "word")
+            earlier = cls([], BUCKETS[features], turkish_case=features != "word")
         composed = [unicodedata.normalize("NFC", word) for word in given]
         certain = {*earlier.words, *(earlier._key(w, ()) for w in composed if "I" not in w)}
         counts: Counter[str] = Counter()
@@ -102,14 +104,15 @@ class Vocabulary(Featurizer, Reader):
 
         known = dict.fromkeys([*earlier.words, *(word for word, _ in counts.most_common())])
         buckets = earlier.buckets
-        if hashed and not earlier.words:
+        if buckets and not earlier.words:
             distinct = len({feature for word in counts for feature in _hashes(word, word)})
-            buckets = min(max(1 << (2 * distinct).bit_length(), 256), MAX_BUCKETS)
+            buckets = min(max(1 << (2 * distinct).bit_length(), 256), buckets)
         vocabulary = cls(list(known)[:MAX_WORDS], buckets, earlier.turkish_case)
         rows = [vocabulary._rows.get(word, UNKNOWN) for word in counts]
         seen = np.bincount(rows, list(counts.values()), vocabulary.size)
         if features == "characters":
             vocabulary._forgetting = SPELLED[0] + SPELLED[1] / (1 + seen)
+            vocabulary._mixes_affixes = buckets > 0
         else:
             vocabulary._forgetting = FORGETTING / (FORGETTING + seen)
         return vocabulary
@@ -167,6 +170,12 @@ class Vocabulary(Featurizer, Reader):
         return {"rows": self._forgotten(self._matrix(batch.words).copy(), rng)}
 
     def _forgotten(self, rows: Array, rng: np.random.Generator | None) -> Array:
-        if rng is not None and self._forgetting is not None:
-            rows[rng.random(len(rows)) < self._forgetting[rows[:, 0]], 0] = UNKNOWN
+        if rng is None or self._forgetting is None:
+            return rows
+        # One draw, in the order of the words, so that it does not matter where a batch is cut.
+        draws = rng.random((len(rows), self.width - 1 if self._mixes_affixes else 1))
+        hidden = draws[:, 0] < self._forgetting[rows[:, 0]]
+        rows[hidden, 0] = UNKNOWN
+        mixed = hidden[:, None] & (draws[:, 1:] < MIXED)
+        rows[:, 1 : draws.shape[1]][mixed] = 1 + draws[:, 1:][mixed] / MIXED * self.buckets
         return rows

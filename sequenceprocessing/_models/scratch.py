@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from .._training.optimizers import Adam
+from .._training.optimizers import AdamW
 from . import encoders
 from .classes import Task
 from .family import Family
@@ -17,7 +17,7 @@ from .heads import head_for
 from .network import Network
 from .ngrams import Ngrams
 from .parts import Fields, Recipe
-from .settings import half, usual_rate
+from .settings import half
 from .sources import Readers, Source
 from .spelling import Spelling
 from .word_features import WordFeatures, have_features
@@ -29,6 +29,11 @@ T = TypeVar("T")
 def epochs_for(examples: int) -> int:
     """The steps grow as the root of the data: 56 epochs of 800 sentences, or 14 of 12,800."""
     return min(max(round(1600 / math.sqrt(examples)), 5), 60)
+
+
+def decay_for(examples: int) -> float:
+    """Weight decay acts at each step, so a large corpus gets less of it."""
+    return 0.1 * min(1, 20_000 / examples)
 
 
 def _part(network: Network | None, kind: type[T]) -> T | None:
@@ -56,13 +61,13 @@ class Scratch(Family):
 
     def _sources(self, words: Sequence[str], earlier: Network | None) -> list[Source]:
         settings = self.settings
-        width = settings.embedding_dim
         sources: list[Source] = []
         if settings.features == "characters":
-            sources.append(Spelling.of(words, width, _part(earlier, Spelling)))
+            sources.append(Spelling.of(words, settings, _part(earlier, Spelling)))
         if settings.word_vectors is not None:
             known = _part(earlier, WordVectors)
-            sources.append(known or WordVectors.read(settings.word_vectors, words, half(width)))
+            width = half(settings.embedding_dim)
+            sources.append(known or WordVectors.read(settings.word_vectors, words, width))
         features = _part(earlier, WordFeatures)
         if features or have_features(words):
             if earlier and not features:
@@ -74,7 +79,7 @@ class Scratch(Family):
         settings = self.settings
         sources: list[Source] = []
         if settings.features == "characters":
-            sources.append(Spelling.from_fields(fields, settings.embedding_dim))
+            sources.append(Spelling.from_fields(fields, settings))
         if settings.word_vectors is not None:
             sources.append(WordVectors.from_fields(fields, half(settings.embedding_dim)))
         if fields.get("word_features"):
@@ -100,9 +105,16 @@ class Scratch(Family):
     def recipe(self, task: Task, examples: Sequence[Any]) -> Recipe:
         settings = self.settings
         adapts = settings.features == "characters" or self._has_bag(task)
+        decays = settings.features == "characters" and settings.encoder != "bag"
         return Recipe(
-            optimizer=functools.partial(Adam, betas=(0.9, 0.99), max_grad_norm=1.0, sparse=True),
-            learning_rate=usual_rate(settings.encoder),
+            optimizer=functools.partial(
+                AdamW,
+                betas=(0.9, 0.99),
+                weight_decay=decay_for(len(examples)) if decays else 0,
+                max_grad_norm=1.0,
+                sparse=True,
+            ),
+            learning_rate=settings.suited()["learning_rate"],
             epochs=epochs_for(len(examples)) if adapts else 10,
         )
 

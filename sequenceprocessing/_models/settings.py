@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     encoder: str = "lstm"
     seed: int = 0
     embedding_dim: int = 128
-    hidden_size: int = 128
+    hidden_size: int | None = None
     num_layers: int | None = None
     num_heads: int = 4
     dim_feedforward: int = 256
@@ -62,12 +62,20 @@ class Settings(NamedTuple):
                 f"embedding_dim: {width} does not divide into "
                 f"{settings.num_heads} heads of an even width"
             )
-        suited: dict[str, Any] = {
-            "num_layers": 2 if transformer else 1,
-            "dropout": 0.3 if transformer else 0.5,
-            "learning_rate": usual_rate(settings.encoder),
-        }
+        suited = settings.suited()
         return settings._replace(**{k: v for k, v in suited.items() if getattr(self, k) is None})
+
+    def suited(self) -> dict[str, Any]:
+        """The defaults that follow from the encoder and the features."""
+        transformer = self.encoder == "transformer"
+        spelled = self.features == "characters" and self.encoder in ("rnn", "gru", "lstm")
+        slow = transformer or self.encoder == "rnn"
+        return {
+            "hidden_size": 96 if spelled else 128,
+            "num_layers": 2 if transformer else 1,
+            "dropout": 0.3 if transformer else 0.4 if spelled else 0.5,
+            "learning_rate": 0.003 if slow else 0.005 if spelled else 0.01,
+        }
 
     def to_json(self) -> dict[str, Any]:
         """Later settings are written only where they are set. Precision is the loader's choice."""
@@ -83,8 +91,8 @@ class Settings(NamedTuple):
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Settings:
         settings = cls(**{"features": "all", **fields})
-        if settings.pretrained is not None:  # it has none, so the file holds a default of its time
-            settings = settings._replace(features=cls._field_defaults["features"])
+        if settings.pretrained is not None:  # it has none, so the file holds defaults of its time
+            settings = settings._replace(**{k: cls._field_defaults[k] for k in OF_NEW_ENCODERS})
         if isinstance(fields.get("class_weight"), list):
             return settings._replace(class_weight=dict(fields["class_weight"]))
         return settings
@@ -96,10 +104,6 @@ FIRST_SETTINGS = Settings._fields[: Settings._fields.index("epochs")]  # those o
 def half(embedding_dim: int) -> int:
     """The width of a bag, of word vectors, and of a word's row beside its characters."""
     return (embedding_dim + 1) // 2
-
-
-def usual_rate(encoder: str) -> float:
-    return 0.003 if encoder in ("transformer", "rnn") else 0.01
 
 
 def _refuse(settings: Settings, names: tuple[str, ...], reason: str) -> None:
@@ -129,10 +133,12 @@ def _class_weight(value: Any, name: str) -> str | dict[Label, float]:
     return as_choice(value, name, ("balanced",))
 
 
-_SIZES = ("embedding_dim", "hidden_size", "num_heads", "dim_feedforward")
+_SIZES = ("embedding_dim", "num_heads", "dim_feedforward")
+_OPTIONAL_COUNTS = ("hidden_size", "num_layers", "epochs", "batch_size", "patience")
 OF_NEW_ENCODERS = (
     "encoder",
     *_SIZES,
+    "hidden_size",
     "num_layers",
     "features",
     "positions",
@@ -141,7 +147,7 @@ OF_NEW_ENCODERS = (
 )
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(_SIZES, _count),
-    **dict.fromkeys(("num_layers", "epochs", "batch_size", "patience"), _optional(_count)),
+    **dict.fromkeys(_OPTIONAL_COUNTS, _optional(_count)),
     "encoder": lambda value, name: as_choice(value, name, ENCODERS),
     "seed": lambda value, name: as_integer(value, name, 0),
     "dropout": _optional(lambda value, name: as_real(value, name, 0, 0.99)),

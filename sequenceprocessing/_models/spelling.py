@@ -12,12 +12,16 @@ import numpy as np
 
 from .. import layers
 from .._bridge.arguments import as_instance
-from .._bridge.arrays import INT64, Array
+from .._bridge.arrays import FLOAT32, INT64, Array
 from .._functions.sequence.pooling import Pooling
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
 from .._runtime.graph import Graph
+from .._runtime.program import weights_of
+from .._runtime.weights import Deferred
+from ..layers._basic import dropped
 from .parts import Fields
+from .settings import Settings
 from .sources import Batch, Source
 
 MAX_CHARACTERS = 8192
@@ -38,9 +42,10 @@ class Spelling(Source):
     Row 0 is the unknown character.
     """
 
-    def __init__(self, alphabet: str, width: int) -> None:
+    def __init__(self, alphabet: str, settings: Settings) -> None:
         self.alphabet = alphabet
-        self.width = width
+        self.width = settings.embedding_dim
+        self.dropout = (settings.dropout or 0) / 4
         rows = {character: row for row, character in enumerate(alphabet, 1)}
         for character, row in list(rows.items()):
             if len(character.swapcase()) == 1:  # stands in for a case that training never saw
@@ -50,19 +55,19 @@ class Spelling(Source):
         self._rows[codes] = list(rows.values())
 
     @classmethod
-    def of(cls, words: Iterable[str], width: int, earlier: Spelling | None) -> Spelling:
+    def of(cls, words: Iterable[str], settings: Settings, earlier: Spelling | None) -> Spelling:
         """The commonest characters. Those seen only once are left to teach the unknown one."""
         counts = Counter(_composed(" ".join(words)))
         common = [character for character, count in counts.most_common() if count > 1]
         alphabet = dict.fromkeys([*(earlier.alphabet if earlier else ""), *common])
-        return cls("".join(alphabet)[:MAX_CHARACTERS], width)
+        return cls("".join(alphabet)[:MAX_CHARACTERS], settings)
 
     def fields(self) -> Fields:
         return {"alphabet": list(map(ord, self.alphabet))}
 
     @classmethod
-    def from_fields(cls, fields: Fields, width: int) -> Spelling:
-        return cls("".join(map(chr, as_instance(fields["alphabet"], "alphabet", list))), width)
+    def from_fields(cls, fields: Fields, settings: Settings) -> Spelling:
+        return cls("".join(map(chr, as_instance(fields["alphabet"], "alphabet", list))), settings)
 
     def least_weights(self) -> int:
         return self.width * CHARACTER_WIDTH
@@ -84,8 +89,11 @@ class Spelling(Source):
         characters = g.input("characters", ("characters",), dtype="int64")
         lengths = g.input("word_lengths", ("distinct",), dtype="int64")
         spellings = g.input("spellings", ("tokens",), dtype="int64")
-        table = layers.Embedding(g, "spelling.embedding", 1 + len(self.alphabet), CHARACTER_WIDTH)
+        shape = (1 + len(self.alphabet), CHARACTER_WIDTH)
+        rng = weights_of(g).rng
+        first = Deferred(shape, FLOAT32, lambda: 0.3 * rng.standard_normal(shape, np.float32))
+        rows = take(g.parameter("spelling.embedding.weight", first), characters)
         filters = layers.Conv1d(g, "spelling.encoder", CHARACTER_WIDTH, self.width, KERNEL)
-        strongest = Pooling("max")(filters(table(characters), lengths), lengths)
+        strongest = Pooling("max")(filters(dropped(rows, self.dropout), lengths), lengths)
         vectors: Node = take(strongest, spellings)
         return vectors

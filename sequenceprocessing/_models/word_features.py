@@ -14,6 +14,7 @@ from .._bridge.arrays import FLOAT32, INT64, Array
 from .._functions.structure.rearrange import take
 from .._ir.node import Node
 from .._runtime.graph import Graph
+from .._runtime.program import weights_of
 from .._runtime.weights import Deferred
 from .._text.labels import composed
 from .._text.sentences import as_strings
@@ -106,7 +107,7 @@ class WordFeatures(Source):
         vectors = []
         for place, own in enumerate(self.values):
             shape = (1 + len(own), WIDTH)
-            first = Deferred(shape, FLOAT32, partial(_first_rows, g.rng, shape))
+            first = Deferred(shape, FLOAT32, partial(_first_rows, weights_of(g).rng, shape))
             table = g.parameter(f"word_features.{place}.weight", first)
             vectors.append(take(table, rows[:, place]))
         total: Node = sum(vectors[1:], vectors[0])

@@ -40,7 +40,7 @@ def test_weights_set_the_odds(task, settings, options, expected):
     kind = sp.Tagger if task == "word" else sp.Classifier
     model = kind(dropout=0, **QUICK, **settings)
     y = labels if task == "text" else [[label] for label in labels]
-    model.fit([["x"]] * 32, y, epochs=60, batch_size=32, **options)
+    model.fit([["x"]] * 32, y, epochs=120, batch_size=32, **options)
     assert abs(np.ravel(model.predict_proba([["x"]]))[1] - expected) < 0.02
 
 
@@ -62,7 +62,7 @@ def test_mistakes(settings, options, complaint):
 
 
 def test_a_rash_learning_rate_is_reported():
-    with pytest.warns(UserWarning, match="learning_rate=100 is far above the usual 0.01"):
+    with pytest.warns(UserWarning, match="learning_rate=100 is far above the usual 0.005"):
         sp.Tagger(learning_rate=100, **QUICK).fit(SENTENCES, epochs=1)
 
 
@@ -152,7 +152,7 @@ def test_cuts_keep_within_the_budget(rng):
 def test_a_batch_that_is_cut_or_sent_to_a_thread_trains_alike(changes, change_recipe):
     def trained(**more):
         change_recipe(optimizer=sp.SGD, **more)
-        tagger = sp.Tagger(dropout=0, learning_rate=0.3, **QUICK)
+        tagger = sp.Tagger(dropout=0, learning_rate=0.15, **QUICK)
         return tagger.fit(SENTENCES, sample_weight=np.arange(80))
 
     whole, changed = trained(), trained(**changes)
@@ -185,7 +185,7 @@ def test_a_frozen_encoder_stays_as_it_was(kind, monkeypatch):
     y = [s.labels if kind is sp.Tagger else "via" in s.words for s in SENTENCES]
     first = kind(learning_rate=0, **QUICK).fit(X, y, epochs=1).state_dict()
     freeze(monkeypatch)
-    model = kind(learning_rate=0.2, **QUICK).fit(X, y, dev=(X, y), epochs=9)
+    model = kind(learning_rate=0.1, **QUICK).fit(X, y, dev=(X, y), epochs=9)
     changed = {name for name, array in model.state_dict().items() if (array != first[name]).any()}
     tables = {"crf.transitions", "crf.start", "crf.end"}
     more = tables if kind is sp.Tagger else {"bag.output.weight", "bag.output.bias"}

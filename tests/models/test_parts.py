@@ -26,7 +26,7 @@ LIKED = [1, 0, 1, 0] * 10
 
 def test_a_word_is_spelled_once_and_a_long_one_by_its_ends():
     words = ["ab", "", "Ba", "ab", "e\u0301?\ud800", "a" * 12 + "?" * 999 + "b" * 12]
-    inputs = Spelling("abé", 8).inputs(Batch.of([words[:2], words[2:]]), None)
+    inputs = Spelling("abé", Settings()).inputs(Batch.of([words[:2], words[2:]]), None)
     assert inputs["spellings"].tolist() == [0, 1, 2, 0, 3, 4]
     assert inputs["word_lengths"].tolist() == [2, 0, 2, 3, 24]
     assert inputs["characters"].tolist() == [1, 2, 2, 1, 3, 0, 0, *[1] * 12, *[2] * 12]
