@@ -1,5 +1,8 @@
 #define PANEL (2 * LANES)
 #define Slab KERNEL(slab)
+/* Panels in a tile of packed weights. Two need 32 registers, and take a fifth fewer instructions.
+ */
+#define ABREAST (VECTOR_BYTES == 64 ? 2 : 1)
 
 /* Rows `first` to `first` + `depth` of the panel of b that starts at `column`. */
 static void KERNEL(pack_panel)(Matrix b, int64_t first, int64_t depth, int64_t column, int64_t n,
@@ -70,7 +73,10 @@ INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, 
     PRAGMA(GCC unroll 2)
     for (int64_t left = slab->depth; left > 0; left--, a += a_column, b += b_row) {
         vec line[8];
-        if (fetching) __builtin_prefetch((const void*) (ahead += stride), 0, 2);
+        if (fetching) ahead += stride;
+        UNROLLED
+        for (int panel = 0; fetching && panel < panels; panel++)
+            __builtin_prefetch((const void*) (ahead + panel * b_panel * sizeof(real)), 0, 2);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             line[v] = load(b + v / 2 * b_panel + v % 2 * LANES, LANES);
@@ -98,9 +104,10 @@ INLINE void KERNEL(tile)(int rows, int panels, const Slab* slab, const real* a, 
     }
 }
 
-/* Runs `rows` rows of a down one panel. Each tile fetches its share of the next slab. */
-INLINE void KERNEL(sweep_tiles)(bool fetching, const Slab* slab, int64_t rows, const real* a,
-                                const real* b, const real* bias, real* c, int width) {
+/* Runs `rows` rows of a down `panels` panels. Each tile fetches its share of the next slab. */
+INLINE void KERNEL(sweep_tiles)(int panels, bool fetching, const Slab* slab, int64_t rows,
+                                const real* a, const real* b, const real* bias, real* c,
+                                int width) {
     const int tiles = divide_up(rows, TILE_ROWS);
     const int stride = lesser(divide_up(PANEL * sizeof(real), tiles), ALIGNMENT);
     uintptr_t ahead = slab->next;
@@ -108,12 +115,12 @@ INLINE void KERNEL(sweep_tiles)(bool fetching, const Slab* slab, int64_t rows, c
         /* A tile of under four rows waits on its own sums, so 7, 8 and 9 are halved. */
         take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
         switch (take) {
-        case 6: KERNEL(tile)(6, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
-        case 5: KERNEL(tile)(5, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
-        case 4: KERNEL(tile)(4, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
-        case 3: KERNEL(tile)(3, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
-        case 2: KERNEL(tile)(2, 1, slab, a, b, bias, c, width, fetching, ahead, stride); break;
-        default: KERNEL(tile)(1, 1, slab, a, b, bias, c, width, fetching, ahead, stride);
+        case 6: KERNEL(tile)(6, panels, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 5: KERNEL(tile)(5, panels, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 4: KERNEL(tile)(4, panels, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 3: KERNEL(tile)(3, panels, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        case 2: KERNEL(tile)(2, panels, slab, a, b, bias, c, width, fetching, ahead, stride); break;
+        default: KERNEL(tile)(1, panels, slab, a, b, bias, c, width, fetching, ahead, stride);
         }
         ahead += stride * slab->depth;
     }
@@ -122,10 +129,14 @@ INLINE void KERNEL(sweep_tiles)(bool fetching, const Slab* slab, int64_t rows, c
 static __attribute__((noinline)) void KERNEL(sweep)(const Slab* slab, int64_t rows, const real* a,
                                                     const real* b, const real* bias, real* c,
                                                     int width) {
-    if (slab->next)
-        KERNEL(sweep_tiles)(true, slab, rows, a, b, bias, c, width);
+    if (ABREAST > 1 && width > PANEL && slab->next)
+        KERNEL(sweep_tiles)(ABREAST, true, slab, rows, a, b, bias, c, width);
+    else if (ABREAST > 1 && width > PANEL)
+        KERNEL(sweep_tiles)(ABREAST, false, slab, rows, a, b, bias, c, width);
+    else if (slab->next)
+        KERNEL(sweep_tiles)(1, true, slab, rows, a, b, bias, c, width);
     else
-        KERNEL(sweep_tiles)(false, slab, rows, a, b, bias, c, width);
+        KERNEL(sweep_tiles)(1, false, slab, rows, a, b, bias, c, width);
 }
 
 /* One to three rows keep the multipliers busy by spanning several panels. */
@@ -165,6 +176,8 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
     const int64_t depth = slabs == 1 ? job->k : divide_up(job->k, slabs);
     /* Packing b does not pay for a few rows, or if b is shallow enough to stay in L1 as it is. */
     const bool direct = job->b.column == 1 && (block.rows <= 2 * TILE_ROWS || job->k <= 32);
+    /* Two slabs do not stay in L1, which costs more than it saves unless many rows pass them. */
+    const bool abreast = !job->product && block.rows > 4 * TILE_ROWS;
     for (int64_t p = 0; p == 0 || p < job->k; p += greater(depth, 1)) {
         Slab slab = {.depth = lesser(depth, job->k - p),
                      .a_row = job->a.row,
@@ -178,12 +191,13 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
             width = lesser(PANEL, end - j);
             slab.b_row = PANEL;
             if (job->packed) {
+                if (abreast && j + ABREAST * PANEL <= end) width = ABREAST * PANEL;
                 b = (const real*) job->packed + j * job->k + p * PANEL;
                 slab.b_panel = job->k * PANEL;
-                const int64_t next = j + PANEL < end ? (j + PANEL) * job->k + p * PANEL
+                const int64_t next = j + width < end ? (j + width) * job->k + p * PANEL
                                      : p + depth < job->k
                                          ? block.column * job->k + (p + depth) * PANEL
-                                         : (j + PANEL) * job->k;
+                                         : (j + width) * job->k;
                 slab.next = job->streamed ? (uintptr_t) job->packed + next * sizeof(real) : 0;
             } else if (direct && width == PANEL) {
                 b = (const real*) job->b.data + p * job->b.row + j;
@@ -228,4 +242,5 @@ static void KERNEL(add_rows)(const void* cells, int64_t step, int64_t rows, int6
 }
 
 #undef PANEL
+#undef ABREAST
 #undef Slab
