@@ -17,7 +17,7 @@ EXPRESSIONS = """
     np.exp(i); np.sqrt(m)
     np.maximum(x, y); np.maximum(0, x); np.minimum(x, 0.3); np.minimum(ROW, x); np.maximum(x, i)
     np.clip(x, -0.5, 0.5); np.clip(x, None, 0); np.clip(x, y, 1); np.clip(i, 0, 2)
-    np.clip(i, 0.5, 2); np.maximum(x, np.nan); np.clip(x, np.nan, 1); np.clip(x, 1, -1)
+    np.clip(i, 0.5, 2); np.maximum(x, np.nan); np.clip(x, ROW * np.nan, 1); np.clip(x, 1, -1)
     ROW + x; ROW - x; ROW * x; ROW / p; np.ones((2, 3)) @ x; np.float32(2) * x; np.ones((2, 3)) @ i
     i + 1; 1 - i; i * j; i // j; i % j; -7 // j; -i; abs(i); i ** 3; i ** 0; i / 2; i * 0.5; i + x
     np.arange(4) + i; np.maximum(i, j); np.minimum(i, 1); m + i; m * x; m + m; m * m; m * 3; 1 - m

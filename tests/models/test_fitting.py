@@ -166,9 +166,9 @@ def test_the_head_may_learn_at_a_rate_of_its_own(change_recipe):
         tagger = sp.Tagger(learning_rate=learning_rate, **QUICK)
         return tagger.fit(SENTENCES, epochs=1, batch_size=80).state_dict()
 
-    slow, fast = trained(0.05, 1), trained(0.2, 1)
+    slow, fast = trained(0.02, 1), trained(0.08, 1)
     expected = {name: (fast if name.startswith(("output", "crf")) else slow)[name] for name in slow}
-    assert_close(trained(0.05, 4), expected, 1e-7)
+    assert_close(trained(0.02, 4), expected, 1e-7)
 
 
 def freeze(monkeypatch):
