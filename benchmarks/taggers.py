@@ -124,7 +124,7 @@ def training(row: str, encoder: str, scale: int) -> Iterator[Result]:
         sp.Tagger(encoder, **SETTINGS).fit, train, epochs=1, batch_size=batch_size, progress=False
     )
     result, words = (
-        compare(row, f"train the {encoder} tagger, batch {batch_size}", fit, peers, rounds=3),
+        compare(row, f"train the {encoder} tagger, batch {batch_size}", fit, peers, rounds=7),
         sum(map(len, train)),
     )
     yield of_peak(
