@@ -126,10 +126,9 @@ def test_tag_says_when_text_needs_splitting(tagger, run):
     assert "'Oslo.' is taken as one word" in run("tag", tagger, "we left to Oslo.\n").err
 
 
+@pytest.mark.filterwarnings("default")
 def test_a_warning_takes_one_line(run):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("warnings.filters", [])
-        shown = run("train", PLACES + "a 0\n", "-o", "model", *SMALL).err
+    shown = run("train", PLACES + "a 0\n", "-o", "model", *SMALL).err
     assert shown.count("\n") == 1 and "warning: file1.txt: line 221: the label '0'" in shown
 
 
