@@ -142,3 +142,11 @@ TEST(joins_chords_and_images_by_hand) {
     free_function(chords);
     free_tensor(x);
 }
+
+TEST(a_reshape_to_the_largest_size_is_refused) {
+    Tensor_ptr x = random_tensor((Shape) OF(2, 3));
+    Function* reshape = create_reshape(1, (int64_t[]){INT64_MAX});
+    CHECK(!calculate_function(reshape, x) && said("do not fill"));
+    free_function(reshape);
+    free_tensor(x);
+}

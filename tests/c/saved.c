@@ -149,6 +149,25 @@ TEST(loading_survives_each_failed_allocation) {
     }
 }
 
+/* Arithmetic on a setting overflows at the ends of its range, which chance seldom finds. */
+TEST(each_word_of_an_index_may_be_an_extreme) {
+    for (int i = 0; active_isa == ISA_BASELINE && i < COUNT(SAMPLES); i++) {
+        const File file = read_sample(SAMPLES[i]);
+        int64_t* index = index_of(file);
+        for (int64_t place = HEAD_WORDS; place < index[WORD_COUNT]; place++) {
+            const int64_t word = index[place];
+            for (int end = 0; end < 2; end++) {
+                index[place] = end ? INT64_MAX : INT64_MIN;
+                seal(file);
+                load_and_run(file, SP_PRECISION_INT8);
+                CHECK(live_allocations == 0);
+            }
+            index[place] = word;
+        }
+        free(file.bytes);
+    }
+}
+
 static uint64_t fuzz_draws;
 
 static int64_t below(int64_t end) {

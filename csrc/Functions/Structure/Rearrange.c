@@ -26,7 +26,8 @@ static Status reshape_shape(const void* function, Signature* signature) {
     int64_t stated = 1, number = 1, symbols = 1, *open = NULL;
     output->rank = self->rank;
     for (int axis = 0; axis < self->rank; axis++) {
-        const int64_t size = output->size[axis] = self->sizes[axis], source = -2 - size;
+        const int64_t size = output->size[axis] = self->sizes[axis];
+        const int64_t source = size < -1 ? -2 - size : -1;
         REQUIRE(source < rest.rank, "the input has no axis %" PRId64, source);
         if (source >= 0) {
             output->size[axis] = rest.size[source];
