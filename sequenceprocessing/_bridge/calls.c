@@ -2,7 +2,10 @@
  *
  * Through CFFI each array takes a buffer object and several attribute look-ups, which for a small
  * call cost more than the work. These read clean arrays directly. For anything else they give None,
- * and the general path converts it or says what is wrong. */
+ * and the general path converts it or says what is wrong.
+ *
+ * Each is bound to a tuple that starts with an address and the object that owns it. Holding the
+ * owner keeps another thread from freeing it during a call. */
 #include "sequenceprocessing.h"
 
 enum { MOST_OPERANDS = 16, CLEAN = 0x101 /* C order, and aligned */ };
@@ -47,9 +50,9 @@ static PyObject* new_array(const Shape* shape, void** cells) {
     return array;
 }
 
-/* Bound to the address of a Function of one input and one output. */
-static PyObject* calculate(PyObject* address, PyObject* x) {
-    const Function* function = PyLong_AsVoidPtr(address);
+/* Bound to a Function of one input and one output. */
+static PyObject* calculate(PyObject* bound, PyObject* x) {
+    const Function* function = PyLong_AsVoidPtr(PyTuple_GetItem(bound, 0));
     Shape shapes[2];
     void *input, *output;
     Signature signature = {.input_count = 1, .inputs = shapes, .outputs = shapes + 1};
@@ -83,11 +86,11 @@ static PyObject* run_on(Program_ptr program, int inputs, Shape* shapes, void** b
     Py_RETURN_FALSE;
 }
 
-/* Bound to the address of a program with no gradients, the names of its inputs, and the names that
- * it lets pass. Takes a dict of arrays, and holds them, since another thread could change it. */
+/* Bound to a program with no gradients, the names of its inputs, and the names that it lets
+ * pass. Takes a dict of arrays, and holds them, since another thread could change it. */
 static PyObject* run(PyObject* bound, PyObject* given) {
     Program_ptr program = PyLong_AsVoidPtr(PyTuple_GetItem(bound, 0));
-    PyObject *names = PyTuple_GetItem(bound, 1), *others = PyTuple_GetItem(bound, 2);
+    PyObject *names = PyTuple_GetItem(bound, 2), *others = PyTuple_GetItem(bound, 3);
     const int count = PyTuple_Size(names);
     if (!PyDict_CheckExact(given) || program_operand_count(program) > MOST_OPERANDS) Py_RETURN_NONE;
     Py_ssize_t unknown = PyDict_Size(given) - count;
@@ -111,9 +114,9 @@ static PyObject* run(PyObject* bound, PyObject* given) {
 static PyMethodDef CALCULATE = {.ml_name = "calculate", .ml_meth = calculate, .ml_flags = METH_O};
 static PyMethodDef RUN = {.ml_name = "run", .ml_meth = run, .ml_flags = METH_O};
 
-static PyObject* bind_calculate(PyObject* unbound, PyObject* address) {
+static PyObject* bind_calculate(PyObject* unbound, PyObject* arguments) {
     (void) unbound;
-    return PyCFunction_NewEx(&CALCULATE, address, NULL);
+    return PyCFunction_NewEx(&CALCULATE, arguments, NULL);
 }
 
 static PyObject* bind_run(PyObject* unbound, PyObject* arguments) {
@@ -124,7 +127,7 @@ static PyObject* bind_run(PyObject* unbound, PyObject* arguments) {
 /* Adds the two binders to a module. Both it and the tuple of NumPy's objects are given by `id`. */
 static void python_install_calls(uintptr_t module, uintptr_t objects) {
     static PyMethodDef binders[] = {
-        {.ml_name = "bind_calculate", .ml_meth = bind_calculate, .ml_flags = METH_O},
+        {.ml_name = "bind_calculate", .ml_meth = bind_calculate, .ml_flags = METH_VARARGS},
         {.ml_name = "bind_run", .ml_meth = bind_run, .ml_flags = METH_VARARGS}};
     const PyGILState_STATE held = PyGILState_Ensure();
     for (int i = 0; i < NUMPY_COUNT; i++) numpy[i] = PySequence_GetItem((PyObject*) objects, i);

@@ -10,8 +10,8 @@ import numpy as np
 from .arrays import Array
 from .core import DTYPES, ffi, lib
 
-bind_calculate: Callable[[int], Callable[[object], Array | None]]
-bind_run: Callable[[int, tuple[str, ...], tuple[str, ...]], Callable[[object], Any]]
+bind_calculate: Callable[[int, object], Callable[[object], Array | None]]
+bind_run: Callable[[int, object, tuple[str, ...], tuple[str, ...]], Callable[[object], Any]]
 
 _NUMPY = (np.ndarray, np.empty, *DTYPES)
 lib.python_install_calls(id(sys.modules[__name__]), id(_NUMPY))

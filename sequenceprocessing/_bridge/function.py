@@ -41,8 +41,9 @@ class Handle:
         self.arguments = arguments
         created = checked(getattr(lib, self.constructor)(*map(self._convert, arguments)))
         self.pointer = ffi.gc(ffi.cast("Function*", created), lib.free_function)
+        owner = (self.pointer, self._borrowed)
         # The result of one clean array, or None if it needs more care.
-        self.calculate_clean = calls.bind_calculate(calls.address_of(self.pointer))
+        self.calculate_clean = calls.bind_calculate(calls.address_of(self.pointer), owner)
         self._layouts: dict[Spec, tuple[Any, Dims]] = {}
 
     def _convert(self, argument: object) -> Any:

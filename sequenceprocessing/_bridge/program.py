@@ -170,11 +170,11 @@ class Executable:
         self._layouts: dict[tuple[Dims, ...], Layout] = {}
 
     def shortcut(self, names: Iterable[str], others: Iterable[str]) -> Callable[[object], Any]:
-        """A quick `run`, while this lives, of a dict with the inputs' `names` and any `others`.
+        """A quick `run` of a dict with the inputs' `names` and any `others`.
 
         It gives the outputs; None if the dict needs more care; or False, and then call `fail`.
         """
-        return calls.bind_run(calls.address_of(self.pointer), tuple(names), tuple(others))
+        return calls.bind_run(calls.address_of(self.pointer), self, tuple(names), tuple(others))
 
     def measure(self, inputs: Sequence[Spec]) -> Layout:
         count = lib.program_operand_count(self.pointer)

@@ -242,7 +242,7 @@ class Program:
                     wrt = [node for node in wrt if node.name in self._keys]
                     if not any(kind_of(node) == PARAMETER for node in request.wrt):
                         raise ValueError("program: its `wrt` has no parameter for a step to change")
-            self._lowered[key] = lower(
+            lowered = lower(
                 self.graph._weights.native,
                 outputs,
                 wrt,
@@ -254,6 +254,7 @@ class Program:
                 no_reuse=not request.reuse,
                 poison=request.poison,
             )
+            self._lowered.setdefault(key, lowered)  # of threads that race here, the first wins
         return self._lowered[key]
 
     def _arrays(self, lowered: Lowered, inputs: Any) -> list[Array]:

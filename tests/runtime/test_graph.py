@@ -1,10 +1,14 @@
 """Building, compiling and running graphs."""
 
 import copy
+import gc
 import pickle
 import shutil
 import subprocess
 import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -400,3 +404,34 @@ def test_a_later_run_checks_as_much_as_the_first():
     count = sys.getrefcount(x)
     program.run({"x": x, "ids": ids})
     assert sys.getrefcount(x) == count
+
+
+def test_threads_that_race_to_a_first_run_share_one_native_program(monkeypatch):
+    from sequenceprocessing._runtime import program as module
+
+    g = sp.Graph()
+    program = g.compile(g.input("x", (None,)) * 2)
+    both, lower = threading.Barrier(2, timeout=60), module.lower
+
+    def lower_together(*arguments, **options):
+        both.wait()
+        return lower(*arguments, **options)
+
+    monkeypatch.setattr(module, "lower", lower_together)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(program._lower, [False, False])
+    assert first is second
+
+
+def test_the_short_way_into_c_holds_what_it_calls():
+    g = sp.Graph()
+    executable = g.compile(g.input("x", (None,)) * 2)._lower(False).executable
+    handle = sp.MultiplyByConstant(3)._handle
+    run, calculate = executable.shortcut(["x"], []), handle.calculate_clean
+    owners = [weakref.ref(executable), weakref.ref(handle.pointer)]
+    del g, executable, handle
+    gc.collect()
+    assert all(owner() is not None for owner in owners)
+    x = np.ones(2, np.float32)
+    assert run({"x": x})[0].tolist() == [2, 2]
+    assert calculate(x).tolist() == [3, 3]
