@@ -6,32 +6,34 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
+# A row and a part of its workload's name, with the label of its bar.
 SHOWN = {
-    ("1", "the ten"): "the ten functions, geometric mean",
-    ("3", "matmul 11"): "matmul, 11 rows",
-    ("3", "matmul 512"): "matmul, 512 rows",
-    ("4", ""): "unrolled LSTM with gradients",
-    ("5", ""): "decoder block with gradients",
-    ("6", ""): "layer norm with gradients",
-    ("7", ""): "squared distances",
-    ("9", ""): "training a BiLSTM tagger",
-    ("10", ""): "training a transformer tagger",
-    ("11", "tag with the lstm"): "serving the BiLSTM",
-    ("11", "tag with the transformer"): "serving the transformer",
+    ("12", "int8"): "MiniLM in int8, one text a call",
+    ("13", "int8"): "MiniLM in int8, 256 short texts",
+    ("14", "int8"): "MiniLM in int8, texts of 256 tokens",
+    ("15", "int8"): "bert-base-NER in int8",
+    ("12", "float32"): "MiniLM in float32, one text a call",
+    ("13", "float32"): "MiniLM in float32, 256 short texts",
+    ("14", "float32"): "MiniLM in float32, texts of 256 tokens",
+    ("16", "Fine-tuning"): "fine-tuning MiniLM",
+    ("17", "first vector"): "from starting Python to a vector",
+    ("19", "prompt"): "SmolLM2-135M in int8, the prompt",
+    ("19", "more"): "SmolLM2-135M in int8, each new token",
+    ("20", "train "): "the default tagger, training",
+    ("20", "tag "): "the default tagger, tagging",
 }
 
 results = json.loads(Path(sys.argv[1]).read_text())
 rows = [
-    next(r for r in results if r["row"] == row and r["workload"].startswith(start))
-    for row, start in SHOWN
+    next(r for r in results if r["row"] == row and part in r["workload"]) for row, part in SHOWN
 ]
 plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "chart", "font.size": 10})
-figure, axes = plt.subplots(figsize=(8, 3.8), layout="constrained")
+figure, axes = plt.subplots(figsize=(9, 4.2), layout="constrained")
 bars = axes.barh(list(SHOWN.values()), [r["ratio"] for r in rows], color="#3572a5", height=0.65)
 axes.bar_label(bars, [f"{r['ratio']:.1f}× {r['peer']}" for r in rows], padding=4)
 axes.axvline(1, color="#222222", linewidth=0.8, linestyle="--")
 axes.set(
-    xlabel="the peer's time over ours, on one core", xlim=(0, 1.25 * max(r["ratio"] for r in rows))
+    xlabel="the peer's time over ours, on one core", xlim=(0, 1.4 * max(r["ratio"] for r in rows))
 )
 axes.invert_yaxis()
 axes.spines[["top", "right"]].set_visible(False)
