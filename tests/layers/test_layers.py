@@ -107,6 +107,18 @@ def test_recurrent(name, own, options, with_state, torch, rng):
     )
 
 
+@pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
+@pytest.mark.parametrize("alike", [0, 3])
+@pytest.mark.parametrize("distinct", [1, 7, 200])
+def test_recurrent_over_repeated_rows(name, alike, distinct, torch, rng):
+    """Equal rows share a projection. Those that only start alike must not."""
+    module, layer = pair(torch, name, 4, 5, bidirectional=True)
+    words = rng.standard_normal((distinct, 4))
+    words[:, :alike] = 0.5
+    text = words[rng.integers(distinct, size=60)]
+    match(torch, module, layer, lambda x: [module(x)[0]], lambda x: [layer(x)], [text])
+
+
 def each_sequence(torch, call, *packed):
     parts = [x.split(LENGTHS if i == 0 else MEMORY_LENGTHS) for i, x in enumerate(packed)]
     return [torch.cat([call(*part) for part in zip(*parts)])]

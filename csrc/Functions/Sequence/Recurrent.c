@@ -58,13 +58,38 @@ static void store_state(const Unrolled* u, int64_t d, int which, const Tensor* t
                    row_in(u, u->direction[d].states[which], rank, u->units), u->units, accumulate);
 }
 
+/* Gathers the distinct inputs at the top of `x`, and counts them. A row is hashed by its first
+ * bytes. A collision only lets a copy pass as distinct. */
+static int64_t gather_distinct(const Unrolled* u, const Direction* own) {
+    const int64_t bytes = u->features * cell_size(u->dtype), slots = u->tokens * SLOTS_A_TOKEN;
+    int64_t count = 0;
+    memset(own->slots, -1, slots * sizeof(int64_t));
+    for (int64_t row = 0; row < u->tokens; row++) {
+        const void* input = row_at(u->call->inputs[0], own->tokens[row]);
+        uint64_t key = 0;
+        memcpy(&key, input, lesser(bytes, sizeof key));
+        int64_t* slot = &own->slots[(key * 0x9E3779B97F4A7C15u >> 32) % slots];
+        if (*slot < 0 || memcmp(row_in(u, own->x, *slot, u->features), input, bytes) != 0) {
+            *slot = count++;
+            memcpy(row_in(u, own->x, *slot, u->features), input, bytes);
+        }
+        own->copies[row] = *slot;
+    }
+    return count;
+}
+
+/* Gives each row its copy of a distinct one, which is never a later row: so it works in place. */
+static void spread(const Unrolled* u, const Direction* own, void* matrix, int64_t width) {
+    for (int64_t row = u->tokens - 1; row >= 0 && own->copies[row] < row; row--)
+        memcpy(row_in(u, matrix, row, width), row_in(u, matrix, own->copies[row], width),
+               width * cell_size(u->dtype));
+}
+
+/* Text repeats its words: over half the embeddings of a batch are copies, and need no GEMM. */
 static void project_input(const Unrolled* u, int64_t d) {
     const Direction* own = &u->direction[d];
-    for (int64_t row = 0; row < u->tokens; row++)
-        memcpy(row_in(u, own->x, row, u->features), row_at(u->call->inputs[0], own->tokens[row]),
-               u->features * cell_size(u->dtype));
     gemm(&(Gemm){.dtype = u->dtype,
-                 .m = u->tokens,
+                 .m = gather_distinct(u, own),
                  .n = u->gate_width,
                  .k = u->features,
                  .a = row_major(own->x, u->features),
@@ -73,6 +98,8 @@ static void project_input(const Unrolled* u, int64_t d) {
                  .c_step = u->gate_width,
                  .packed = u->packs ? u->call->inputs[u->packs + 2 * d]->data : NULL,
                  .bias = weight(u, d, BIAS_IH).data});
+    spread(u, own, own->x, u->features);
+    spread(u, own, own->gates, u->gate_width);
 }
 
 static void run_forward(const Unrolled* u, int64_t d) {

@@ -43,6 +43,8 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
                           greater(packed_cells(u->dtype, units, u->gate_width),
                                   packed_cells(u->dtype, u->gate_width, units)),
                           size);
+        d->copies = carve(&scratch, u->tokens, sizeof(int64_t));
+        d->slots = carve(&scratch, u->tokens, SLOTS_A_TOKEN * sizeof(int64_t));
     }
     u->saved_bytes = saved.used;
     u->scratch_bytes = scratch.used;

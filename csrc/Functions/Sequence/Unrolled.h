@@ -18,6 +18,8 @@ typedef struct {
 /* A direction's inputs, from its first. */
 enum { WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, WEIGHTS_EACH };
 
+enum { SLOTS_A_TOKEN = 4 };
+
 /* A direction's matrices. */
 typedef struct {
     /* Saved, with a row for each token: */
@@ -27,6 +29,8 @@ typedef struct {
     /* Scratch: */
     void* states[2]; /* h and c, or their gradients, for each rank */
     void* packed;    /* weight_hh */
+    int64_t* copies; /* for each row, which of the distinct inputs it has */
+    int64_t* slots;  /* a hash table of those */
     /* The state's projection: saved for a GRU, whose gradient needs it; otherwise one step's. */
     void* hidden;
 } Direction;
