@@ -132,3 +132,17 @@ def test_long_sums():
     assert np.abs(np.array(means) / 0.1 - 1).max() < 1e-6
     x[5] = INF
     assert sp.Mean()(x)[0] == INF
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [1, 8, 37])
+def test_max_pooling_gives_its_gradient_to_the_first_of_equals(dtype, width, rng):
+    cells = rng.integers(3, size=(10, width)).astype(dtype)
+    backward = rng.standard_normal((4, width)).astype(dtype)
+    expected = np.zeros_like(cells)
+    for sequence, start, end in [(0, 0, 6), (2, 6, 7), (3, 7, 10)]:
+        expected[start + cells[start:end].argmax(0), np.arange(width)] = backward[sequence]
+    g = sp.Graph(dtype)
+    pooled = sp.Pooling("max")(g.parameter("x", cells), g.constant([6, 0, 1, 3]))
+    _, grads = g.compile(pooled).value_and_grad({}, backward)
+    assert np.array_equal(grads["x"], expected)

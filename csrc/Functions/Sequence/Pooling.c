@@ -1,8 +1,14 @@
 #include "Gemm/Gemm.h"
 #include "Functions/Sequences.h"
+#include "Kernels/Vector.h"
 #include "Functions/Creation.h"
 #include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
+
+#define KERNEL_TEXT "Functions/Sequence/Pooling.inc"
+#include "Kernels/Stamp.inc"
+
+KERNEL_TABLE(reach_maxima);
 
 typedef struct {
     Function function;
@@ -53,18 +59,13 @@ static void pool_row(const Row* row) {
 static void gradient_row(const Row* row) {
     const Span span = pooled_span(row);
     const Tensor *x = row->call->inputs[0], *dx = row->call->gradients->tensor;
-    const Dtype dtype = row->dtype;
-    const void *g = row_backward(row), *y = row_output(row);
-    for (int64_t token = span.first; !span.largest && token < span.end; token++)
-        scale_strip(dtype, row_at(dx, token), g, span.weight, row->width, true);
-    for (int64_t column = 0; span.largest && column < row->width; column++) {
-        int64_t cell = span.first * row->width + column;
-        while (cell < (span.end - 1) * row->width &&
-               read_cell(x->data, dtype, cell) != read_cell(y, dtype, column))
-            cell += row->width;
-        write_real(dx->data, dtype, cell,
-                   read_cell(dx->data, dtype, cell) + read_cell(g, dtype, column));
-    }
+    const void* g = row_backward(row);
+    if (span.largest)
+        PICK(reach_maxima, row->dtype)(row_at(dx, span.first), row_at(x, span.first),
+                                       row_output(row), g, span.end - span.first, row->width);
+    else
+        for (int64_t token = span.first; token < span.end; token++)
+            scale_strip(row->dtype, row_at(dx, token), g, span.weight, row->width, true);
 }
 
 static double tokens_a_row(const Call* call) {
