@@ -1,4 +1,4 @@
-"""examples/generate.py, against transformers."""
+"""examples/generate.py and real decoders, against transformers."""
 
 import json
 import runpy
@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from support import ROOT, assert_close, checkpoint, python
 
+import sequenceprocessing as sp
+
 EXAMPLE = ROOT / "examples" / "generate.py"
 example = SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
 
@@ -18,7 +20,9 @@ def transformers(torch):
     return pytest.importorskip("transformers")
 
 
-def test_a_tiny_random_llama(torch, transformers, rng, tmp_path):
+@pytest.fixture
+def llama(torch, transformers, tmp_path):
+    """A tiny random one, which is also saved in tmp_path."""
     settings = {
         "vocab_size": 90,
         "hidden_size": 48,
@@ -37,9 +41,13 @@ def test_a_tiny_random_llama(torch, transformers, rng, tmp_path):
         weight.data = weight.data.bfloat16()
     model.save_pretrained(tmp_path)
     (tmp_path / "config.json").write_text(json.dumps(settings), "utf-8")
+    return model.float()
+
+
+def test_a_tiny_random_llama(torch, llama, rng, tmp_path):
     ids = rng.integers(90, size=70)
     with torch.inference_mode():
-        expected = model.float()(torch.tensor(ids[None])).logits[0, 59:].numpy()
+        expected = llama(torch.tensor(ids[None])).logits[0, 59:].numpy()
 
     program = example.load(tmp_path)
     state = program.new_state()
@@ -47,7 +55,76 @@ def test_a_tiny_random_llama(torch, transformers, rng, tmp_path):
     assert_close(np.array(found), expected, 1e-4)
 
 
+def test_the_command_streams_greedy_text(torch, llama, tmp_path, monkeypatch, capsys):
+    tokenizers = pytest.importorskip("tokenizers")
+    vocabulary = {f"w{i}": i for i in range(89)} | {"<|im_end|>": 89}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "w0"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    ids = tokenizer.encode(example.CHAT.format("w7 w8")).ids
+    written = llama.generate(torch.tensor([ids]), max_new_tokens=12, eos_token_id=89)
+    expected = [token for token in written[0, len(ids) :].tolist() if token != 89]
+    assert len(set(expected)) > 3
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: tmp_path)
+    monkeypatch.setattr("sys.argv", ["generate.py", "w7 w8", "--limit", "12"])
+    example.main()
+    assert capsys.readouterr().out == tokenizer.decode(expected) + "\n"
+
+
+def gpt2(model):
+    """A graph of transformers' model, and the logits of the token after "ids" at "places"."""
+    g = sp.Graph()
+    width = model.config.n_embd
+    weights = {}
+
+    def filled(name, layer, source, x):
+        is_linear = layer is sp.layers.Linear
+        weight = source.weight.T if is_linear else source.weight
+        weights.update({f"{name}.weight": weight, f"{name}.bias": source.bias})
+        return layer(g, name, *(source.weight.shape if is_linear else [width]))(x)
+
+    words = g.parameter("words", model.transformer.wte.weight.detach().numpy())
+    places = g.parameter("positions", model.transformer.wpe.weight.detach().numpy())
+    x = sp.take(words, g.input("ids", ("tokens",), dtype="int64"))
+    x = x + sp.take(places, g.input("places", ("tokens",), dtype="int64"))
+    for i, block in enumerate(model.transformer.h):
+        attention = sp.layers.MultiheadAttention(g, f"{i}.attn", width, model.config.n_head)
+        weights[f"{i}.attn.in_proj_weight"] = block.attn.c_attn.weight.T
+        weights[f"{i}.attn.in_proj_bias"] = block.attn.c_attn.bias
+        weights[f"{i}.attn.out_proj.weight"] = block.attn.c_proj.weight.T
+        weights[f"{i}.attn.out_proj.bias"] = block.attn.c_proj.bias
+        h = filled(f"{i}.ln_1", sp.layers.LayerNorm, block.ln_1, x)
+        x = x + attention(h, is_causal=True, cache=True)
+        h = filled(f"{i}.ln_2", sp.layers.LayerNorm, block.ln_2, x)
+        h = sp.GELU(approximate="tanh")(filled(f"{i}.up", sp.layers.Linear, block.mlp.c_fc, h))
+        x = x + filled(f"{i}.down", sp.layers.Linear, block.mlp.c_proj, h)
+    last = filled("ln_f", sp.layers.LayerNorm, model.transformer.ln_f, x[-1:])
+    g.load_state_dict({name: w.detach().numpy() for name, w in weights.items()}, strict=False)
+    return g, (last @ words.T)[0]
+
+
 @pytest.mark.heavy
+def test_distilgpt2_writes_what_transformers_does(torch, transformers):
+    folder = checkpoint("distilbert/distilgpt2")
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer("The sky is blue because the light of", return_tensors="pt")
+    written = model.generate(**inputs, do_sample=False, max_new_tokens=40)[0].numpy()
+    prompt = inputs["input_ids"].shape[1]
+
+    g, logits = gpt2(model)
+    program = g.compile(logits)
+    state = program.new_state()
+    found = [
+        program.run({"ids": written[places], "places": places}, state=state).argmax()
+        for places in np.split(np.arange(prompt + 39), range(prompt, prompt + 39))
+    ]
+    assert found == written[prompt:].tolist()
+
+
+@pytest.mark.heavy
+@pytest.mark.smollm2
 def test_smollm2_writes_what_transformers_does(torch, transformers):
     folder = Path(checkpoint(example.MODEL))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -62,6 +139,7 @@ def test_smollm2_writes_what_transformers_does(torch, transformers):
 
 
 @pytest.mark.heavy
+@pytest.mark.smollm2
 def test_smollm2_answers_in_int8():
     checkpoint(example.MODEL)
     answer = python(EXAMPLE, "--precision", "int8").stdout
