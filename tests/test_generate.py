@@ -73,35 +73,35 @@ def test_the_command_streams_greedy_text(torch, llama, tmp_path, monkeypatch, ca
 
 
 def gpt2(model):
-    """A graph of transformers' model, and the logits of the token after "ids" at "places"."""
+    """transformers' model as a program, from "ids" at "places" to the next token's logits."""
     g = sp.Graph()
     width = model.config.n_embd
     weights = {}
 
-    def filled(name, layer, source, x):
-        is_linear = layer is sp.layers.Linear
-        weight = source.weight.T if is_linear else source.weight
-        weights.update({f"{name}.weight": weight, f"{name}.bias": source.bias})
-        return layer(g, name, *(source.weight.shape if is_linear else [width]))(x)
+    def norm(name, source, x):
+        weights.update({f"{name}.weight": source.weight, f"{name}.bias": source.bias})
+        return sp.layers.LayerNorm(g, name, width)(x)
+
+    def linear(name, source, x):
+        weights.update({f"{name}.weight": source.weight.T, f"{name}.bias": source.bias})
+        return sp.layers.Linear(g, name, *source.weight.shape)(x)
 
     words = g.parameter("words", model.transformer.wte.weight.detach().numpy())
-    places = g.parameter("positions", model.transformer.wpe.weight.detach().numpy())
+    positions = g.parameter("positions", model.transformer.wpe.weight.detach().numpy())
     x = sp.take(words, g.input("ids", ("tokens",), dtype="int64"))
-    x = x + sp.take(places, g.input("places", ("tokens",), dtype="int64"))
+    x = x + sp.take(positions, g.input("places", ("tokens",), dtype="int64"))
     for i, block in enumerate(model.transformer.h):
         attention = sp.layers.MultiheadAttention(g, f"{i}.attn", width, model.config.n_head)
         weights[f"{i}.attn.in_proj_weight"] = block.attn.c_attn.weight.T
         weights[f"{i}.attn.in_proj_bias"] = block.attn.c_attn.bias
         weights[f"{i}.attn.out_proj.weight"] = block.attn.c_proj.weight.T
         weights[f"{i}.attn.out_proj.bias"] = block.attn.c_proj.bias
-        h = filled(f"{i}.ln_1", sp.layers.LayerNorm, block.ln_1, x)
-        x = x + attention(h, is_causal=True, cache=True)
-        h = filled(f"{i}.ln_2", sp.layers.LayerNorm, block.ln_2, x)
-        h = sp.GELU(approximate="tanh")(filled(f"{i}.up", sp.layers.Linear, block.mlp.c_fc, h))
-        x = x + filled(f"{i}.down", sp.layers.Linear, block.mlp.c_proj, h)
-    last = filled("ln_f", sp.layers.LayerNorm, model.transformer.ln_f, x[-1:])
+        x = x + attention(norm(f"{i}.ln_1", block.ln_1, x), is_causal=True, cache=True)
+        h = linear(f"{i}.up", block.mlp.c_fc, norm(f"{i}.ln_2", block.ln_2, x))
+        x = x + linear(f"{i}.down", block.mlp.c_proj, sp.GELU(approximate="tanh")(h))
+    last = norm("ln_f", model.transformer.ln_f, x[-1:])
     g.load_state_dict({name: w.detach().numpy() for name, w in weights.items()}, strict=False)
-    return g, (last @ words.T)[0]
+    return g.compile((last @ words.T)[0])
 
 
 @pytest.mark.heavy
@@ -113,8 +113,7 @@ def test_distilgpt2_writes_what_transformers_does(torch, transformers):
     written = model.generate(**inputs, do_sample=False, max_new_tokens=40)[0].numpy()
     prompt = inputs["input_ids"].shape[1]
 
-    g, logits = gpt2(model)
-    program = g.compile(logits)
+    program = gpt2(model)
     state = program.new_state()
     found = [
         program.run({"ids": written[places], "places": places}, state=state).argmax()
