@@ -53,8 +53,8 @@ $(BUILD)/$(SONAME): $(OBJECTS)
 $(BUILD)/$(SHARED): $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/libsequenceprocessing.a: $(OBJECTS) seal_object.sh
-	CC='$(CC)' sh seal_object.sh $(@:.a=.o) $(OBJECTS)
+$(BUILD)/libsequenceprocessing.a: $(OBJECTS) packaging/seal_object.sh
+	CC='$(CC)' sh packaging/seal_object.sh $(@:.a=.o) $(OBJECTS)
 	$(RM) $@ && $(AR) rcs $@ $(@:.a=.o)
 
 install: library ## the library, its headers and its pkg-config file, under DESTDIR and PREFIX
@@ -64,7 +64,7 @@ install: library ## the library, its headers and its pkg-config file, under DEST
 	install -m 644 $(BUILD)/libsequenceprocessing.a $(DESTDIR)$(PREFIX)/lib
 	for header in $(HEADERS); do cp csrc/$$header $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$$header || exit; done
 	for pair in $(FORWARDED); do echo "#include \"../$${pair#*:}\"" > $(DESTDIR)$(PREFIX)/include/sequenceprocessing/$${pair%:*} || exit; done
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' sequenceprocessing.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/sequenceprocessing.pc
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' packaging/sequenceprocessing.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/sequenceprocessing.pc
 
 $(TOOLS)/auditwheel:
 	$(PYTHON) -m venv $(dir $(TOOLS))
@@ -74,7 +74,7 @@ $(TOOLS)/auditwheel:
 # it asks for the library in which glibc kept threads before 2.34.
 wheel: $(TOOLS)/auditwheel ## the sdist and a manylinux wheel, in DIST (Linux)
 	$(RM) -r $(BUILD)-wheel
-	SEQUENCEPROCESSING_CFLAGS='-include old_glibc.h' LDSHARED='$(CC) -shared -s' \
+	SEQUENCEPROCESSING_CFLAGS='-include packaging/old_glibc.h' LDSHARED='$(CC) -shared -s' \
 		LDFLAGS='-Wl,--no-as-needed -l:libpthread.so.0' $(TOOLS)/python -m build --quiet --outdir $(BUILD)-wheel
 	PATH='$(TOOLS)':"$$PATH" auditwheel repair --plat manylinux_2_17_$(shell uname -m) --only-plat \
 		--wheel-dir $(DIST) $(BUILD)-wheel/*.whl
@@ -130,7 +130,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.built: $(NATIVE) sequenceprocessing/_bridge/calls.c build_ffi.py exports.map setup.py pyproject.toml | $(BIN)/python
+$(VENV)/.built: $(NATIVE) sequenceprocessing/_bridge/calls.c build_ffi.py packaging/exports.map setup.py pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 

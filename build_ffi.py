@@ -25,7 +25,7 @@ FLAGS += ["-ffp-contract=fast", "-fno-math-errno", "-Wno-psabi"]
 if sys.platform == "darwin":
     EXPORTS = "-Wl,-exported_symbol,_PyInit__native"
 else:
-    EXPORTS = "-Wl,--version-script=exports.map"
+    EXPORTS = "-Wl,--version-script=packaging/exports.map"
 
 
 def declarations() -> str:

@@ -64,11 +64,11 @@ from ._functions.starlang import (
 from ._functions.structure.join import Join, Reduce, ReduceJoin, reduce_join
 from ._functions.structure.rearrange import Concat, Split, stop_gradient, take
 from ._ir.node import Node
+from ._optimizers.optimizers import SGD, Adam, AdamW, Optimizer
 from ._runtime.graph import Graph
 from ._runtime.program import Program
 from ._runtime.scan import scan
 from ._runtime.state import State
-from ._training.optimizers import SGD, Adam, AdamW, Optimizer
 from ._version import __version__
 
 # The layers above graphs load when first used, which halves the time of `import`.

@@ -35,10 +35,10 @@ for library in "$shared" "$static"; do
     ${CC:-cc} -I"$include" examples/own_function.c $library -o "$prefix/example"
     test "$("$prefix/example")" = 'y = 8, dy/dw = (3, 6)'
     ${CC:-cc} -std=c11 -Wall -Wextra -Werror -I"$include" examples/run_saved.c $library -o "$prefix/run_saved"
-    "$prefix/run_saved" tests/programs/tagger.safetensors ids=5,6,7 lengths=2,1 |
+    "$prefix/run_saved" tests/fixtures/programs/tagger.safetensors ids=5,6,7 lengths=2,1 |
         awk '{printf "%.3f ", $1} {cells += NF} END {print cells}' | grep -qx '0.483 0.443 0.576 9'
-    "$prefix/run_saved" --precision=int8 tests/programs/decoder.safetensors x=1x8:1,2,3,4,5,6,7,8 >/dev/null
-    "$prefix/run_saved" tests/programs/tagger.safetensors ids=5 2>&1 | grep -q "input 'lengths' is missing"
+    "$prefix/run_saved" --precision=int8 tests/fixtures/programs/decoder.safetensors x=1x8:1,2,3,4,5,6,7,8 >/dev/null
+    "$prefix/run_saved" tests/fixtures/programs/tagger.safetensors ids=5 2>&1 | grep -q "input 'lengths' is missing"
     ${CC:-cc} -I"$include" tests/namesakes/*.c $library -o "$prefix/namesakes"
     "$prefix/namesakes"
 done

@@ -16,7 +16,9 @@ TOLERANCE = {"float32": 2e-5, "float64": 1e-12}
 
 
 def cases(name):
-    return json.loads((ROOT / "tests" / "vectors" / f"{name}.json").read_text("utf-8"))["cases"]
+    return json.loads(
+        (ROOT / "tests" / "fixtures" / "vectors" / f"{name}.json").read_text("utf-8")
+    )["cases"]
 
 
 def tensor(record):

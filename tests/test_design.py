@@ -10,9 +10,10 @@ from support import ROOT
 import sequenceprocessing as sp
 from sequenceprocessing import _native
 
-ENGINE = "_version _native _bridge _ir _functions rewrite _runtime init layers _training _files"
+BASE = "_version _extras _feedback"
+ENGINE = "_native _bridge _ir _functions rewrite _runtime init layers _optimizers _files"
 TEXT = "_text metrics _pretrained _models distributed _cli __main__"
-PYTHON_LAYERS = [*ENGINE.split(), *TEXT.split()]
+PYTHON_LAYERS = [*BASE.split(), *ENGINE.split(), *TEXT.split()]
 C_LAYERS = ["Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]
 
 

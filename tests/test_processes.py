@@ -12,7 +12,7 @@ from support import ROOT, assert_close, python
 
 import sequenceprocessing as sp
 
-MODEL = ROOT / "tests" / "version1" / "tagger-lstm.safetensors"
+MODEL = ROOT / "tests" / "fixtures" / "version1" / "tagger-lstm.safetensors"
 PRELUDE = "import os, resource, signal, sys, threading, numpy as np, sequenceprocessing as sp\n"
 # Peak resident kilobytes. Unlike getrusage, this starts afresh when a process is executed.
 PEAK = "def peak(): return int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])\n"

@@ -52,6 +52,15 @@ def as_choice(value: object, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def as_label(value: Any, name: str) -> Any:
+    """The label as Python's own type, also if it came from NumPy."""
+    if isinstance(value, (np.str_, np.integer, np.bool_)):
+        return value.item()
+    if not isinstance(value, (str, int)):
+        raise TypeError(f"{name}: expected a string, an integer or a boolean, got {value!r:.40}")
+    return value
+
+
 def as_instance(value: object, name: str, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{name}: expected a {kind.__name__}, got {type(value).__name__}")

@@ -12,7 +12,7 @@ import numpy as np
 import sequenceprocessing as sp
 
 from .._bridge.arrays import Array
-from .._models.training import progress_bar
+from .._feedback import progress_bar
 
 WIDTH, HEADS, PLACES, EPOCHS = 64, 4, 64, 8
 

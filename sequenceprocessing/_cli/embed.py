@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from .._feedback import progress_bar
 from .._files.replacing import replacing
-from .._models.training import progress_bar
 from .inputs import (
     add_layout,
     add_model,

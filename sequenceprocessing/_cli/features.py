@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Union
 
-from .._models.word_features import Word
 from .._text import Corpus, Request, Sentence
 from .._text.reading import read_whole
+from .._text.words import Word
 
 Columns = Sequence[Union[int, str]]
 

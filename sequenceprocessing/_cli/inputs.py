@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Callable, TypeVar
 
 from .._files.container import PRECISIONS
-from .._models.opening import open_model
+from .._models import open_model
 from .._text import Corpus, Request, read_blocks
 from .._text.formats import FORMATS
 from .._text.lines import read_lines

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from .._feedback import progress_bar
 from .._files.replacing import check_writable
-from .._models.training import progress_bar
 from .._text.formats.blocks import as_json
 
 PROGRAM = "sequenceprocessing"

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._bridge.arguments import as_instance, as_integer
+from .._optimizers.optimizers import Optimizer, deferred_state
 from .._runtime.graph import Graph
 from .._runtime.program import weights_of
 from .._runtime.weights import Deferred
-from .._training.optimizers import Optimizer, deferred_state
 from . import container
 from .tensors import Tensors
 

@@ -3,13 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Classifier", "Embedder", "Labeller", "Model", "Reranker", "Tagger"]
+__all__ = ["Classifier", "Embedder", "Labeller", "Model", "Reranker", "Tagger", "open_model"]
 
 if TYPE_CHECKING:
     from .classifier import Classifier
     from .embedder import Embedder
     from .labeller import Labeller
     from .model import Model
+    from .opening import open_model
     from .reranker import Reranker
     from .tagger import Tagger
 else:
@@ -21,4 +22,9 @@ else:
         if name in ("Labeller", "Model"):  # their `load` reads every kind that has been declared
             for kind in ("classifier", "embedder", "reranker", "tagger"):
                 importlib.import_module(f".{kind}", __name__)
-        return getattr(importlib.import_module(f".{name.lower()}", __name__), name)
+        return getattr(
+            importlib.import_module(
+                ".opening" if name == "open_model" else f".{name.lower()}", __name__
+            ),
+            name,
+        )

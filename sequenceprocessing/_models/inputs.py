@@ -12,8 +12,8 @@ from .._bridge.arguments import as_flag
 from .._bridge.arrays import Array, as_numbers
 from .._text.sentences import MAX_WORDS, Sentence, as_strings
 from .._text.splitting import Splitter
+from .._text.words import Word
 from .parts import Fields
-from .word_features import Word
 
 Words = list[list[str]]
 SENTENCES = "a list of sentences, each a list of words"

@@ -17,8 +17,8 @@ import numpy as np
 
 from .._bridge.arrays import Array
 from .._ir.node import Node
+from .._optimizers.optimizers import Optimizer
 from .._runtime.graph import Graph
-from .._training.optimizers import Optimizer
 
 Fields = dict[str, Any]  # JSON, for a model's file
 Targets = Mapping[str, Sequence[Array]]  # for each input of a loss, the rows of each example

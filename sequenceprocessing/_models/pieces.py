@@ -17,9 +17,9 @@ from .._bridge.arrays import Array
 from .._functions.structure.join import ReduceJoin
 from .._functions.structure.rearrange import Take, take
 from .._ir.node import CONSTANT, INPUT, PARAMETER, PORT, Node, in_order, kind_of, number_of
+from .._optimizers.optimizers import Optimizer
 from .._runtime.graph import Graph
 from .._runtime.program import Program, weights_of
-from .._training.optimizers import Optimizer
 
 
 class Piece(NamedTuple):

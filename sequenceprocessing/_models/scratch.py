@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from .._training.optimizers import AdamW
+from .._optimizers.optimizers import AdamW
 from . import encoders
 from .classes import Task
 from .family import Family

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Callable
 
 import numpy as np
 
+from .._feedback import progress_bar
 from .._files.container import Path
 from .frozen import head_alone
 from .history import Epoch
@@ -16,19 +16,7 @@ from .parts import Recipe, Targets
 from .resuming import Checkpoint
 from .run import Dev, Run
 
-__all__ = ["Dev", "Epoch", "progress_bar", "train"]
-
-
-@contextlib.contextmanager
-def progress_bar(shown: bool, total: int, **options: Any) -> Iterator[Any]:
-    """A bar with the time left, on standard error if that is a terminal; or None."""
-    if not shown:
-        yield None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=total, disable=None, **options) as bar:
-        yield bar
+__all__ = ["Dev", "Epoch", "train"]
 
 
 def train(

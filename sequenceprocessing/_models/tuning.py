@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from functools import partial
 
+from .._optimizers.optimizers import AdamW
 from .._pretrained.config import Config
-from .._training.optimizers import AdamW
 from .classes import Task
 from .parts import Recipe
 

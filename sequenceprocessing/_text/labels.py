@@ -6,19 +6,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-import numpy as np
+from .._bridge.arguments import as_label as as_label
 
 Label = Any  # str, int or bool; left open, so that callers who use only strings need no casts
 _TYPES = {str, int, bool}
-
-
-def as_label(value: Any, name: str) -> Label:
-    """The label as Python's own type, also if it came from NumPy."""
-    if isinstance(value, (np.str_, np.integer, np.bool_)):
-        return value.item()
-    if not isinstance(value, (str, int)):
-        raise TypeError(f"{name}: expected a string, an integer or a boolean, got {value!r:.40}")
-    return value
 
 
 def as_labels(items: Any, name: str) -> list[Label]:

@@ -1,5 +1,5 @@
-/* The loader of saved programs, on the samples in tests/programs and on mutations of them. Set
- * SEQUENCEPROCESSING_FUZZ_SECONDS to go on mutating for that long on each instruction set. */
+/* The loader of saved programs, on the samples in tests/fixtures/programs and on mutations of them.
+ * Set SEQUENCEPROCESSING_FUZZ_SECONDS to go on mutating for that long on each instruction set. */
 #include "Files/Source.h"
 #include "Kernels/Cpu.h"
 #include "Kernels/Strips.h"
@@ -19,7 +19,7 @@ typedef struct {
 
 static File read_sample(const char* name) {
     char path[64];
-    snprintf(path, sizeof path, "tests/programs/%s.safetensors", name);
+    snprintf(path, sizeof path, "tests/fixtures/programs/%s.safetensors", name);
     FILE* stream = fopen(path, "rb");
     if (!CHECK(stream)) exit(1);
     fseek(stream, 0, SEEK_END);
@@ -97,17 +97,19 @@ TEST(the_checksum_is_zlibs) {
 }
 
 TEST(a_saved_program_names_its_inputs) {
-    sp_Saved_ptr saved = sp_load_program("tests/programs/tagger.safetensors", SP_PRECISION_FULL);
+    sp_Saved_ptr saved =
+        sp_load_program("tests/fixtures/programs/tagger.safetensors", SP_PRECISION_FULL);
     if (!CHECK(saved)) return;
     CHECK(sp_saved_input_count(saved) == 2 && sp_saved_output_count(saved) == 2);
     CHECK(!strcmp(sp_saved_input_name(saved, 1), "lengths"));
     CHECK(sp_saved_input_shape(saved, 0)->dtype == DTYPE_INT64);
     CHECK(!sp_saved_input_name(saved, 2) && said("no input 2"));
     sp_free_saved(saved);
-    CHECK(!sp_load_program("tests/programs/absent", SP_PRECISION_FULL) && said("absent: No such"));
-    CHECK(!sp_load_program("tests/programs", SP_PRECISION_FULL) && said("directory"));
+    CHECK(!sp_load_program("tests/fixtures/programs/absent", SP_PRECISION_FULL) &&
+          said("absent: No such"));
+    CHECK(!sp_load_program("tests/fixtures/programs", SP_PRECISION_FULL) && said("directory"));
     CHECK(!sp_load_program("Makefile", SP_PRECISION_FULL) && said("not a saved program"));
-    CHECK(!sp_load_program("tests/programs/tagger.safetensors", 7) && said("precision"));
+    CHECK(!sp_load_program("tests/fixtures/programs/tagger.safetensors", 7) && said("precision"));
 }
 
 TEST(each_sample_runs_in_each_precision) {

@@ -12,10 +12,10 @@ from support import ROOT, assert_close
 import sequenceprocessing as sp
 from sequenceprocessing._files import container
 
-KEPT = ROOT / "tests" / "version1"
+KEPT = ROOT / "tests" / "fixtures" / "version1"
 MODEL = KEPT / "tagger-lstm.safetensors"
 RECORDED = json.loads((KEPT / "predictions.json").read_text("utf-8"))
-SECOND = ROOT / "tests" / "version2"
+SECOND = ROOT / "tests" / "fixtures" / "version2"
 RECORDED_SECOND = json.loads((SECOND / "predictions.json").read_text("utf-8"))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors
 from catalogue import CATALOGUE, UNEXPORTED
-from programs import make_samples
+from fixtures.programs import make_samples
 from safetensors.numpy import load_file
 from support import ROOT, as_list, assert_close
 
@@ -16,7 +16,7 @@ import sequenceprocessing as sp
 from sequenceprocessing import _native
 from sequenceprocessing._files import container
 
-SAMPLES = ROOT / "tests" / "programs"
+SAMPLES = ROOT / "tests" / "fixtures" / "programs"
 FUNCTION, INPUT, PARAMETER, CONSTANT, PACKED, EDGE, SHAPE, OUTPUT = range(8)
 
 

@@ -50,7 +50,7 @@ def test_without_spans_each_word_is_an_entity():
 
 
 def test_a_version_1_model_extracts():
-    tagger = sp.Tagger.load(ROOT / "tests" / "version1" / "tagger-lstm.safetensors")
+    tagger = sp.Tagger.load(ROOT / "tests" / "fixtures" / "version1" / "tagger-lstm.safetensors")
     (spans,) = tagger.predict_spans([["list", "trains", "to", "oslo", "."]])
     found = tagger.extract("list trains to oslo.")
     assert [e.label for e in found] == [span.label for span in spans] and found[0].text == "oslo"

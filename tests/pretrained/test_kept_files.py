@@ -8,7 +8,7 @@ from support import ROOT, assert_close
 
 import sequenceprocessing as sp
 
-KEPT = ROOT / "tests" / "version2" / "pretrained"
+KEPT = ROOT / "tests" / "fixtures" / "version2" / "pretrained"
 TEXTS = ["We left Oslo, to Zoë's!", "the room was good " * 9]
 
 

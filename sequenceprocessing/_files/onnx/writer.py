@@ -10,6 +10,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ..._bridge.arrays import BOOL, FLOAT32, INT64, Array, DType
+from ..._extras import require
 from ..._ir.sizes import Size
 from ..._version import __version__
 from ..replacing import Path, replacing
@@ -146,11 +147,7 @@ class Writer:
     """Collects a model. It writes an operator once for the same inputs, and no unused constant."""
 
     def __init__(self) -> None:
-        try:
-            import onnx
-        except ModuleNotFoundError:
-            raise ImportError("export needs onnx: pip install 'sequenceprocessing[onnx]'") from None
-        self._onnx = onnx
+        self._onnx = require("onnx", "onnx")
         self._numbers = itertools.count()
         self._inputs: list[Any] = []
         self._nodes: list[Any] = []
