@@ -86,7 +86,8 @@ def test_python_layers():
                     if node.module
                     else [alias.name for alias in node.names]
                 ):
-                    assert PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(parts[0]), (path, used)
+                    is_below = PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(parts[0])
+                    assert is_below or (parts, used) == (("_runtime", "program"), "_files"), path
 
 
 def test_private_attributes_stay_in_their_package():

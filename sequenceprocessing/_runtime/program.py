@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
-from types import ModuleType
 from typing import Any, Callable, NamedTuple, NoReturn
 
 import numpy as np
@@ -39,11 +37,6 @@ class Owner(Builder):
 
 def weights_of(graph: Owner) -> Weights:
     return graph._weights
-
-
-def _file_format(name: str) -> ModuleType:
-    """The one way up from here: files are built on programs, so they are imported when used."""
-    return importlib.import_module(f"sequenceprocessing._files.{name}")
 
 
 class Request(NamedTuple):
@@ -208,17 +201,22 @@ class Program:
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Writes an ONNX model with the same input names. It needs the `onnx` extra."""
-        _file_format("onnx").write_program(self, path)
+        from .._files.onnx import write_program  # files are built on programs, so not before now
+
+        write_program(self, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the forward pass and its weights to one file, for `Program.load` or for C."""
-        _file_format("programs").write_program(self, path)
+        from .._files.programs import write_program
+
+        write_program(self, path)
 
     @staticmethod
     def load(path: str | os.PathLike[str], precision: str = "float32") -> Program:
         """A saved program, which only runs forward. Its matmuls by parameters use `precision`."""
-        program: Program = _file_format("programs").read_program(path, precision)
-        return program
+        from .._files.programs import read_program
+
+        return read_program(path, precision)
 
     def _lower(self, key: bool | frozenset[str]) -> Lowered:
         """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""

@@ -15,7 +15,8 @@ from .._functions.sequence.positions import LAYOUTS, Positions, Rotary, Sinusoid
 from .._functions.structure.rearrange import Split
 from .._ir.node import Node
 from .._runtime.graph import Graph
-from ._basic import Layer, LayerNorm, Linear, dropped, project
+from ._basic import Layer, LayerNorm, Linear, project
+from ._blocks import Step, feed_forward, post_norm, pre_norm
 from ._errors import explained
 
 
@@ -30,7 +31,6 @@ def _positions(x: Node, lengths: Node | None, cache: bool = False) -> Node:
 class PositionLayer(Layer):
     _function: Sinusoidal | Rotary
 
-    @explained
     @explained
     def __call__(
         self,
@@ -52,7 +52,6 @@ class SinusoidalPositions(PositionLayer):
     def __init__(self, graph: Graph, name: str, embedding_dim: int, base: float = 10000.0) -> None:
         super().__init__(graph, name)
         self._function = Sinusoidal(embedding_dim, base)
-        self._widths = {"x": embedding_dim}
         self._widths = {"x": self._function.width}
 
 
@@ -121,7 +120,6 @@ class MultiheadAttention(Layer):
         given = (size if n is None else as_integer(n, "kdim and vdim", 1) for n in (kdim, vdim))
         widths = [size, *given]
         self._widths = dict(zip(("query", "key", "value"), widths))
-        self._widths = dict(zip(("query", "key", "value"), widths))
         self._sizes = [size, *[head_dim * self.num_kv_heads] * 2]
         self._joint = widths == self._sizes == [size] * 3
         if self._joint:
@@ -144,7 +142,6 @@ class MultiheadAttention(Layer):
         biases = [None] * 3 if self._bias is None else split(self._bias)
         return map(project, (query, key, value), weights, biases)
 
-    @explained
     @explained
     def __call__(
         self,
@@ -227,7 +224,6 @@ class TransformerBlock(Layer):
         self.activation = activation
         self.dropout = dropout
         self.norm_first = norm_first
-        self._widths = dict.fromkeys(("src", "tgt", "memory"), d_model)
         self._attend = [
             self._child(
                 MultiheadAttention,
@@ -251,15 +247,12 @@ class TransformerBlock(Layer):
         ]
 
     def _feed_forward(self, x: Node) -> Node:
-        return self.linear2(dropped(self.activation(self.linear1(x)), self.dropout))
+        return feed_forward(x, self.linear1, self.activation, self.linear2, self.dropout)
 
-    def _residuals(self, x: Node, *attentions: Callable[[Node], Node]) -> Node:
+    def _residuals(self, x: Node, *attentions: Step) -> Node:
+        residual = pre_norm if self.norm_first else post_norm
         for norm, part in zip(self._norms, (*attentions, self._feed_forward)):
-            x = (
-                x + dropped(part(norm(x)), self.dropout)
-                if self.norm_first
-                else norm(x + dropped(part(x), self.dropout))
-            )
+            x = residual(x, norm, part, self.dropout)
         return x
 
 
@@ -271,7 +264,6 @@ class TransformerEncoderLayer(TransformerBlock):
 
     _attentions = ("self_attn",)
 
-    @explained
     @explained
     def __call__(
         self,
@@ -299,7 +291,6 @@ class TransformerDecoderLayer(TransformerBlock):
 
     _attentions = ("self_attn", "multihead_attn")
 
-    @explained
     @explained
     def __call__(
         self,
