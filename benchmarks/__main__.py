@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("rows", nargs="*", help="1 to 20, conv, threads, footprint or fidelity")
+parser.add_argument("rows", nargs="*", help="1 to 20, conv, window, threads, footprint or fidelity")
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
 parser.add_argument("--json", type=Path, help="also write the results here, for benchmarks.chart")
@@ -49,6 +49,7 @@ def main() -> None:
         taggers,
         threads,
         timing,
+        windows,
     )
 
     sp.set_num_threads(arguments.threads)
@@ -75,6 +76,7 @@ def main() -> None:
         "19": decoder.generation,
         "20": from_scratch.row_20,
         "conv": kernels.convolution,
+        "window": windows.against_full_attention,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
     lists = {"footprint": footprint.footprint, "fidelity": encoders.fidelity}

@@ -75,6 +75,11 @@ def attention(q, k, v, extra=0.0, heads=2, causal=False):
     return np.concatenate(results, -1)
 
 
+def windowed_attention(q, k, v):
+    distances = np.arange(k.shape[-2]) - np.arange(q.shape[-2])[:, None]
+    return attention(q, k, v, abs(distances) > 3)
+
+
 def packed_attention(q, k, v, queries, keys):
     parts = zip(pieces(q, queries), pieces(k, keys), pieces(v, keys))
     return np.concatenate([attention(*part, causal=True) for part in parts])
@@ -434,6 +439,11 @@ CATALOGUE = [
         sp.Attention(2, causal=True),
         packed_attention,
         lambda r, n: [r(7, 4), r(n + 5, 4), r(n + 5, 2), LENGTHS, np.array([n, 2, 3, 0])],
+    ),
+    (
+        sp.Attention(2, window=3),
+        windowed_attention,
+        lambda r, n: [r(2, 60, 4), r(2, 6 * n, 4), r(2, 6 * n, 2)],
     ),
     *map(recurrent, ["tanh", "relu", "gru", "lstm"]),
     (

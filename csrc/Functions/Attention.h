@@ -34,4 +34,10 @@ Function* create_attention(Attention_settings settings);
 Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative,
                               sp_Precision precision);
 
+/* The same, where a query sees only the keys at most `window` places from its own, and the rest
+ * cost nothing. A window does not keep the products from being rounded, except in a head whose
+ * values are not all finite. */
+Function* sp_create_windowed_attention(Attention_settings settings, int64_t kv_heads, bool relative,
+                                       sp_Precision precision, int64_t window);
+
 END_PUBLIC

@@ -79,7 +79,8 @@ class MultiheadAttention(Layer):
 
     Three axes are always batch-first, unlike PyTorch's default. `num_kv_heads` has groups of heads
     share their keys and values. `rotary`, which is "interleaved" (or True) or "half", gives queries
-    and keys rotary positions in that layout.
+    and keys rotary positions in that layout. With `window`, a query sees only the keys at most that
+    many places from its own.
     """
 
     def __init__(
@@ -96,6 +97,7 @@ class MultiheadAttention(Layer):
         rotary: bool | str = False,
         rotary_base: float = 10000.0,
         num_kv_heads: int | None = None,
+        window: int | None = None,
     ) -> None:
         super().__init__(graph, name)
         self.embed_dim = size = as_integer(embed_dim, "embed_dim", 1)
@@ -104,6 +106,7 @@ class MultiheadAttention(Layer):
             num_heads if num_kv_heads is None else num_kv_heads, "num_kv_heads", 1
         )
         self.dropout = as_real(dropout, "dropout", 0, 1)
+        self.window = None if window is None else as_integer(window, "window", 0)
         if size % num_heads:
             raise ValueError(f"num_heads: expected a divisor of the width {size}, got {num_heads}")
         if num_heads % self.num_kv_heads:
@@ -170,6 +173,8 @@ class MultiheadAttention(Layer):
         extras = [extra for extra in (attn_mask, lengths, key_lengths) if extra is not None]
         if as_flag(cache, "cache") and extras:
             raise ValueError("cache: it holds one sequence, so it takes no lengths and no mask")
+        if cache and self.window is not None:
+            raise ValueError("cache: it attends to every earlier token, so it takes no window")
         if cache and key.shape[:-1] != query.shape[:-1]:
             raise ValueError(
                 f"cache: expected a key for each query, got shapes {key.shape} and {query.shape}"
@@ -190,6 +195,7 @@ class MultiheadAttention(Layer):
             causal=is_causal,
             masked=attn_mask is not None,
             dropout=self.dropout,
+            window=self.window,
         )
         return self.out_proj(attend(q, k, v, *extras))
 
@@ -213,6 +219,7 @@ class TransformerBlock(Layer):
         rotary: bool | str = False,
         rotary_base: float = 10000.0,
         num_kv_heads: int | None = None,
+        window: int | None = None,
     ) -> None:
         super().__init__(graph, name)
         if not callable(activation):
@@ -235,6 +242,7 @@ class TransformerBlock(Layer):
                 rotary=rotary if part == "self_attn" else False,
                 rotary_base=rotary_base,
                 num_kv_heads=num_kv_heads,
+                window=window if part == "self_attn" else None,
             )
             for part in self._attentions
         ]
@@ -285,8 +293,8 @@ class TransformerEncoderLayer(TransformerBlock):
 class TransformerDecoderLayer(TransformerBlock):
     """The same, with attention to `memory` between them. Pass `tgt_is_causal=True` to generate.
 
-    An input of three axes is always batch-first, unlike PyTorch's default. `cache` is for the
-    self-attention: `memory` is given whole at each run.
+    An input of three axes is always batch-first, unlike PyTorch's default. `window` and `cache`
+    are for the self-attention: `memory` is seen whole, and given whole at each run.
     """
 
     _attentions = ("self_attn", "multihead_attn")

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-static const char* const SAMPLES[] = {"tagger",      "decoder",   "loops",  "starlang",
-                                      "elementwise", "structure", "neural", "sequence"};
+static const char* const SAMPLES[] = {"tagger",    "decoder", "loops",    "starlang", "elementwise",
+                                      "structure", "neural",  "sequence", "window"};
 
 typedef struct {
     char* bytes;

@@ -127,6 +127,7 @@ LAYERS = {
     "lstm": recurrent(sp.layers.LSTM, bidirectional=True),
     "attention": attention(),
     "grouped attention": attention(num_kv_heads=2, rotary="half"),
+    "windowed attention": attention(window=2),
     "encoder": lambda g, x, lengths: sp.layers.TransformerEncoderLayer(
         g, "layer", 8, 2, 12, activation="gelu", rotary=True
     )(sp.layers.SinusoidalPositions(g, "positions", 8)(x, lengths), lengths),

@@ -290,3 +290,22 @@ def test_convolution_and_subsampling(stride, padding, torch, rng):
         ours,
         [rng.standard_normal((9, 7, 41, 37)), rng.standard_normal((5, 7, 3, 3))],
     )
+
+
+def test_a_window_narrows_the_self_attention_alone(rng):
+    def decoded(mask, **options):
+        g = sp.Graph(seed=1)
+        layer = sp.layers.TransformerDecoderLayer(g, "layer", 8, 2, 12, **options)
+        x = g.input("x", (9, 8))
+        return g.compile(layer(x, x[::-1], tgt_mask=mask)).run(inputs)
+
+    inputs = {"x": rng.normal(size=(9, 8))}
+    distant = abs(np.arange(9) - np.arange(9)[:, None]) > 2
+    assert_close(decoded(None, window=2), decoded(distant), 1e-5)
+
+
+def test_a_cache_refuses_a_window():
+    g = sp.Graph()
+    layer = sp.layers.TransformerEncoderLayer(g, "layer", 8, 2, 12, window=4)
+    with pytest.raises(ValueError, match="takes no window"):
+        layer(g.input("x", (None, 8)), is_causal=True, cache=True)

@@ -13,10 +13,13 @@ enum {
     LINE_BYTES = QUERY_VECTORS * ALIGNMENT /* room for one cell of each query of a block */
 };
 
+/* A window that no sequence fills, and that a position can be added to. */
+#define NO_WINDOW (INT64_MAX / 2)
+
 typedef struct {
     Function function;
     Attention_settings settings;
-    int64_t kv_heads;
+    int64_t kv_heads, window;
     bool relative, reduced;
 } Attention;
 
@@ -28,6 +31,7 @@ typedef struct {
     double scale, dropout, cycles;
     int64_t group;          /* heads that share their keys and values */
     int64_t depth, breadth; /* a head's columns of q and k, and of v */
+    int64_t behind, ahead;  /* how far a query sees */
     int64_t sequences;
     int64_t *query_starts, *key_starts; /* rows; one more than there are sequences */
     bool packed, rounded;
@@ -89,15 +93,24 @@ static int64_t table_offset(const Head* head, int64_t distance) {
     return head->number * width + reach + greater(lesser(distance, reach), -reach);
 }
 
-/* The count of the next keys; causal queries stop at their own last position. */
+/* A block of queries goes from the first key that its first sees, to the last that its last sees.
+ */
+static int64_t opening_key(const Head* head, int64_t query) {
+    return greater(query - head->job->behind, 0);
+}
+
+static bool is_opening(const Head* head, Patch patch) {
+    return patch.key == opening_key(head, patch.query);
+}
+
+/* The count of the next keys. */
 static int keys_left(const Head* head, Patch patch) {
-    const bool causal = head->job->self->settings.causal;
-    const int64_t end = causal ? lesser(head->keys, patch.query + patch.queries) : head->keys;
-    return lesser(KEY_BLOCK, end - patch.key);
+    const int64_t end = lesser(head->keys, patch.query + patch.queries + head->job->ahead);
+    return greater(lesser(KEY_BLOCK, end - patch.key), 0);
 }
 
 static bool hides_keys(const Attending* job) {
-    return job->mask || job->self->settings.causal;
+    return job->mask || job->ahead < NO_WINDOW;
 }
 
 #define KERNEL_TEXT "Functions/Neural/AttentionScores.inc"
@@ -196,6 +209,8 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
                        .group = s->heads / self->kv_heads,
                        .depth = depth,
                        .breadth = breadth,
+                       .behind = self->window,
+                       .ahead = s->causal ? 0 : self->window,
                        .sequences = sequences,
                        .query_starts = call->scratch,
                        .key_starts = (int64_t*) call->scratch + sequences + 1,
@@ -210,10 +225,11 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
         job->query_starts[i] = i * queries;
         job->key_starts[i] = i * keys;
     }
-    for (int64_t i = 0; i < sequences; i++)
-        job->cycles += (job->query_starts[i + 1] - job->query_starts[i] + 8.) *
-                       (job->key_starts[i + 1] - job->key_starts[i] + 8.) * s->heads *
-                       (2 + (depth + breadth) / 16.);
+    for (int64_t i = 0; i < sequences; i++) {
+        const double seen = fmin(job->key_starts[i + 1] - job->key_starts[i], 2. * self->window);
+        job->cycles += (job->query_starts[i + 1] - job->query_starts[i] + 8.) * (seen + 8) *
+                       s->heads * (2 + (depth + breadth) / 16.);
+    }
     return STATUS_OK;
 }
 
@@ -261,16 +277,24 @@ static const Operation ATTENTION = {.name = "Attention",
                                     .forward = run,
                                     .gradient = run};
 
-Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative,
-                              sp_Precision precision) {
+Function* sp_create_windowed_attention(Attention_settings settings, int64_t kv_heads, bool relative,
+                                       sp_Precision precision, int64_t window) {
     if (!sp_precision_kernel(precision)) return NULL;
     if (settings.heads < 1 || !(settings.dropout >= 0 && settings.dropout <= 1))
         return REFUSE("Attention: expected at least one head, and dropout between 0 and 1");
     if (kv_heads < 1 || settings.heads % kv_heads)
         return REFUSE("Attention: expected kv_heads to divide %" PRId64 " heads, got %" PRId64,
                       settings.heads, kv_heads);
+    if (window < 0)
+        return REFUSE("Attention: expected a window of 0 or more, got %" PRId64, window);
     return CREATE(Attention, &ATTENTION, .settings = settings, .kv_heads = kv_heads,
-                  .relative = relative, .reduced = precision != SP_PRECISION_FULL);
+                  .window = lesser(window, NO_WINDOW), .relative = relative,
+                  .reduced = precision != SP_PRECISION_FULL);
+}
+
+Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, bool relative,
+                              sp_Precision precision) {
+    return sp_create_windowed_attention(settings, kv_heads, relative, precision, NO_WINDOW);
 }
 
 Function* create_attention(Attention_settings settings) {

@@ -2,7 +2,7 @@
 
 /* Softmax as the keys go by: each query keeps its largest score so far and the sum of exponentials
  * under it, and rescales what it has gathered when the largest rises. For one vector of queries. */
-INLINE void KERNEL(exponentiate)(Patch patch, real* scores, real* y, int64_t breadth, vec* peak,
+INLINE void KERNEL(exponentiate)(const Head* head, Patch patch, real* scores, real* y, vec* peak,
                                  vec* sum) {
     vec best = *peak, other = *peak;
     for (int key = 0; key < patch.keys; key += 2) {
@@ -10,10 +10,10 @@ INLINE void KERNEL(exponentiate)(Patch patch, real* scores, real* y, int64_t bre
         other = vmax(load(scores + lesser(key + 1, patch.keys - 1) * LINE, LANES), other);
     }
     best = vmax(best, other);
-    if (patch.key > 0) {
+    if (!is_opening(head, patch)) {
         const vec decay = vexp(*peak - best);
         *sum *= decay;
-        for (int64_t column = 0; column < breadth; column++)
+        for (int64_t column = 0, breadth = head->job->breadth; column < breadth; column++)
             store(y + column * LINE, decay * load(y + column * LINE, LANES), LANES);
     }
     vec added = {0};
@@ -42,10 +42,10 @@ static void KERNEL(attend)(const Head* head) {
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
             KERNEL(fetch_rows)(key_rows(head, values, patch.key), patch.keys, job->breadth);
             KERNEL(score)(head, patch, q, scores);
-            if (patch.key == 0) KERNEL(fetch_rows)(result, patch.queries, job->breadth);
+            if (is_opening(head, patch)) KERNEL(fetch_rows)(result, patch.queries, job->breadth);
             for (int v = 0; v < patch.vectors; v++)
-                KERNEL(exponentiate)(patch, scores + v * LANES, y + v * LANES, job->breadth,
-                                     &peaks[v], &sums[v]);
+                KERNEL(exponentiate)(head, patch, scores + v * LANES, y + v * LANES, &peaks[v],
+                                     &sums[v]);
             KERNEL(drop_weights)(head, patch, scores);
             KERNEL(gather)(head, y, key_rows(head, values, patch.key), job->breadth, scores, patch,
                            wary);
@@ -137,7 +137,8 @@ static void KERNEL(differentiate)(const Head* head) {
     _Alignas(ALIGNMENT) real weights[KEY_BLOCK * LINE], slopes[KEY_BLOCK * LINE];
     real *q = head->room, *dq = q + job->depth * LINE, *g = dq + job->depth * LINE;
     const real scale = job->scale;
-    for (int64_t query = 0; head->keys > 0 && query < head->queries; query += LINE) {
+    for (int64_t query = 0; query < head->queries; query += LINE) {
+        if (opening_key(head, query) >= head->keys) break;
         Patch patch = KERNEL(open_block)(head, query, q);
         const Matrix backward = query_rows(head, call->backward[0], query);
         KERNEL(Moments) moments;

@@ -20,9 +20,10 @@ static void KERNEL(product)(UNUSED const Head* head, real* c, Matrix a, int64_t 
  * trace even of a NaN, which is slow. */
 static void KERNEL(gather)(const Head* head, real* lines, Matrix rows, int64_t width,
                            const real* weights, Patch patch, bool wary) {
+    const bool accumulate = !is_opening(head, patch);
     if (!wary) {
         KERNEL(product)(head, lines, transposed(rows), width, weights, patch.keys, patch.vectors,
-                        patch.key > 0);
+                        accumulate);
         return;
     }
     for (int64_t column = 0; column < width; column++)
@@ -33,7 +34,7 @@ static void KERNEL(gather)(const Head* head, real* lines, Matrix rows, int64_t w
                 const real cell = ((const real*) rows.data)[key * rows.row + column];
                 sum = choose(weight != 0, vfma(splat(cell), weight, sum), sum);
             }
-            emit(lines + column * LINE + i, sum, LANES, patch.key > 0);
+            emit(lines + column * LINE + i, sum, LANES, accumulate);
         }
 }
 
@@ -108,6 +109,23 @@ static void KERNEL(add_mask)(const Head* head, Patch patch, real* scores) {
     }
 }
 
+/* Hides each key from the queries that it is too far ahead of, and too far behind. */
+static void KERNEL(hide_distant)(const Attending* job, Patch patch, real* scores) {
+    const int lanes = patch.vectors * LANES;
+    for (int key = 0; key < patch.keys; key++, scores += LINE) {
+        const int64_t own = patch.key + key - patch.query; /* the lane at the key's position */
+        const int first = greater(own - job->ahead, 0), last = lesser(own + job->behind, lanes);
+        for (int i = 0; i < first; i += LANES)
+            store(scores + i,
+                  choose(lane_numbers() < first - i, splat(-INFINITY), load(scores + i, LANES)),
+                  LANES);
+        for (int i = (last + 1) / LANES * LANES; i < lanes; i += LANES)
+            store(scores + i,
+                  choose(lane_numbers() > last - i, splat(-INFINITY), load(scores + i, LANES)),
+                  LANES);
+    }
+}
+
 /* A line for each key: scale·k·q + table + mask, with -inf wherever it is hidden. */
 static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
     const Attending* job = head->job;
@@ -115,14 +133,9 @@ static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* sc
                     job->depth, patch.vectors, false);
     if (job->table) KERNEL(add_table)(head, patch, scores);
     if (job->mask) KERNEL(add_mask)(head, patch, scores);
-    if (!job->self->settings.causal) return;
-    for (int key = greater(lesser(patch.query + 1 - patch.key, KEY_BLOCK), 0); key < patch.keys;
-         key++)
-        for (int i = 0, before = patch.key + key - patch.query; i < before; i += LANES) {
-            real* cells = scores + key * LINE + i;
-            store(cells, choose(lane_numbers() < before - i, splat(-INFINITY), load(cells, LANES)),
-                  LANES);
-        }
+    if (patch.key + patch.keys - 1 - patch.query > job->ahead ||
+        patch.query + patch.queries - 1 - patch.key > job->behind)
+        KERNEL(hide_distant)(job, patch, scores);
 }
 
 /* Asks for rows that lie far apart, which the CPU would not foresee. */
@@ -135,7 +148,9 @@ INLINE void KERNEL(fetch_rows)(Matrix rows, int64_t count, int64_t width) {
 /* The block of queries from `query` on, with its lines of q, scaled. */
 static Patch KERNEL(open_block)(const Head* head, int64_t query, real* q) {
     const Attending* job = head->job;
-    Patch patch = {.query = query, .queries = lesser(LINE, head->queries - query)};
+    Patch patch = {.query = query,
+                   .key = opening_key(head, query),
+                   .queries = lesser(LINE, head->queries - query)};
     patch.vectors = divide_up(patch.queries, LANES);
     KERNEL(to_lines)(q, query_rows(head, job->call->inputs[0], query), job->depth, patch,
                      job->scale);

@@ -97,11 +97,15 @@ def _padded_mask(mask: Value, queries: Packing, keys: Packing) -> Value:
     return keys.take(mask.reshape(-1), rows * mask.size(1) + columns)
 
 
+def _distances(scores: Value) -> Value:
+    """(queries, keys): the key's position less the query's."""
+    arange = scores.writer.arange
+    return arange(scores.size(-1)) - arange(scores.size(-2)).unsqueeze(1)
+
+
 def _by_distance(table: Value, scores: Value) -> Value:
-    arange = table.writer.arange
     reach = table.size(1) // 2
-    offsets = arange(scores.size(-1)) - arange(scores.size(-2)).unsqueeze(1)
-    return table.take((offsets + reach).op("Max", 0).op("Min", 2 * reach), axis=1)
+    return table.take((_distances(scores) + reach).op("Max", 0).op("Min", 2 * reach), axis=1)
 
 
 def _attend(
@@ -141,13 +145,16 @@ def _attend(
         scores = where(mask.equals(-math.inf), mask, scores + mask)
     elif mask:
         scores = where(mask.astype(BOOL), -math.inf, scores)
-    # With no mask, only a sequence of no keys hides them all, and its values are zeros.
-    hidden = -math.inf if mask else np.finfo(q.dtype).min
+    # Otherwise only a sequence of no keys hides them all, and its values are zeros.
+    may_hide_all = mask or f.window is not None
+    hidden = -math.inf if may_hide_all else np.finfo(q.dtype).min
+    if f.window is not None:
+        scores = where(_distances(scores).op("Abs") > f.window, hidden, scores)
     if f.causal:
         scores = where(past_the_diagonal(scores), hidden, scores)
     if padding:
         scores = where(padding, hidden, scores)
-    weights = softmax_or_zeros(scores) if mask else scores.op("Softmax", axis=-1)
+    weights = softmax_or_zeros(scores) if may_hide_all else scores.op("Softmax", axis=-1)
     return reshaped((weights @ v).transpose(*batch, heads, tokens, cells), f.heads * widths[1])
 
 

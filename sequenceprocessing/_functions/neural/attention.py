@@ -21,8 +21,12 @@ class Attention(Nary):
 
     With `kv_heads`, k and v have fewer heads, each shared by a run of q's. With `relative`, a table
     (heads, 2·r + 1) follows the mask: a score gets its head's cell at r + key - query, clipped.
+
+    With `window`, a query sees only the keys at most that many places from its own, on either side,
+    and the rest cost nothing.
     """
 
+    _quiet_settings = (("kv_heads", None), ("relative", False), ("window", None))
     heads: int
     scale: float | None
     causal: bool
@@ -30,6 +34,7 @@ class Attention(Nary):
     dropout: float
     kv_heads: int | None
     relative: bool
+    window: int | None = None
 
     def __init__(
         self,
@@ -41,6 +46,7 @@ class Attention(Nary):
         dropout: float = 0.0,
         kv_heads: int | None = None,
         relative: bool = False,
+        window: int | None = None,
     ) -> None:
         super().__init__(
             heads=as_integer(heads, "heads", 1),
@@ -50,13 +56,11 @@ class Attention(Nary):
             dropout=as_real(dropout, "dropout", 0, 1),
             kv_heads=None if kv_heads is None else as_integer(kv_heads, "kv_heads", 1),
             relative=as_flag(relative, "relative"),
+            window=None if window is None else as_integer(window, "window", 0),
         )
 
     def _create(self) -> Handle:
         return attention_in(self, "float32")
-
-    def __repr__(self) -> str:
-        return super().__repr__().replace(", kv_heads=None", "").replace(", relative=False", "")
 
     def _accepts(self, position: int) -> str:
         if position == 3 and self.masked:
@@ -71,4 +75,7 @@ def attention_in(attention: Attention, precision: str) -> Handle:
     scale = math.nan if attention.scale is None else attention.scale
     settings = (attention.heads, scale, attention.dropout, attention.causal, attention.masked)
     kv_heads = attention.kv_heads or attention.heads
-    return Handle("attention", settings, kv_heads, attention.relative, PRECISIONS[precision])
+    arguments = (settings, kv_heads, attention.relative, PRECISIONS[precision])
+    if attention.window is None:
+        return Handle("attention", *arguments)
+    return Handle("windowed_attention", *arguments, attention.window)

@@ -1,0 +1,46 @@
+/* Attention where its blocks of queries and of keys begin and end. */
+#include "gradients.h"
+
+static const int64_t EDGES[] = {1, 4, 15, 16, 17, 48, 49, 65, 113};
+
+TEST(a_window_has_gradients_at_the_edges_of_blocks) {
+    for (int i = 0; i < COUNT(EDGES); i++) {
+        const int64_t queries = EDGES[i], keys = EDGES[(i + 7) % COUNT(EDGES)];
+        const Attention_settings settings = {.heads = 2, .scale = NAN, .causal = i % 2};
+        const Shape shapes[] = {OF(queries + 70, 6), OF(keys + 70, 3), OF(keys + 70, 2),
+                                INTEGERS(3), INTEGERS(3)};
+        const int64_t window = EDGES[2 * i % COUNT(EDGES)] - 1;
+        check_function(sp_create_windowed_attention(settings, 1, false, SP_PRECISION_FULL, window),
+                       COUNT(shapes), shapes, (int64_t[]){queries, 0, 70, keys, 0, 70});
+    }
+}
+
+/* With equal scores, and each key's position as its value, a query gets the middle of its keys. */
+static void check_middles(int64_t tokens, int64_t window, sp_Precision precision) {
+    const Shape column = SHAPE(DTYPE_FLOAT32, tokens, 1);
+    Tensor_ptr zeros = create_tensor(&column, NULL), v = create_tensor(&column, NULL);
+    Tensor_ptr y = random_tensor(column);
+    for (int64_t i = 0; i < tokens; i++) write_real(v->data, DTYPE_FLOAT32, i, i);
+    Function* f = sp_create_windowed_attention((Attention_settings){.heads = 1, .scale = 1}, 1,
+                                               false, precision, window);
+    CHECK(!calculate_into(f, 3, (Shape[]){column, column, column, column},
+                          (void*[]){zeros->data, zeros->data, v->data, y->data}));
+    for (int64_t i = 0; i < tokens; i++)
+        CHECK(
+            near(cell(y, i), (greater(i - window, 0) + lesser(i + window, tokens - 1)) / 2., 1e-6));
+    free_function(f);
+    free_tensor(zeros);
+    free_tensor(v);
+    free_tensor(y);
+}
+
+/* Positions up to 256 are exact in bfloat16. */
+TEST(a_window_reaches_as_far_as_it_says) {
+    for (int i = 0; i < COUNT(EDGES); i++)
+        for (int j = 0; j < COUNT(EDGES); j++) {
+            check_middles(2 * EDGES[i] - 1, EDGES[j] - 1, SP_PRECISION_FULL);
+            check_middles(2 * EDGES[i] - 1, EDGES[j] - 1, SP_PRECISION_BFLOAT16);
+        }
+    const Attention_settings one = {.heads = 1};
+    CHECK(!sp_create_windowed_attention(one, 1, false, SP_PRECISION_FULL, -1) && said("window"));
+}
