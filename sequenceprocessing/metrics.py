@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ._bridge.arguments import as_choice, as_real
-from ._text.labels import Label, as_label, as_label_set, as_labels, composed, in_order
+from ._text.labels import IGNORED, Label, as_label, as_label_set, as_labels, composed, in_order
 from ._text.schemes import SCHEMES, Scheme, Span, is_tag
 
 __all__ = ["LabelScore", "Scores", "Span", "is_bio", "score", "spans"]
@@ -143,6 +143,7 @@ def score(
     `outside` is the label of words in no span; given it, a run of a plain type such as ORG is one.
     With `multilabel`, each list is the set of a text's labels, and accuracy is of whole sets.
     `sample_weight` says how much each sentence counts, in all but `total` and `confusion`.
+    A word whose gold label is -100 is left out.
     """
     truth = _as_sentences(gold, "gold", multilabel)
     answers = _as_sentences(predicted, "predicted", multilabel)
@@ -152,6 +153,11 @@ def score(
         return _score_sets(truth, answers, weights)
     if list(map(len, truth)) != list(map(len, answers)):
         raise ValueError("gold and predicted: expected the same sentences, of the same lengths")
+    for number, labels in enumerate(truth):
+        if IGNORED in labels:
+            counted = [label != IGNORED for label in labels]
+            truth[number] = list(itertools.compress(labels, counted))
+            answers[number] = list(itertools.compress(answers[number], counted))
 
     pairs = Counter(zip(itertools.chain(*truth), itertools.chain(*answers)))
     total = sum(pairs.values())

@@ -39,6 +39,10 @@ class Conventions(NamedTuple):
     mentions: bool = True  # whether @name and #topic are
     attached: bool = False  # whether only spaces part words, so that punctuation stays on them
     straighten: bool = False  # whether curly quotes are read as straight ones
+    # Where a word is cut further, as spans of characters showed: see `Parts`.
+    borders: tuple[str, ...] = ()
+    prefixes: tuple[str, ...] = ()
+    suffixes: tuple[str, ...] = ()
 
 
 def observe(counts: Mapping[str, float]) -> Conventions:

@@ -9,6 +9,7 @@ from typing import Any
 from .._bridge.arguments import as_label as as_label
 
 Label = Any  # str, int or bool; left open, so that callers who use only strings need no casts
+IGNORED = -100  # the label of a word that is neither trained on nor scored, as in PyTorch
 _TYPES = {str, int, bool}
 
 

@@ -15,7 +15,7 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from .._bridge.arrays import Array
-from .labels import Label
+from .labels import IGNORED, Label
 
 Tag = tuple[str, Label]  # a role, and the type of its span
 
@@ -27,7 +27,7 @@ _MEANT_AS_O = frozenset({"O", "0", "o", "-", "_", ""})
 
 
 class Span(NamedTuple):
-    """The words from `start` up to, but not including, `end`."""
+    """The words, or characters, from `start` up to, but not including, `end`."""
 
     label: str
     start: int
@@ -73,6 +73,10 @@ def is_tag(label: Label) -> bool:
     return isinstance(label, str) and _TAG.fullmatch(label) is not None
 
 
+def _counted(labels: Sequence[Label]) -> Sequence[Label]:
+    return [label for label in labels if label != IGNORED] if IGNORED in labels else labels
+
+
 def _continues(before: Tag, tag: Tag) -> bool:
     return before[0] in "BI" and tag[0] in "IE" and before[1] == tag[1]
 
@@ -93,7 +97,7 @@ class Scheme(NamedTuple):
 
         None if they mark no spans, as parts of speech do not.
         """
-        return _family(Counter(set(classes)), outside)
+        return _family(Counter(set(classes) - {IGNORED}), outside)
 
     @classmethod
     def of_sentences(
@@ -102,7 +106,7 @@ class Scheme(NamedTuple):
         """The scheme that most of these labels follow, so that a slip does not change it."""
         flat: list[Label] = [None]
         for labels in sentences:
-            flat += labels
+            flat += _counted(labels)
             flat.append(None)
         if cls.of_classes(set(flat) - {None}, outside) is None:
             return None
@@ -136,7 +140,7 @@ class Scheme(NamedTuple):
         return (_ROLES[label[0]], label[2:] or "_") if is_tag(label) else _OUTSIDE
 
     def is_stray(self, label: Label) -> bool:
-        return self.name != "plain" and label != self.outside and not is_tag(label)
+        return self.name != "plain" and label not in (self.outside, IGNORED) and not is_tag(label)
 
     def means_outside(self, label: Label) -> bool:
         """Whether a label is `outside`, or a slip for it, such as a zero."""
@@ -155,7 +159,16 @@ class Scheme(NamedTuple):
         return found
 
     def spans(self, labels: Sequence[Label], strict: bool = False) -> list[Span]:
-        """By conlleval's rules every tag is in a span; by strict ones, only a well-formed one."""
+        """By conlleval's rules every tag is in a span; by strict ones, only a well-formed one.
+
+        A word that is `IGNORED` neither starts a span nor ends one.
+        """
+        if IGNORED in labels:
+            places = [i for i, label in enumerate(labels) if label != IGNORED]
+            spans = self.spans(_counted(labels), strict)
+            return [
+                Span(kind, places[first], places[after - 1] + 1) for kind, first, after in spans
+            ]
         rules = SCHEMES[self.name]
         found = []
         start = None
@@ -173,6 +186,9 @@ class Scheme(NamedTuple):
 
     def teachable(self, labels: Sequence[Label]) -> list[Label]:
         """The same spans in labels that `allowed` admits: IOB1 turns BIO, and slips are mended."""
+        if IGNORED in labels:
+            others = iter(self.teachable(_counted(labels)))
+            return [label if label == IGNORED else next(others) for label in labels]
         taught = [self.outside if self.means_outside(label) else label for label in labels]
         if letters := SCHEMES[self.name].letters:
             first, inner, last, lone = list(letters)

@@ -7,6 +7,7 @@ from typing import Any, overload
 
 from .._bridge.arguments import as_instance
 from .labels import Label, as_label, as_label_set, as_labels, is_label_set
+from .schemes import Span
 
 MAX_WORDS = 100_000  # in a sentence
 MAX_LINE = 1_000_000  # characters
@@ -37,9 +38,10 @@ class Sentence:
     """`words`; a label for each in `labels`, or None; and one for the whole in `label`, or None.
 
     `label` is a list if a text may have several. `text` is the raw text, where the file has it.
+    `spans` are those of its characters, where the labels were given so, and otherwise None.
     """
 
-    __slots__ = ("label", "labels", "line", "text", "words")
+    __slots__ = ("label", "labels", "line", "spans", "text", "words")
 
     def __init__(
         self,
@@ -57,6 +59,7 @@ class Sentence:
         self.label: Label | None = label
         self.line = line  # where it starts in its file
         self.text = None if text is None else as_instance(text, "text", str)
+        self.spans: list[Span] | None = None
         if self.labels is not None and len(self.labels) != len(self.words):
             raise ValueError(
                 f"expected a label for each of {len(self.words)} words, got {len(self.labels)}"

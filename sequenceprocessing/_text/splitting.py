@@ -22,9 +22,11 @@ from .characters import (
     skeleton,
 )
 from .conventions import JOINS, LETTER, SIDES, Conventions, may_be_known, observe
-from .sentences import as_strings
+from .parts import MarkedWord, Parts, learn_parts, marked_words
+from .sentences import Sentence, as_strings
 
 LONGEST_SENTENCE = 400  # words; a longer run is cut, so that memory does not grow with a document
+LONGEST_WORD = 10_000  # characters; a longer run is cut, likewise
 MAX_KNOWN = 50_000
 _CACHED_CHUNKS = 20_000
 _LONGEST_CACHED = 40
@@ -47,6 +49,7 @@ _ABBREVIATIONS = frozenset(f"{_TITLES} co no fig al cf ca approx etc dept vol pp
 _END = re.compile(f"[.!?{STOP}]+")
 _CLOSERS = frozenset("\"')]}’”»」』）")
 _BLANK_LINE = re.compile(r"\n[^\n]*\n|\r[^\r]*\r|[\f\u2029]")
+_LINE_END = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
 
 
 class Entity(NamedTuple):
@@ -93,11 +96,19 @@ class Splitter:
     def __init__(self, conventions: Conventions | None = None) -> None:
         self.conventions = conventions or Conventions()
         self._cache: dict[str, _Cuts] = {}
+        rules = [frozenset(getattr(self.conventions, name)) for name in Parts._fields]
+        self._parts = Parts(*rules) if any(rules) else None
 
     @classmethod
-    def learn(cls, words: Iterable[str]) -> Splitter:
-        """From the words of a corpus, each as often as it comes."""
-        return cls._of_counts(Counter(words))
+    def learn(cls, words: Iterable[str], annotated: Iterable[Sentence] = ()) -> Splitter:
+        """From the words of a corpus, each as often as it comes, and its sentences with spans."""
+        whole = cls._of_counts(Counter(words))
+        marked: Counter[MarkedWord] = Counter()
+        for sentence in annotated:
+            if sentence.text is not None and sentence.spans is not None:
+                places = whole.places(sentence.text)
+                marked.update(marked_words(sentence.text, sentence.spans, places))
+        return cls(whole.conventions._replace(**learn_parts(marked)._asdict()))
 
     @classmethod
     def of_vocabulary(cls, words: Sequence[str]) -> Splitter:
@@ -122,8 +133,12 @@ class Splitter:
         return cls(rules._replace(known=tuple(known[:MAX_KNOWN])))
 
     def to_dict(self) -> dict[str, Any]:
-        fields = self.conventions._asdict().items()
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+        """Rules for parts of words are left out unless in use, as older readers refuse them."""
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in self.conventions._asdict().items()
+            if value or name not in Parts._fields
+        }
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Splitter:
@@ -147,18 +162,39 @@ class Splitter:
         """Each word, with its start and its end."""
         straighten = self.conventions.straighten
         for match in CHUNK.finditer(text):
+            offset, after = match.span()
+            if after - offset > LONGEST_WORD:
+                yield from self._places_in_windows(text, offset, after)
+                continue
             chunk = match[0]
-            offset = match.start()
             if straighten and not chunk.isascii():
                 chunk = chunk.translate(STRAIGHT)
             for start, end in self._cache.get(chunk) or self._cut(chunk):
                 yield chunk[start:end], offset + start, offset + end
 
-    def sentences(self, text: str) -> Iterator[Passage]:
-        """Sentences end at a stop or a blank line. One line end alone may be a wrapped line."""
+    def _places_in_windows(
+        self, text: str, first: int, after: int
+    ) -> Iterator[tuple[str, int, int]]:
+        """For a long run with no space. A window has room for the last word that starts in it."""
+        done = first
+        while done < after:
+            offset = max(done - 1, first)  # the patterns look one character back
+            window = text[offset : min(done + 2 * LONGEST_WORD, after)]
+            if self.conventions.straighten:
+                window = window.translate(STRAIGHT)
+            for start, end in self._scan(window, done - offset, min(LONGEST_WORD, len(window))):
+                done = offset + end
+                yield window[start:end], offset + start, done
+
+    def sentences(self, text: str, lines: bool = False) -> Iterator[Passage]:
+        """Sentences end at a stop or a blank line, and with `lines` at every line end."""
+        breaks = (_LINE_END if lines else _BLANK_LINE).search
         current = Passage([], [], [])
         for word, start, end in self.places(text):
-            if current.words and _ends_before(current, word, text[current.ends[-1] : start]):
+            if current.words and (
+                breaks(text, current.ends[-1], start)
+                or _ends_before(current.words, word, spaced=current.ends[-1] < start)
+            ):
                 yield current
                 current = Passage([], [], [])
             elif len(current.words) == LONGEST_SENTENCE:
@@ -189,16 +225,22 @@ class Splitter:
     def _cut(self, chunk: str) -> _Cuts:
         """The words of a run of characters that has no space."""
         if len(chunk) > _LONGEST_CACHED:
-            return self._scan(chunk)
+            return self._scan(chunk, 0, len(chunk))
         if len(self._cache) >= _CACHED_CHUNKS:
             self._cache.clear()
-        cuts = self._cache[chunk] = tuple(self._scan(chunk))
+        cuts = self._cache[chunk] = tuple(self._scan(chunk, 0, len(chunk)))
         return cuts
 
-    def _scan(self, chunk: str) -> Iterator[tuple[int, int]]:
+    def _scan(self, chunk: str, start: int, stop: int) -> _Cuts:
+        """The words that start from `start` up to `stop`, in their parts."""
+        words = self._whole_words(chunk, start, stop)
+        if (parts := self._parts) is None:
+            return words
+        return ((at + a, at + b) for at, end in words for a, b in parts.of(chunk[at:end]))
+
+    def _whole_words(self, chunk: str, start: int, stop: int) -> _Cuts:
         shape = skeleton(chunk)
-        start = 0
-        while start < len(chunk):
+        while start < stop:
             end = self._end_of_word(shape, start)
             if whole := self._end_of_known(chunk, shape, start, end):
                 yield start, whole
@@ -211,7 +253,7 @@ class Splitter:
             start = end
 
     def _end_of_word(self, shape: str, start: int) -> int:
-        match = self._pattern.match(shape, start)
+        match = self._pattern.match(shape, start, start + LONGEST_WORD)
         return match.end() if match else start + 1
 
     def _end_of_known(self, chunk: str, shape: str, start: int, end: int) -> int | None:
@@ -241,6 +283,9 @@ class Splitter:
         return 0
 
 
+SPLITTER = Splitter()  # by the default rules
+
+
 def _is_usually_whole(word: str, pieces: list[str], counts: Mapping[str, float]) -> bool:
     """Whether a word that the rules cut is a convention, as e-mail is, and no slip, as `it.` is."""
     if len(pieces) < 2 or "".join(pieces) != word:
@@ -251,11 +296,8 @@ def _is_usually_whole(word: str, pieces: list[str], counts: Mapping[str, float])
     return weight * counts[word] >= min(counts.get(piece, 0) for piece in pieces)
 
 
-def _ends_before(sentence: Passage, word: str, gap: str) -> bool:
-    """Whether `word`, which comes after `gap`, starts a new sentence."""
-    if gap != " " and _BLANK_LINE.search(gap):
-        return True
-    words = sentence.words
+def _ends_before(words: list[str], word: str, spaced: bool) -> bool:
+    """Whether `word` starts a new sentence after `words`. `spaced`: with a space before it."""
     if words[-1][-1].isalnum():
         return False
     last = len(words) - 1
@@ -264,7 +306,7 @@ def _ends_before(sentence: Passage, word: str, gap: str) -> bool:
     stop = skeleton(words[last])
     if stop[-1] == STOP:
         return word not in _CLOSERS and not _END.fullmatch(skeleton(word))
-    if not gap or stop[-1] not in ".!?" or word in (",", ";", ")", "]"):
+    if not spaced or stop[-1] not in ".!?" or word in (",", ";", ")", "]"):
         return False
     if stop[-1] != ".":
         return last == len(words) - 1 or not word[0].islower()

@@ -12,9 +12,8 @@ from ..layout import Layout, Request
 from ..lines import Line
 from ..roles import Row, names_labels
 from ..sentences import MAX_WORDS, CorpusError, Sentence
-from ..splitting import Entity, Splitter
+from ..splitting import Entity
 
-SPLITTER = Splitter()
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but readers split at them
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..layout import Layout, Request
 from ..lines import Line
-from .blocks import SPLITTER, Block, as_cell, between, make_sentence, without_columns
+from ..splitting import SPLITTER
+from .blocks import Block, as_cell, between, make_sentence, without_columns
 
 LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*", re.IGNORECASE)
 

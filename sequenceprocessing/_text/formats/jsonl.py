@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,11 +10,12 @@ from ..layout import Layout, Request, option
 from ..lines import Line
 from ..roles import Columns, names_labels
 from ..sentences import CorpusError, Sentence
-from .blocks import SPLITTER, Block, as_json, between, entity_records, make_sentence, new_name
+from ..spans import apart, as_mark, checked, tagged
+from ..splitting import SPLITTER
+from .blocks import Block, as_json, between, entity_records, make_sentence, new_name
 
 _SPAN_KEYS = ("spans", "entities")
 _Record = dict[str, Any]
-_Span = tuple[int, int, str]
 
 
 def _parse(line: Line) -> _Record:
@@ -185,43 +185,9 @@ def _sentence(line: Line, record: _Record, layout: Layout) -> Sentence:
     return make_sentence(line, SPLITTER.words(content), None, given, content)
 
 
-def _span(given: Any, text: str) -> _Span:
-    """From Prodigy's object or doccano's list."""
-    fields = given
-    if isinstance(given, dict):
-        fields = [given.get(key, given.get(key + "_offset")) for key in ("start", "end", "label")]
-    if not isinstance(fields, list) or list(map(type, fields)) != [int, int, str] or not fields[2]:
-        raise ValueError(f"expected a span's start, end and label, got {given!r:.60}")
-    start, end, label = fields
-    if not 0 <= start < end <= len(text) or not SPLITTER.words(text[start:end]):
-        raise ValueError(f"the span {start} to {end} holds no word of the {len(text)} characters")
-    if isinstance(given, dict) and given.get("text", text[start:end]) != text[start:end]:
-        raise ValueError(
-            f"the span {start} to {end} holds {text[start:end]!r:.40}, not {given['text']!r:.40}; "
-            "offsets count characters"
-        )
-    return start, end, label.strip()
-
-
 def _with_spans(line: Line, text: str, given: Any) -> Sentence:
-    """Words in BIO. A word that a span cuts is split there."""
     if not isinstance(given, list):
         raise ValueError(f"expected a list of spans, got {given!r:.40}")
-    spans = sorted({_span(span, text) for span in given})
-    for earlier, later in zip(spans, spans[1:]):
-        if later[0] < earlier[1]:
-            raise ValueError(f"the spans {list(earlier)} and {list(later)} overlap")
-    edges = sorted({edge for start, end, _ in spans for edge in (start, end)})
-    starts = []
-    words = []
-    for _, start, end in SPLITTER.places(text):
-        inside = edges[bisect.bisect_right(edges, start) : bisect.bisect_left(edges, end)]
-        for first, last in zip([start, *inside], [*inside, end]):
-            starts.append(first)
-            words.append(text[first:last])
-    labels = ["O"] * len(words)
-    for start, end, label in spans:
-        first = bisect.bisect_left(starts, start)
-        last = bisect.bisect_left(starts, end)
-        labels[first:last] = [f"B-{label}"] + [f"I-{label}"] * (last - first - 1)
-    return make_sentence(line, words, labels, None, text)
+    sentence = tagged(text, apart(checked(text, map(as_mark, given))))
+    sentence.line = line.number
+    return sentence

@@ -11,8 +11,8 @@ from ..contents import are_tags, are_texts, is_number
 from ..layout import Layout, Request, option
 from ..lines import Line
 from ..roles import LEADING_ROWS, Columns, Row, named_header
+from ..splitting import SPLITTER
 from .blocks import (
-    SPLITTER,
     Block,
     as_cell,
     as_json,
