@@ -8,6 +8,7 @@ import numpy as np
 import sequenceprocessing as sp
 from sequenceprocessing._functions.elementwise import arithmetic, elementary, integers
 from sequenceprocessing._functions.neural import losses, normalisation
+from sequenceprocessing._functions.neural.attention import DisentangledAttention
 from sequenceprocessing._functions.sequence import crf
 from sequenceprocessing._functions.sequence.windows import Windows
 from sequenceprocessing._functions.structure import along
@@ -78,6 +79,45 @@ def attention(q, k, v, extra=0.0, heads=2, causal=False):
 def windowed_attention(q, k, v):
     distances = np.arange(k.shape[-2]) - np.arange(q.shape[-2])[:, None]
     return attention(q, k, v, abs(distances) > 3)
+
+
+def disentangled_attention(q, k, v, position_queries, position_keys, buckets, heads=2):
+    """Of one sequence. Either table may be None."""
+    reach = len(buckets) // 2
+    rows = buckets[reach + (np.arange(len(q))[:, None] - np.arange(len(k))).clip(-reach, reach)]
+    pairs = [(q[:, None], k)]
+    if position_queries is not None:
+        pairs.append((position_queries[rows], k))
+    if position_keys is not None:
+        pairs.append((q[:, None], position_keys[rows]))
+    depth = q.shape[1] // heads
+    scores = sum(a * b for a, b in pairs).reshape(len(q), len(k), heads, depth).sum(-1)
+    weights = softmax(scores.transpose(2, 0, 1) / math.sqrt(depth * len(pairs)))
+    return np.concatenate([w @ own for w, own in zip(weights, np.split(v, heads, -1))], -1)
+
+
+def disentangled(position_queries, position_keys):
+    def run(q, k, v, *others):
+        *tables, buckets, queries, keys = others
+        own = (tables[0] if position_queries else None, tables[-1] if position_keys else None)
+        parts = zip(pieces(q, queries), pieces(k, keys), pieces(v, keys))
+        return np.concatenate([disentangled_attention(*part, *own, buckets) for part in parts])
+
+    def inputs(r, n):
+        tables = [r(8, 4) for _ in range(position_queries + position_keys)]
+        buckets = np.array([0, 1, 1, 2, 3, 4, 6, 7, 7])
+        return [
+            r(7, 4),
+            r(n + 5, 4),
+            r(n + 5, 2),
+            *tables,
+            buckets,
+            LENGTHS,
+            np.array([n, 2, 3, 0]),
+        ]
+
+    f = DisentangledAttention(2, position_queries=position_queries, position_keys=position_keys)
+    return f, run, inputs
 
 
 def packed_attention(q, k, v, queries, keys):
@@ -476,6 +516,7 @@ CATALOGUE = [
 # The same for the functions that users reach through operators, NumPy, losses and layers.
 UNEXPORTED = [
     scanned(),
+    *itertools.starmap(disentangled, [(True, True), (True, False), (False, True)]),
     (losses.BinaryCrossEntropy(), lambda x, t: softplus(x) - t * x, pair),
     *map(ctc, ["mean", "sum", "none"]),
     (crf.CrfLoss(), crf_loss, crf_inputs(0, 99, 1, 1, 7, 2)),

@@ -40,4 +40,15 @@ Function* sp_create_attention(Attention_settings settings, int64_t kv_heads, boo
 Function* sp_create_windowed_attention(Attention_settings settings, int64_t kv_heads, bool relative,
                                        sp_Precision precision, int64_t window);
 
+/* DeBERTa's attention. A score is scale·(q·k + k·Q[b] + q·K[b]), where Q holds position queries, K
+ * position keys, and b is the bucket of the distance. Either term may be left out, and a `scale` of
+ * NaN stands for 1/√(a head's width · the terms of that sum).
+ *
+ * The inputs are q, k and v; Q and K, as wanted, each (rows, d); the buckets; then perhaps the two
+ * vectors of lengths. The buckets are 2·r + 1 rows, as int64: b is the one at r + the query's
+ * position - the key's, or the nearer end. It is fastest where each is the last, or one more. */
+Function* sp_create_disentangled_attention(int64_t heads, double scale, double dropout,
+                                           bool position_queries, bool position_keys,
+                                           sp_Precision precision);
+
 END_PUBLIC

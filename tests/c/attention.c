@@ -44,3 +44,32 @@ TEST(a_window_reaches_as_far_as_it_says) {
     const Attention_settings one = {.heads = 1};
     CHECK(!sp_create_windowed_attention(one, 1, false, SP_PRECISION_FULL, -1) && said("window"));
 }
+
+/* Buckets that rise by one near the middle, by less beyond, and with `scattered` in no order. */
+static void check_disentangled(int64_t queries, int64_t keys, int terms, bool scattered) {
+    enum { REACH = 60, BUCKETS = 2 * REACH + 1, ROWS = 81 };
+    int64_t integers[BUCKETS + 6] = {[BUCKETS] = queries, 0, 3, keys, 2, 0};
+    for (int i = -REACH; i <= REACH; i++) {
+        const int64_t row = ROWS / 2 + (i + lesser(greater(i, -20), 20)) / 2;
+        integers[REACH + i] = scattered ? row * 7 % ROWS : row;
+    }
+    Shape shapes[8] = {OF(queries + 3, 10), OF(keys + 2, 10), OF(keys + 2, 4), OF(ROWS, 10)};
+    int count = 4;
+    if (terms == 3) shapes[count++] = shapes[3];
+    shapes[count++] = (Shape) INTEGERS(BUCKETS);
+    shapes[count++] = (Shape) INTEGERS(3);
+    shapes[count++] = (Shape) INTEGERS(3);
+    check_function(
+        sp_create_disentangled_attention(2, NAN, 0, terms & 1, terms & 2, SP_PRECISION_FULL), count,
+        shapes, integers);
+}
+
+TEST(position_terms_have_gradients_at_the_edges_of_blocks) {
+    for (int i = 0; i < COUNT(EDGES); i++) {
+        check_disentangled(EDGES[i], EDGES[i], 3, i % 2);
+        check_disentangled(EDGES[i], EDGES[COUNT(EDGES) - 1 - i], 1 + i % 3, i % 4 == 0);
+    }
+    check_disentangled(64, 64, 3, false);
+    CHECK(!sp_create_disentangled_attention(2, NAN, 0, false, false, SP_PRECISION_FULL) &&
+          said("or both"));
+}

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-static const char* const SAMPLES[] = {"tagger",    "decoder", "loops",    "starlang", "elementwise",
-                                      "structure", "neural",  "sequence", "window"};
+static const char* const SAMPLES[] = {"tagger",      "decoder",     "loops",  "starlang",
+                                      "elementwise", "structure",   "neural", "sequence",
+                                      "window",      "disentangled"};
 
 typedef struct {
     char* bytes;

@@ -42,6 +42,7 @@ static void KERNEL(attend)(const Head* head) {
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
             KERNEL(fetch_rows)(key_rows(head, values, patch.key), patch.keys, job->breadth);
             KERNEL(score)(head, patch, q, scores);
+            if (term_count(job->self)) KERNEL(add_positions)(head, patch, q, scores);
             if (is_opening(head, patch)) KERNEL(fetch_rows)(result, patch.queries, job->breadth);
             for (int v = 0; v < patch.vectors; v++)
                 KERNEL(exponentiate)(head, patch, scores + v * LANES, y + v * LANES, &peaks[v],
@@ -67,16 +68,7 @@ static void KERNEL(scatter)(const Head* head, int input, const real* lines, Matr
     const Gradient* gradient = &head->job->call->gradients[input];
     if (!gradient->mode) return;
     const Matrix target = key_rows(head, gradient->tensor, patch.key);
-    if (!wary)
-        gemm(&(Gemm) {.dtype = REAL_DTYPE,
-                      .m = patch.keys,
-                      .n = width,
-                      .k = patch.queries,
-                      .a = row_major(lines, LINE),
-                      .b = rows,
-                      .c = (void*) target.data,
-                      .c_step = target.row,
-                      .accumulate = true});
+    if (!wary) KERNEL(add_to_rows)(target, patch.keys, width, lines, rows, patch.queries);
     for (int key = 0; wary && key < patch.keys; key++)
         for (int query = 0; query < patch.queries; query++)
             if (lines[key * LINE + query] != 0)
@@ -146,6 +138,7 @@ static void KERNEL(differentiate)(const Head* head) {
         KERNEL(to_lines)(g, backward, job->breadth, patch, 1);
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
             KERNEL(score)(head, patch, q, weights);
+            if (term_count(job->self)) KERNEL(add_positions)(head, patch, q, weights);
             KERNEL(multiply)(slopes, key_rows(head, inputs[2], patch.key), patch.keys, g,
                              job->breadth, patch.vectors, false);
             KERNEL(drop_weights)(head, patch, slopes);
@@ -168,6 +161,7 @@ static void KERNEL(differentiate)(const Head* head) {
             if (call->gradients[0].mode)
                 KERNEL(gather)(head, dq, key_rows(head, inputs[1], patch.key), job->depth, slopes,
                                patch, wary);
+            if (term_count(job->self)) KERNEL(pass_to_positions)(head, patch, slopes, dq);
             KERNEL(scatter)(head, 1, slopes, query_rows(head, inputs[0], query), job->depth, patch,
                             wary);
             KERNEL(scatter)(head, 2, weights, backward, job->breadth, patch, false);

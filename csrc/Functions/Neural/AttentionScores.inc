@@ -38,6 +38,20 @@ static void KERNEL(gather)(const Head* head, real* lines, Matrix rows, int64_t w
         }
 }
 
+/* `count` rows of `target` += as many lines · `rows`, of which there is one for each of `lanes`. */
+static void KERNEL(add_to_rows)(Matrix target, int64_t count, int64_t width, const real* lines,
+                                Matrix rows, int lanes) {
+    gemm(&(Gemm) {.dtype = REAL_DTYPE,
+                  .m = count,
+                  .n = width,
+                  .k = lanes,
+                  .a = row_major(lines, LINE),
+                  .b = rows,
+                  .c = (void*) target.data,
+                  .c_step = target.row,
+                  .accumulate = true});
+}
+
 static bool KERNEL(is_finite)(Matrix rows, int64_t count, int64_t width) {
     uvec unordered = {0};
     for (int64_t r = 0; r < count; r++)

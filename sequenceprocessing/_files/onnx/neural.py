@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ..._bridge.arrays import BOOL, FLOAT32
-from ..._functions.neural.attention import Attention
+from ..._bridge.arrays import FLOAT32
 from ..._functions.neural.convolution import Conv2D, Subsampling2D
 from ..._functions.neural.matmul import Matmul
 from ..._functions.neural.normalisation import LayerNorm, Normalisation, Normalize
 from ..._functions.neural.softmax import LogSoftmax, MaskedSoftmax, Softmax
-from .packing import Packing
 from .structure import past_the_diagonal, transposed
 from .table import call, of_rows, translates
 from .writer import Value, where
@@ -88,87 +83,3 @@ def convolution(f: Conv2D, images: Value, kernels: Value) -> Value:
 def subsampling(f: Subsampling2D, x: Value) -> Value:
     kind = "MaxPool" if f.mode == "max" else "AveragePool"
     return x.op(kind, kernel_shape=f.region, strides=f.region)
-
-
-def _padded_mask(mask: Value, queries: Packing, keys: Packing) -> Value:
-    """(sequences, 1, queries, keys), from a mask over all tokens. It may have one row for all."""
-    rows = queries.rows.op("Min", mask.size(0) - 1).unsqueeze(1, 3)
-    columns = keys.rows.op("Min", mask.size(1) - 1).unsqueeze(1, 2)
-    return keys.take(mask.reshape(-1), rows * mask.size(1) + columns)
-
-
-def _distances(scores: Value) -> Value:
-    """(queries, keys): the key's position less the query's."""
-    arange = scores.writer.arange
-    return arange(scores.size(-1)) - arange(scores.size(-2)).unsqueeze(1)
-
-
-def _by_distance(table: Value, scores: Value) -> Value:
-    reach = table.size(1) // 2
-    return table.take((_distances(scores) + reach).op("Max", 0).op("Min", 2 * reach), axis=1)
-
-
-def _attend(
-    f: Attention,
-    inputs: Sequence[Value],
-    widths: Sequence[Any],
-    rank: int,
-    mask: Value | None,
-    table: Value | None,
-    padding: Value | None = None,
-) -> Value:
-    """Of q, k and v as (..., tokens, width), with the width of a head of k and of v."""
-    batch = range(rank - 2)
-    tokens, heads, cells = range(rank - 2, rank + 1)
-    shared = f.kv_heads or f.heads
-
-    def reshaped(x: Value, *last: Any) -> Value:
-        return x.op("Reshape", x.writer.vector([0] * (rank - 1) + list(last)))  # 0 keeps a size
-
-    q = reshaped(inputs[0], f.heads, widths[0]).transpose(*batch, heads, tokens, cells)
-    k = reshaped(inputs[1], shared, widths[0]).transpose(*batch, heads, cells, tokens)
-    v = reshaped(inputs[2], shared, widths[1]).transpose(*batch, heads, tokens, cells)
-    if shared != f.heads:
-        serving = np.arange(f.heads) // (f.heads // shared)
-        k = k.take(serving, axis=-3)
-        v = v.take(serving, axis=-3)
-
-    if f.scale is not None:
-        scores = q @ k * f.scale
-    elif isinstance(widths[0], int):
-        scores = q @ k * (1 / math.sqrt(widths[0]))
-    else:
-        scores = q @ k / widths[0].astype(q.dtype).op("Sqrt")
-    if table:
-        scores = scores + _by_distance(table, scores)
-    if mask and mask.dtype == q.dtype:
-        scores = where(mask.equals(-math.inf), mask, scores + mask)
-    elif mask:
-        scores = where(mask.astype(BOOL), -math.inf, scores)
-    # Otherwise only a sequence of no keys hides them all, and its values are zeros.
-    may_hide_all = mask or f.window is not None
-    hidden = -math.inf if may_hide_all else np.finfo(q.dtype).min
-    if f.window is not None:
-        scores = where(_distances(scores).op("Abs") > f.window, hidden, scores)
-    if f.causal:
-        scores = where(past_the_diagonal(scores), hidden, scores)
-    if padding:
-        scores = where(padding, hidden, scores)
-    weights = softmax_or_zeros(scores) if may_hide_all else scores.op("Softmax", axis=-1)
-    return reshaped((weights @ v).transpose(*batch, heads, tokens, cells), f.heads * widths[1])
-
-
-@translates(Attention)
-def attention(f: Attention, q: Value, k: Value, v: Value, *others: Value) -> Value:
-    rest = list(others)
-    mask = rest.pop(0) if f.masked else None
-    table = rest.pop(0) if f.relative else None
-    widths = [x.size(-1) // (f.kv_heads or f.heads) for x in (k, v)]
-    if not rest:
-        return _attend(f, [q, k, v], widths, q.rank, mask, table)
-    queries = Packing(q, rest[0])
-    keys = Packing(k, rest[-1])
-    padded = [queries.pad(q), keys.pad(k), keys.pad(v)]
-    mask = mask and _padded_mask(mask, queries, keys)
-    padding = (~keys.present).unsqueeze(1, 2)
-    return queries.pack(_attend(f, padded, widths, 3, mask, table, padding))

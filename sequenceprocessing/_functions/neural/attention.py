@@ -60,7 +60,14 @@ class Attention(Nary):
         )
 
     def _create(self) -> Handle:
-        return attention_in(self, "float32")
+        return self._create_in("float32")
+
+    def _create_in(self, precision: str) -> Handle:
+        settings = (self.heads, _or_nan(self.scale), self.dropout, self.causal, self.masked)
+        arguments = (settings, self.kv_heads or self.heads, self.relative, PRECISIONS[precision])
+        if self.window is None:
+            return Handle("attention", *arguments)
+        return Handle("windowed_attention", *arguments, self.window)
 
     def _accepts(self, position: int) -> str:
         if position == 3 and self.masked:
@@ -71,11 +78,51 @@ class Attention(Nary):
         return None if self.dropout else super()._key()
 
 
+class DisentangledAttention(Attention):
+    """DeBERTa's attention, whose score is scale·(q·k + k·Q[b] + q·K[b]) for a distance's bucket b.
+
+    Its inputs are q, k and v; Q, if `position_queries` (transformers' "p2c"); K, if `position_keys`
+    ("c2p"); the buckets; and, for packed batches, the lengths of the queries' sequences and of the
+    keys'. Q and K are (rows, q's width). The buckets are 2·r + 1 of their rows' numbers: b is the
+    one at r + query - key, clipped. `scale` defaults to 1/√(a head's width · the terms of the sum).
+    """
+
+    causal = masked = relative = False
+    kv_heads = None
+    position_queries: bool
+    position_keys: bool
+
+    def __init__(
+        self,
+        heads: int = 1,
+        *,
+        scale: float | None = None,
+        dropout: float = 0.0,
+        position_queries: bool = True,
+        position_keys: bool = True,
+    ) -> None:
+        Nary.__init__(
+            self,
+            heads=as_integer(heads, "heads", 1),
+            scale=None if scale is None else as_real(scale, "scale", -math.inf),
+            dropout=as_real(dropout, "dropout", 0, 1),
+            position_queries=as_flag(position_queries, "position_queries"),
+            position_keys=as_flag(position_keys, "position_keys"),
+        )
+
+    def _create_in(self, precision: str) -> Handle:
+        settings = (self.heads, _or_nan(self.scale), self.dropout)
+        terms = (self.position_queries, self.position_keys)
+        return Handle("disentangled_attention", *settings, *terms, PRECISIONS[precision])
+
+    def _accepts(self, position: int) -> str:
+        return REAL if position < 3 + self.position_queries + self.position_keys else INTEGER
+
+
+def _or_nan(scale: float | None) -> float:
+    return math.nan if scale is None else scale
+
+
 def attention_in(attention: Attention, precision: str) -> Handle:
-    scale = math.nan if attention.scale is None else attention.scale
-    settings = (attention.heads, scale, attention.dropout, attention.causal, attention.masked)
-    kv_heads = attention.kv_heads or attention.heads
-    arguments = (settings, kv_heads, attention.relative, PRECISIONS[precision])
-    if attention.window is None:
-        return Handle("attention", *arguments)
-    return Handle("windowed_attention", *arguments, attention.window)
+    """What runs it on the results of weights in that precision."""
+    return attention._create_in(precision)
