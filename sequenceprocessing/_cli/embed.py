@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--prompt", help="one of the model's, by name, or text to put before each")
     add_json(parser)
-    add_layout(parser, labelled=False)
+    add_layout(parser, words=False, labels=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -52,7 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
         bars as bar,
     ):
         _write_header(file, count, embedder.width)
-        for texts in groups(documents(stream, source, arguments), size, len, _MOST_CHARACTERS):
+        unread = (document.text for document in documents(stream, source, arguments))
+        for texts in groups(unread, size, len, _MOST_CHARACTERS):
             file.write(embedder.encode(texts, arguments.normalize, arguments.prompt).data)
             count += len(texts)
             if bar is not None:

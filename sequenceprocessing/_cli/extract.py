@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from .._text import Entity
 from .._text.formats.blocks import as_json, entity_records
 from .inputs import (
+    Document,
     add_layout,
     add_model,
     add_stream,
@@ -24,20 +26,36 @@ _MOST_CHARACTERS = 100_000  # that are held at a time, beyond one document
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_stream(parser, "a document a line")
+    parser.add_argument("--lines", action="store_true", help="a line end always ends a sentence")
     add_json(parser)
-    add_layout(parser, labelled=False)
+    add_layout(parser, words=False, labels=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Find the entities of raw text, and write a line of JSON for each document."""
     size = batch_size(arguments, 256)
     tagger = chosen_model(arguments, "tagger")
+    options = {"lines": True} if arguments.lines else {}
     with opened(arguments.file) as (stream, source), counter(" documents") as bar:
-        for texts in groups(documents(stream, source, arguments), size, len, _MOST_CHARACTERS):
-            answer(map(record_of, texts, tagger.extract(texts)))
+        unread = documents(stream, source, arguments)
+        for group in groups(unread, size, lambda document: len(document.text), _MOST_CHARACTERS):
+            found = tagger.extract([document.text for document in group], **options)
+            answer(map(record_of, group, found))
             if bar is not None:
-                bar.update(len(texts))
+                bar.update(len(group))
 
 
-def record_of(text: str, entities: list[Entity]) -> str:
-    return as_json({"text": text, "entities": entity_records(entities)})
+def record_of(document: Document, entities: list[Entity]) -> str:
+    return with_fields(document, {"entities": entity_records(entities)})
+
+
+def with_fields(document: Document, answers: dict[str, Any]) -> str:
+    """The answers, after the record's own fields. One whose name they need becomes `given_NAME`."""
+    fields = document.fields()
+    record = {}
+    for name, value in fields.items():
+        if name in answers or (name == "text" and value not in (document.text, None)):
+            while name in fields or name in record:
+                name = "given_" + name
+        record[name] = value
+    return as_json({**record, "text": document.text, **answers})

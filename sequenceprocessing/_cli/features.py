@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Union
@@ -43,7 +44,10 @@ def attach(
 
     Returns a corpus for each column, with its values as the labels.
     """
-    corpora = [read_copy(copy, source, request._replace(column=column)) for column in columns]
+    request = request._replace(label_names=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # what is odd in a label is not in a feature
+        corpora = [read_copy(copy, source, request._replace(column=column)) for column in columns]
     for sentence, *others in zip(filter(len, sentences), *(filter(len, own) for own in corpora)):
         if any(other.labels is None or other.words != sentence.words for other in others):
             raise ValueError(

@@ -6,20 +6,22 @@ import argparse
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, NamedTuple, TypeVar
 
 from .._files.container import PRECISIONS
 from .._models import open_model
-from .._text import Corpus, Request, read_blocks
+from .._text import Corpus, Layout, Request, read_blocks
+from .._text.containers import holds_rows, unzipped
 from .._text.formats import FORMATS
-from .._text.lines import read_lines
-from .._text.reading import read_whole
+from .._text.lines import read_lines, rejoined, suffix
+from .._text.reading import CHOICES, as_names, read_whole
 from .._text.sentences import MAX_FILE
 from .features import Columns, attach, copied, read_copy
+from .output import complain
 
 T = TypeVar("T")
 PIPE = "-"
-_TABLES = {".csv": "csv", ".tsv": "csv", **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl")}
+_TABLES = {"csv": "csv", "tsv": "csv", **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl")}
 
 
 def add_model(parser: argparse.ArgumentParser, **options: Any) -> None:
@@ -49,11 +51,16 @@ def _column(text: str) -> int | str:
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
-def add_layout(parser: argparse.ArgumentParser, labelled: bool = True) -> None:
+def names(text: str) -> dict[int, str] | None:
+    return as_names([name.strip() for name in text.split(",")])
+
+
+def add_layout(parser: argparse.ArgumentParser, words: bool = True, labels: bool = True) -> None:
+    """With the options for a file of `words`, and for one whose `labels` are read."""
     group = parser.add_argument_group("layout", "By default, the file's content decides.")
     group.add_argument("--format", choices=FORMATS)
     group.add_argument("--text-column", type=_column, help="a name, or a number from 0")
-    if labelled:
+    if words:
         group.add_argument(
             "--column", type=_column, help="of the labels, such as xpos or misc:name"
         )
@@ -67,6 +74,18 @@ def add_layout(parser: argparse.ArgumentParser, labelled: bool = True) -> None:
         )
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="a row of names")
     group.add_argument("--encoding", help="such as cp1252, if it is not UTF-8, UTF-16 or UTF-32")
+    if labels:
+        group.add_argument(
+            "--label-names",
+            type=names,
+            metavar="NAME,...",
+            help="of the labels 0, 1, ..., where the file has numbers",
+        )
+        group.add_argument("--label-separator", metavar="TEXT", help="between a text's labels")
+        group.add_argument(
+            "--offsets", choices=CHOICES["offsets"], help="what those of spans count"
+        )
+        group.add_argument("--nested", choices=CHOICES["nested"], help="which such spans to keep")
 
 
 def request_of(arguments: argparse.Namespace, **known: Any) -> Request:
@@ -141,13 +160,32 @@ def groups(
         yield group
 
 
-def documents(stream: Any, source: str, arguments: argparse.Namespace) -> Iterator[str]:
-    """Each line, blank or not; or each record, if the arguments or the suffix say it has some."""
-    by_suffix = _TABLES.get(source[source.rfind(".") :].lower())
-    format = arguments.format or by_suffix
-    if format == "text" or (format is None and arguments.text_column is None):
-        lines = read_lines(stream, source, arguments.encoding, longest=MAX_FILE)
-        return (line.text + line.blanks for line in lines)
-    request = request_of(arguments, format=format, tagging=True, dialogue=arguments.batch_size == 1)
-    found = (block.sentence for block in read_blocks(stream, source, request)[1])
-    return (" ".join(s.words) if s.text is None else s.text for s in found if s is not None)
+class Document(NamedTuple):
+    text: str
+    fields: Callable[[], dict[str, Any]] = dict  # all that its record holds
+
+
+def documents(stream: Any, source: str, arguments: argparse.Namespace) -> Iterator[Document]:
+    """Each line, blank or not; or each record, if the arguments or the file say it has some."""
+    format = arguments.format
+    if not holds_rows(stream):
+        format = format or _TABLES.get(suffix(source))
+        if format == "text" or (format is None and arguments.text_column is None):
+            lines = read_lines(unzipped(stream, source), source, arguments.encoding, MAX_FILE)
+            return (Document(line.text + line.blanks) for line in rejoined(lines))
+    dialogue = arguments.batch_size == 1
+    request = request_of(arguments, format=format, tagging=True, of_texts=True, dialogue=dialogue)
+    layout, blocks = read_blocks(stream, source, request)
+    warn_of_titles(source, layout)
+    return (
+        Document(" ".join(own.words) if own.text is None else own.text, block.fields)
+        for block in blocks
+        if (own := block.sentence) is not None
+    )
+
+
+def warn_of_titles(source: str, layout: Layout) -> None:
+    """With no header below it, a title may as well be a row with empty cells."""
+    if layout.titles and layout.text is not None and not layout.header:
+        place = f"{source}: {layout.unit} {layout.titles[0]}"
+        complain("warning", f"{place}: taken for a title, so it gets no answer; add a header")

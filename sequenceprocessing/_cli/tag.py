@@ -10,9 +10,10 @@ from typing import Any
 from .._models import Classifier, Tagger
 from .._text import Block, Sentence, read_blocks
 from .._text.formats.blocks import as_json
-from .extract import record_of
+from .extract import record_of, with_fields
 from .features import attach, copied, feature_columns
 from .inputs import (
+    Document,
     add_layout,
     add_model,
     add_stream,
@@ -22,6 +23,7 @@ from .inputs import (
     is_typed,
     opened,
     request_of,
+    warn_of_titles,
 )
 from .output import add_json, answer, complain, counter
 
@@ -33,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_stream(parser, "sentences in any format")
     add_json(parser)
-    add_layout(parser)
+    add_layout(parser, labels=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -47,6 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         remembered=model.column_ if is_tagger and not arguments.json else None,
         classes=model.classes_,
         tagging=True,
+        of_texts=not is_tagger,
         dialogue=size == 1,
     )
     write = _records if arguments.json else _written_back
@@ -60,6 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
             blocks: Iterator[Block] = iter(read)
         else:
             layout, blocks = read_blocks(stream, source, request)
+        warn_of_titles(source, layout)
         watching = is_tagger and layout.format == "text"
         for group in groups(blocks, size, lambda block: len(block.sentence or ()), _MOST_WORDS):
             sentences = [block.sentence for block in group if block.sentence is not None]
@@ -102,12 +106,13 @@ def _written_back(model: Tagger | Classifier, group: list[Block]) -> Iterator[st
 
 def _records(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
     inputs, raw = _inputs(group)
+    fields = [block.fields for block in group if block.sentence is not None]
     if raw and isinstance(model, Tagger):
-        yield from map(record_of, inputs, model.extract(inputs))
+        yield from map(record_of, map(Document, inputs, fields), model.extract(inputs))
         return
     answers: list[Any] = model.predict_with_confidence(inputs)
-    for given, found in zip(inputs, answers):
-        record: dict[str, Any] = {"text": given} if raw else {"words": given.words}
+    for given, own, found in zip(inputs, fields, answers):
+        record: dict[str, Any] = {} if raw else {"words": given.words}
         if isinstance(model, Classifier) and not model.multi_label_:
             record.update(label=found[0], confidence=round(found[1], 4))
         else:
@@ -115,4 +120,4 @@ def _records(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
             record["confidences"] = [round(confidence, 4) for _, confidence in found]
         if isinstance(model, Tagger) and model.scheme_:
             record["spans"] = [span._asdict() for span in model.scheme_.spans(record["labels"])]
-        yield as_json(record)
+        yield with_fields(Document(given, own), record) if raw else as_json(record)

@@ -10,6 +10,7 @@ from .schemes import Scheme
 
 _NUMBER = re.compile(r"[-+]?[0-9]+([-.,][0-9]+)?")
 _LIST = re.compile(r"""\[(['"(\[{].*|-?[0-9]+([, ].*)?)?\]""", re.DOTALL)
+_RATING = '[{"rating":'  # Label Studio's way to write one number
 _ITEM = re.compile(r"""[^\s,'"\[\]]+""")
 
 
@@ -49,7 +50,8 @@ def are_prose(values: Sequence[str]) -> bool:
 
 def are_lists(values: Sequence[str]) -> bool:
     """Whether most are lists, as Python or JSON writes them."""
-    return 2 * sum(_LIST.fullmatch(value) is not None for value in values) > len(values)
+    lists = [value for value in values if not value.startswith(_RATING) and _LIST.fullmatch(value)]
+    return 2 * len(lists) > len(values)
 
 
 def are_runs_of_tags(values: Sequence[str]) -> bool:

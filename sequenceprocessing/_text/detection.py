@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from .contents import are_tags, are_texts
 from .formats import columns, conllu, fasttext, table
 from .layout import Request
-from .lines import Line, is_tabbed, split_fields, split_words
+from .lines import Line, is_tabbed, split_fields, split_words, suffix
 from .roles import Row, named_header
 from .sentences import MAX_LINE
 
@@ -103,12 +103,12 @@ def _is_table(sample: Sequence[Line], request: Request) -> bool:
     rows = columns.sample_rows(sample)
     if not rows or any(line.text and columns.is_separator(line) for line in sample):
         return False
-    suffix = sample[0].source.lower().rpartition(".")[2]
+    ending = suffix(sample[0].source)
     grid = table.likeliest(sample, request)
     if grid.width == 1:
-        return grid.is_named and suffix in ("csv", "tsv")
+        return grid.is_named and ending in ("csv", "tsv")
     if not grid.rows:
-        return grid.is_named and (suffix == "csv" or bool(grid.header and _is_bare(grid.header)))
+        return grid.is_named and (ending == "csv" or bool(grid.header and _is_bare(grid.header)))
     found = grid.columns(sample[0], request)
     if grid.delimiter == "\t":
         if not grid.is_named and grid.regular < 0.5:
@@ -122,12 +122,12 @@ def _is_table(sample: Sequence[Line], request: Request) -> bool:
     if (
         grid.is_named
         and grid.header
-        and (suffix == "csv" or _is_bare(grid.header) or grid.regular > 0.9)
+        and (ending == "csv" or _is_bare(grid.header) or grid.regular > 0.9)
     ):
         return True
     if grid.regular < 0.8 or _have_labels(rows, request):
         return False
-    return suffix == "csv" or (grid.delimiter != "|" and _is_delimited(grid, found.values))
+    return ending == "csv" or (grid.delimiter != "|" and _is_delimited(grid, found.values))
 
 
 def _is_bare(header: Row) -> bool:

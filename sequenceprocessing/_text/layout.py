@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Union
 
 Column = Union[int, str]  # a number from 0, or a name
 
+WORKBOOK = "an Excel workbook"
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -25,11 +26,17 @@ class Request(NamedTuple):
     sentence_column: Column | None = None
     header: bool | None = None
     encoding: str | None = None
+    label_names: Mapping[int, str] | None = None
+    label_separator: str | None = None
+    offsets: str | None = None
+    nested: str | None = None
 
     remembered: Column | None = None  # a model's column, which serves if the file has it
     classes: Collection[object] = ()  # a model's labels, which show that a column holds labels
     tagging: bool = False  # labels are to be written, so none need be found
     dialogue: bool = False  # the rest of the file may wait for the answer to its first sentence
+    of_texts: bool = False  # an answer is wanted for each text, however short, and not each word
+    delimiter: str | None = None  # of a table, if its container knows
 
     def chosen(self) -> dict[str, Column]:
         """The columns that the caller chose, by argument."""
@@ -57,19 +64,25 @@ class Layout(NamedTuple):
     documents: tuple[int, ...] = ()  # those before it, within which its numbers may start again
     positions: int | None = None  # a column that counts the words of each sentence
     remembered: Column | None = None  # what a model is to remember of the labels' column
+    separator: str | None = None  # between the labels in a cell
+    label_names: Mapping[int, str] | None = None  # that the file keeps for its numbers
+
+    container: str = ""
+    unit: str = "line"  # what the numbers of lines count
+    every_row: bool = False  # whether a blank row is a text too, so that no answer loses its row
 
     def title(self, column: int) -> str:
         name = self.names[column] if column < len(self.names) else ""
         return repr(name) if name else f"column {column}"
 
     def __str__(self) -> str:
-        facts = [self.format]
-        if self.format == "csv" and self.width > 1:
+        facts = [self.container or self.format]
+        if facts == ["csv"] and self.width > 1:
             facts[0] += f" with {_DELIMITERS[self.delimiter]}"
         if self.titles:
-            facts.append(f"skipping line {', '.join(map(str, self.titles))}")
+            facts.append(f"skipping {self.unit} {', '.join(map(str, self.titles))}")
         if self.header:
-            facts.append(f"a header on line {self.header}")
+            facts.append(f"a header on {self.unit} {self.header}")
         roles = {
             "words in": self.words,
             "texts in": self.text,

@@ -7,13 +7,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Optional
 
-from .formats.blocks import Block
+from .formats.blocks import Block, at_line
 from .labels import Label
 from .layout import Layout, option
+from .lines import Line
 from .schemes import Scheme, is_tag
 from .sentences import Sentence
+from .suspicions import suspicious_labels
 
 Doubt = tuple[Optional[int], str]  # a line, and what is odd there
 _LONG = 400  # words
@@ -23,43 +26,51 @@ _REVERSED_TAG = re.compile(r"^(.+)([-_])([BIES])$")
 class Review:
     """Keeps the first line of each label and of each doubt, as the blocks go by."""
 
-    def __init__(self) -> None:
-        self.word_labels: dict[Label, int | None] = {}
+    def __init__(self, source: str, unit: str) -> None:
+        self.source = source
+        self.unit = unit
+        self._word_labels: dict[Label, int | None] = {}
         self._text_labels: dict[Label, int | None] = {}
         self._doubts: dict[str, int | None] = {}
+
+    def at(self, line: int | None) -> AbstractContextManager[None]:
+        return at_line(Line(self.source, line or 1, "", unit=self.unit))
+
+    def doubt(self, line: int | None, doubt: str) -> None:
+        self._doubts.setdefault(doubt, line)
 
     def note(self, block: Block) -> None:
         sentence = block.sentence
         assert sentence is not None
-        if sentence.labels and not self.word_labels.keys() >= set(sentence.labels):
+        if sentence.labels and not self._word_labels.keys() >= set(sentence.labels):
             for label, line in zip(sentence.labels, block.lines or itertools.repeat(sentence.line)):
-                self.word_labels.setdefault(label, line)
+                self._word_labels.setdefault(label, line)
         for label in _of_text(sentence):
             self._text_labels.setdefault(label, sentence.line)
-        if block.doubt:
-            self._doubts.setdefault(block.doubt, sentence.line)
 
-    def doubts(
+    def warnings(
         self, sentences: Sequence[Sentence], layout: Layout, scheme: Scheme | None
-    ) -> list[Doubt]:
+    ) -> list[str]:
         found = [(line, doubt) for doubt, line in self._doubts.items()]
         if layout.format == "columns" and len(sentences) == 1 and len(sentences[0]) > _LONG:
             found.append((sentences[0].line, "no blank line ends a sentence, so the file is one"))
-        if layout.format == "csv":
+        if layout.format == "csv" and not any(isinstance(own.label, list) for own in sentences):
             found += _margins(sentences, layout)
-            found += _joined(self._text_labels)
+        for lines, of_words in ((self._word_labels, True), (self._text_labels, False)):
+            suspicions = suspicious_labels(lines, of_words=of_words)
+            found += [(lines[label], doubt) for label, doubt in suspicions]
         found += _misspelt(map(_of_text, sentences), self._text_labels)
         if scheme is None:
-            found += _nearly_tags(self.word_labels)
+            found += _nearly_tags(self._word_labels)
         else:
             found += [
                 (line, f"the label {label!r} is no {scheme.name} tag, so it is in no span")
-                for label, line in self.word_labels.items()
+                for label, line in self._word_labels.items()
                 if scheme.is_stray(label)
             ]
-            tags = {label: line for label, line in self.word_labels.items() if is_tag(label)}
+            tags = {label: line for label, line in self._word_labels.items() if is_tag(label)}
             found += _misspelt((sentence.labels or () for sentence in sentences), tags)
-        return found
+        return [f"{self.source}: {self.unit} {line}: {doubt}" for line, doubt in found]
 
 
 def _of_text(sentence: Sentence) -> list[Label]:
@@ -80,15 +91,6 @@ def _margins(sentences: Sequence[Sentence], layout: Layout) -> Iterator[Doubt]:
         for row in rows:
             if row.label is not None and counts[row.label] == 1:
                 yield row.line, f"no other row has the label {row.label!r}; is this {guess}"
-
-
-def _joined(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:
-    """The first label that is made of other labels."""
-    for label, line in lines.items():
-        parts = re.split(r" *[,;|] *", label)
-        if len(parts) > 1 and any(part in lines for part in parts):
-            yield line, f"{label!r} is taken as one label; for several, write lists in JSON Lines"
-            return
 
 
 def _nearly_tags(lines: Mapping[Label, int | None]) -> Iterator[Doubt]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from .._feedback import warn
 from .contents import (
     are_aligned,
     are_lists,
@@ -22,6 +23,7 @@ from .contents import (
 from .labels import composed
 from .layout import Column, Layout, Request, option
 from .lines import Line
+from .pairs import find_pair
 from .schemes import is_tag
 
 # For each argument, groups of usual names. An earlier group wins; two names of one are ambiguous.
@@ -42,6 +44,7 @@ _USUAL = {
         "tag tags ner nertag nertags netag bio iob entity class category target intent sentiment",
         "pos upos postag postags topic polarity rating labeltext labelname",
         "labelid labelidx labelindex classid classidx classindex categoryid intentid",
+        "cats accept",
     ),
 }
 _RANKS = {
@@ -56,6 +59,7 @@ _HOLDS = {
     "sentence_column": "sentence numbers",
     "column": "labels",
 }
+_BOOKKEEPING = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
 LEADING_ROWS = 10  # among which a header is looked for
 
 
@@ -116,6 +120,11 @@ class Columns:
         self.request = request
         self.width = len(names or rows[0])
         self.values = [[row[at].strip() for row in rows] for at in range(self.width)]
+        # Label Studio adds these to every row.
+        is_export = {"annotation_id", "lead_time"} <= set(self.names)
+        self._asides = [
+            at for at, name in enumerate(self.names) if name in _BOOKKEEPING and is_export
+        ]
 
     def filled(self, column: int) -> list[str]:
         return list(filter(None, self.values[column]))
@@ -180,7 +189,8 @@ class Columns:
         return [
             at
             for at in range(self.width)
-            if at not in taken and (self.filled(at) or (self.names and self.names[at]))
+            if at not in (*taken, *self._asides)
+            and (self.filled(at) or (self.names and self.names[at]))
         ]
 
     def sentence_column(self) -> int | None:
@@ -207,6 +217,9 @@ class Columns:
     def _has_name(self, names: Container[str]) -> bool:
         return any(_plain(name) in names for name in self.names)
 
+    def are_named_for_texts(self) -> bool:
+        return self._has_name(_RANKS["text_column"])
+
     def are_named_for_words(self) -> bool:
         return self._has_name(_RANKS["word_column"]) or self._has_name(_OF_WORDS)
 
@@ -228,7 +241,7 @@ class Columns:
             return any(len(set(self.values[at])) > 0.9 * len(self.values[at]) for at in long)
         if in_paragraphs and (not long or (self.width > 2 and self._begins_with_words(long))):
             return False
-        return bool(long) or self._has_name(_RANKS["text_column"])
+        return bool(long) or self.are_named_for_texts()
 
     def _begins_with_words(self, long: Sequence[int]) -> bool:
         first = self.values[0]
@@ -280,12 +293,12 @@ class Columns:
                 raise self.ambiguous("word_column", found)
         return found[0]
 
-    def _known_labels(self, rest: list[int]) -> int | None:
+    def known_labels(self, rest: list[int]) -> int | None:
         found = self.remembered(rest)
         return self.named("column", rest) if found is None else found
 
     def _word_labels(self, rest: list[int]) -> int | None:
-        found = self._known_labels(rest)
+        found = self.known_labels(rest)
         return rest[-1] if found is None and rest else found
 
     def of_texts(self, layout: Layout) -> Layout:
@@ -294,13 +307,24 @@ class Columns:
         text = self.chosen("text_column")
         tags = [at for at in self.others(text) if are_runs_of_tags(self.filled(at))]
         if text is None:
+            self._refuse_pair(self.others(labels))
             text = self._text_column(self.others(labels, *tags) or self.others(labels))
         if labels is None:
             labels = self._text_labels(self.others(text), tags)
         if labels == text:
             raise self.place.error(f"column {labels} cannot hold both the texts and the labels")
-        self.refuse_several(text, labels)
+        if not layout.spans:
+            self.refuse_several(text, labels)
         return self._remembering(layout._replace(text=text, labels=labels))
+
+    def _refuse_pair(self, among: Sequence[int]) -> None:
+        named = [at for at in among if self.names and not names_labels(self.names[at])]
+        cells = {at: (_plain(self.names[at]), self.filled(at)) for at in named if self.filled(at)}
+        if pair := find_pair(cells):
+            raise self.place.error(
+                f"a row holds a pair of texts, {self.listing(pair)}, and pairs cannot be read; "
+                f"to read one side alone, give {option('text_column')}"
+            )
 
     def refuse_several(self, content: int, labels: int | None) -> None:
         """Refuses cells that hold several labels, each of which would be taken for one class."""
@@ -320,7 +344,12 @@ class Columns:
 
     def _text_column(self, candidates: list[int]) -> int:
         wordy = [at for at in candidates if not all(map(is_number, self.filled(at) or ["?"]))]
-        if (named := self.named("text_column", wordy)) is not None:
+        # An empty column gives way, unless each row needs its answer and later ones may fill it.
+        filled = [at for at in wordy if self.filled(at)]
+        if not self.request.tagging and any(are_texts(self.filled(at)) for at in filled):
+            wordy = filled
+        named = self.named("text_column", wordy)
+        if named is not None:
             return named
         labels = self.named("column", candidates) if len(wordy) > 1 else None
         found = [at for at in wordy if at != labels] or candidates
@@ -330,6 +359,11 @@ class Columns:
         if len(found) > 1:
             sizes = {at: sum(map(len, self.values[at])) for at in found}
             found = [at for at in found if 2 * sizes[at] > max(sizes.values())] or found
+            if len(found) == 1 and all(are_prose(self.values[at]) for at in sizes):
+                warn(
+                    f"{self.place.source}: of the texts in {self.listing(list(sizes))}, only the "
+                    f"longest are read; give {option('text_column')}"
+                )
         text = self.only("text_column", found)
         if text is None:
             raise self.place.error("no column is left for the texts")
@@ -340,7 +374,7 @@ class Columns:
         return len(set(values)) <= 0.75 * len(values)
 
     def _text_labels(self, rest: list[int], tags: list[int]) -> int | None:
-        if (found := self._known_labels(rest)) is not None:
+        if (found := self.known_labels(rest)) is not None:
             return found
         if tags:
             return tags[0]

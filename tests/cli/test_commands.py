@@ -1,8 +1,10 @@
 """Each format through each command. These call `main`, to spare a process for each."""
 
 import csv
+import gzip
 import io
 import json
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -226,3 +228,127 @@ def test_a_folder_serves_as_a_model(run, tmp_path):
     tiny_checkpoints.write(tmp_path / "ner", head=tiny_checkpoints.TOKENS)
     labels = json.loads(run("tag", "ner", "we left Oslo\n", "--json").out)["labels"]
     assert [labels] == sp.Tagger.from_pretrained("ner").predict([["we", "left", "Oslo"]])
+
+
+ROWS = [
+    ("a.csv", "title,text\na,x\n,\nc,y\n", ["x", "", "y"]),
+    ("a.csv", "title,text\na,x\nb,\n,\n\nc,y\nd,z\n", ["x", "", "", "y", "z"]),
+    ("a.tsv", "title\ttext\n\t\na\tx\nc\ty\n", ["", "x", "y"]),
+    ("a.csv", "text\nx\n\ny\nz\n", ["x", "", "y", "z"]),
+    ("a.csv", "text\nx\ry\nz\n", ["x\ry", "z"]),
+    ("a.csv", "id,text\n1,to x\ry\n2,to z\r3,to w\n", ["to x\ry", "to z", "to w"]),
+    ("a.csv", 'id,text\r1,"x\ny"\r2,z\r', ["x\ny", "z"]),
+    ("a.txt", "to x\ry or z\n\nz\n", ["to x\ry or z", "", "z"]),
+    ("a.txt", "to x\ry or z\r", ["to x", "y or z"]),
+    ("a.txt", "to x\r\r\ny or z\r\r\n", ["to x", "y or z"]),
+    ("a.jsonl", '{"text": "x"}\n{"text": null}\n{"text": "y", "answer": "reject"}', ["x", "", "y"]),
+    ("a.json", '["x", "", "y"]', ["x", "", "y"]),
+    ("a.csv.gz", "title,text\na,x\n,\nc,y\n", ["x", "", "y"]),
+    ("a.txt.gz", "to x\n\ny or z\n", ["to x", "", "y or z"]),
+    ("a.parquet", None, ["x", "", "y"]),
+    ("a.xlsx", None, ["x", "", "y"]),
+]
+
+
+@pytest.fixture(params=ROWS, ids=lambda row: f"{row[0]} {row[1]!r}")
+def rows(request, tmp_path):
+    """A file's name, and the text of each of its rows."""
+    name, text, texts = request.param
+    if text is None:
+        pytest.importorskip("openpyxl" if name == "a.xlsx" else "pyarrow")
+        frame = pytest.importorskip("pandas").DataFrame({"text": ["x", None, "y"]})
+        (frame.to_excel if name == "a.xlsx" else frame.to_parquet)(tmp_path / name, index=False)
+    else:
+        pack = gzip.compress if name.endswith(".gz") else bytes
+        (tmp_path / name).write_bytes(pack(text.encode()))
+    return name, texts
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    path = tmp_path_factory.mktemp("classifier") / "model"
+    sp.Classifier(encoder="bag").fit(["good room", "bad food"] * 20, ["=1+1", "-1"] * 20).save(path)
+    return path
+
+
+def test_each_row_has_its_entities_and_its_label(rows, tagger, classifier, run):
+    name, texts = rows
+    found = map(json.loads, run("extract", tagger, name).out.splitlines())
+    assert [record["text"] for record in found] == texts
+    for model in (classifier, tagger):
+        found = map(json.loads, run("tag", model, name, "--json").out.splitlines())
+        words = [own["words"] if "words" in own else own["text"].split() for own in found]
+        assert words == [text.split() for text in texts]
+
+
+def test_each_row_has_its_vector(rows, encoder, run):
+    name, texts = rows
+    run("embed", encoder, name, "-o", "v.npy")
+    assert np.array_equal(np.load("v.npy"), sp.Embedder(encoder).encode(texts))
+
+
+def test_a_blank_row_is_written_back_as_wide_as_the_others(tagger, run):
+    for mark in ",\t":
+        written = run("tag", tagger, "id,n,text\n1,1,we left\n,\n,,\n".replace(",", mark)).out
+        found = list(csv.reader(io.StringIO(written), delimiter=mark))
+        assert found[2:] == [["", "", "", "[]"]] * 2
+
+
+def test_a_row_that_may_be_a_title_is_named(tagger, run):
+    shown = run("extract", tagger, "1,\n2,we left\n3,to Oslo\n", suffix=".csv").err
+    assert "line 1: taken for a title" in shown
+
+
+def test_extract_keeps_the_other_fields(tagger, run):
+    given = {"id": 7, "body": "we left", "entities": ["gold"], "meta": {"a": None}}
+    record = json.loads(run("extract", tagger, json.dumps(given) + "\n", suffix=".jsonl").out)
+    assert record == {**given, "given_entities": ["gold"], "text": "we left", "entities": []}
+    record = json.loads(run("extract", tagger, "id,text,id\n007,we left,8\n", suffix=".csv").out)
+    assert record == {"id": "007", "text": "we left", "id2": "8", "entities": []}
+
+
+def test_a_label_is_no_formula(classifier, run, tmp_path):
+    written = run("tag", classifier, "text,sum\ngood room,=2+2\nbad food,=3\n").out
+    assert written == "text,sum,label\ngood room,=2+2,'=1+1\nbad food,=3,-1\n"
+    (tmp_path / "written").write_text(written)
+    assert [sentence.label for sentence in sp.read_corpus("written")] == ["=1+1", "-1"]
+
+
+def test_the_text_of_a_workbook_is_no_formula(classifier, run):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["text", "n"])
+    book.active.append(["@bad food", -3])
+    book.save("a.xlsx")
+    assert run("tag", classifier, "a.xlsx").out == "text,n,label\n'@bad food,-3,-1\n"
+
+
+def test_the_options_for_labels(run):
+    numbered = PLACES.replace(" O\n", " 0\n").replace("B-LOC", "1").replace("I-LOC", "2")
+    names = ["--label-names", "O,B-LOC,I-LOC"]
+    assert "to/O Oslo/B-LOC" in run("train", numbered, "-o", "model", *names, *SMALL).out
+    spans = json.dumps({"text": "🎉 to Oslo.", "label": [[6, 10, "LOC"], [3, 10, "X"]]}) + "\n"
+    options = ["--offsets", "utf-16", "--nested", "inner", "--json"]
+    scores = json.loads(run("evaluate", "model", spans, *options).out)
+    assert scores["by_label"]["LOC"]["recall"] == 1
+
+
+def test_a_table_may_come_down_a_pipe(tagger):
+    data = pytest.importorskip("pandas").DataFrame({"text": ["we left"]}).to_parquet()
+    command = [sys.executable, "-m", "sequenceprocessing", "extract", tagger]
+    written = subprocess.run(command, input=data, capture_output=True, check=True).stdout
+    assert json.loads(written) == {"text": "we left", "entities": []}
+
+
+def test_sigterm_leaves_no_partial_file(encoder, tmp_path):
+    command = [sys.executable, "-m", "sequenceprocessing", "embed", encoder, "--batch-size", "1"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "-o", tmp_path / "v.npy"], **pipes) as process:
+        process.stdin.write(b"the room\n" * 10_000)  # more than a pipe holds, so it has begun
+        process.stdin.flush()
+        assert list(tmp_path.glob(".*.tmp"))
+        process.send_signal(signal.SIGTERM)
+        assert (process.wait(), process.stderr.read()) == (
+            143,
+            b"sequenceprocessing: interrupted\n",
+        )
+    assert not list(tmp_path.iterdir())

@@ -16,15 +16,6 @@ HOME = S(["go", "home"], ["O", "O"])
 REVIEWS = [("good room", "pos"), ("bad food", "neg"), ("fine view", "pos")]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(data, name="corpus.txt", **options):
-        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
-        return sp.read_corpus(tmp_path / name, **options)
-
-    return read
-
-
 def conllu(*rows, more=""):
     """Rows of (form, upos, xpos, feats, misc)."""
     return "".join(
@@ -173,7 +164,7 @@ def test_one_column_of_words(read):
 def test_json_labels_that_do_not_count(read):
     found = read(
         '{"text": "a", "label": "x", "entities": [], "answer": "accept"}\n'
-        '{"text": "b", "label": "x", "entities": [], "answer": "reject"}'
+        '{"text": "b", "label": "x", "entities": [], "answer": "ignore"}'
     )
     assert found == [S(["a"], label="x")]
 
@@ -252,7 +243,8 @@ def test_json_values_keep_their_types(read):
     records = [{"id": 9, "Text": "a\u2028b", "label": 1}, {"id": 3, "Text": "null", "label": 0}]
     found = read("\n".join(json.dumps(record, ensure_ascii=False) for record in records))
     assert [(s.text, s.label) for s in found] == [("a\u2028b", 1), ("null", 0)]
-    assert read('{"tokens": ["a"], "ner_tags": [3]}')[0].labels == [3]
+    with pytest.warns(UserWarning, match="label_names="):
+        assert read('{"tokens": ["a"], "ner_tags": [3]}')[0].labels == [3]
     assert read('{"tokens": ["a"], "label": true}')[0].label is True
     sets = read('{"text": "a", "labels": []}\n{"text": "b", "labels": ["x", "y"]}')
     assert [s.label for s in sets] == [[], ["x", "y"]]
@@ -347,9 +339,9 @@ def test_a_label_that_is_spelt_otherwise_is_named(label, read):
         ("text,labels\na b,['x']\nc d,[]\n", {}, "'labels' .*lists written as text"),
         ("tokens,ner_tags\n\"['a', 'b']\",\"[0, 1]\"\n", {}, "lists written as text"),
         ('{"text": "a b", "labels": [0, 1, 1]}', {}, "line 1: .*a row of indicators"),
-        ('["a b", {"entities": []}]\n' * 2, {}, "line 1: .*got an array"),
+        ('{"text": "a"}\n["a b", 1]\n', {}, "line 2: .*got an array"),
         ("".join(f"doc\tw{i}\tNN\tO\n" for i in range(30)), {}, "words: .*word_column="),
-        ('[{"text": "a"},\n{"text": "b"}]', {}, "line 1: expected a whole JSON object"),
+        ('{"text":\n"a"}', {}, "line 1: expected a whole JSON object"),
         ('{"text": "a"}\n{"txt": "b"}', {}, "line 2: expected a string as 'text'"),
         ('{"text": "a", "label": 0.5}', {}, "line 1: label: expected a string"),
         ('{"tokens": ["a"], "tags": ["O", "O"]}', {}, "line 1: expected a label for each of 1"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +13,11 @@ from ..layout import Layout, Request
 from ..lines import Line
 from ..roles import Row, names_labels
 from ..sentences import MAX_WORDS, CorpusError, Sentence
-from ..splitting import Entity
+from ..spans import Mark
+from ..splitting import SPLITTER, Entity
+from .exports import are_spans, marks_of
 
+TOO_LONG = f"a sentence is longer than the limit of {MAX_WORDS:,} words"
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but readers split at them
 
 
@@ -23,6 +27,8 @@ class Block(NamedTuple):
     `write` gives its lines back with an answer: a label for the whole, a tuple of such labels, or
     a tagger's list. That has a label for each word, or entities if the block is `raw` text.
     Lines between sentences take the label of words in no span.
+
+    A sentence with `marks` has no words yet: only the whole file shows what their offsets count.
     """
 
     sentence: Sentence | None
@@ -30,15 +36,26 @@ class Block(NamedTuple):
     raw: bool = False
     lines: Sequence[int] = ()  # the number of each word's line, if they have their own
     doubt: str | None = None  # what is worth a warning
+    marks: list[Mark] | None = None
+    rejected: bool = False  # whether an annotator said no to its label
+    fields: Callable[[], dict[str, Any]] = dict  # all that its record or row holds, by name
+
+    def kept(self) -> Block:
+        """Without the means of writing it, which hold on to its lines."""
+        return self._replace(write=list, fields=dict)
 
 
 def between(*texts: str) -> Block:
     return Block(None, lambda _: list(texts))
 
 
+def left_out(line: Line, doubt: str) -> Block:
+    return between(line.text)._replace(lines=[line.number], doubt=doubt)
+
+
 def check_length(line: Line, count: int) -> None:
     if count > MAX_WORDS:
-        raise line.error(f"a sentence is longer than the limit of {MAX_WORDS:,} words")
+        raise line.error(TOO_LONG)
 
 
 def make_sentence(
@@ -57,6 +74,24 @@ def make_sentence(
     )
     check_length(line, len(sentence))
     return sentence
+
+
+def text_block(line: Line, text: str, given: Any, write: Callable[[Any], list[str]]) -> Block:
+    """Raw text, with its label, its labels or its spans."""
+    if are_spans(given):
+        return Block(make_sentence(line, [], text=text), write, raw=True, marks=marks_of(given))
+    return Block(make_sentence(line, SPLITTER.words(text), None, given, text), write, raw=True)
+
+
+@contextlib.contextmanager
+def at_line(line: Line) -> Iterator[None]:
+    """A bad value is the file's fault, at this line."""
+    try:
+        yield
+    except CorpusError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise line.error(str(error)) from None
 
 
 def without_columns(format: str, sample: Sequence[Line], request: Request) -> Layout:

@@ -210,7 +210,8 @@ def _extended(row: Row, cell: str, layout: Layout) -> str:
     if layout.width == 1 or is_tabbed(text):
         padding = sum(1 for _ in itertools.takewhile(lambda own: not own, reversed(row.cells)))
         return text + "\t" * (1 + padding) + cell
-    return "\t".join([*split_fields(text), cell]) if " " in cell else f"{text} {cell}"
+    fields = [*split_fields(text), cell]
+    return "\t".join(fields) if any(" " in field for field in fields) else f"{text} {cell}"
 
 
 def _block(rows: Sequence[Row], layout: Layout) -> Block:

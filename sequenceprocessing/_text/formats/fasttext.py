@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..layout import Layout, Request
-from ..lines import Line
-from ..splitting import SPLITTER
-from .blocks import Block, as_cell, between, make_sentence, without_columns
+from ..lines import Line, rejoined
+from .blocks import Block, as_cell, between, text_block, without_columns
 
 LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*", re.IGNORECASE)
+_COMMENTS = re.compile(r" __comment__.*")  # which doccano puts after the text
 
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
@@ -19,12 +19,13 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
 
 
 def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
+    lines = rejoined(lines, lambda line: not layout.every_row or bool(LABEL.search(line.text)))
     return (_block(line) if line.text else between("") for line in lines)
 
 
 def _block(line: Line) -> Block:
     labels = list(dict.fromkeys(LABEL.findall(line.text)))
-    text = LABEL.sub("", line.text).strip()
+    text = LABEL.sub("", _COMMENTS.sub("", line.text)).strip()
 
     def write(answer: Any) -> list[str]:
         if isinstance(answer, list):
@@ -33,4 +34,4 @@ def _block(line: Line) -> Block:
         return [" ".join([*("__label__" + as_cell(label, " \t") for label in given), text])]
 
     label = labels if len(labels) > 1 else next(iter(labels), None)
-    return Block(make_sentence(line, SPLITTER.words(text), None, label, text), write, raw=True)
+    return text_block(line, text, label, write)

@@ -3,32 +3,78 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Callable
 
+from ..contents import are_texts
 from ..layout import Layout, Request, option
 from ..lines import Line
 from ..roles import Columns, names_labels
-from ..sentences import CorpusError, Sentence
-from ..spans import apart, as_mark, checked, tagged
-from ..splitting import SPLITTER
-from .blocks import Block, as_json, between, entity_records, make_sentence, new_name
+from . import exports
+from .blocks import (
+    Block,
+    as_json,
+    at_line,
+    between,
+    entity_records,
+    left_out,
+    make_sentence,
+    new_name,
+    text_block,
+)
+from .exports import Fields, Record
 
-_SPAN_KEYS = ("spans", "entities")
-_Record = dict[str, Any]
+_SPAN_KEYS = ("spans", "entities", "ents", "annotations")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _parse(line: Line) -> _Record:
-    if line.text.lstrip().startswith("["):
-        raise line.error("expected a whole JSON object on each line, got an array")
+def _parse(line: Line) -> Record:
     try:
-        record = json.loads(line.text)
+        value = json.loads(line.text)
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("line 1 ", "")
         raise line.error(f"expected a whole JSON object on each line: {cause}") from None
-    if not isinstance(record, dict):
-        raise line.error(f"expected a JSON object on each line, got {line.text[:40]!r}")
+    record = exports.plain(value)
+    if record is None:
+        got = "an array" if isinstance(value, list) else repr(line.text[:40])
+        raise line.error(f"expected a JSON object for each record, got {got}")
     return record
+
+
+def _names_spans(key: str) -> bool:
+    return key.lower() in _SPAN_KEYS or key.startswith("spans.")
+
+
+def late_labels(sample: Sequence[Line], rest: Iterable[Line], request: Request) -> list[Line]:
+    """The first line to fill each key of labels or spans that the sample leaves empty."""
+
+    def filled(line: Line) -> set[str]:
+        return {
+            key
+            for key, value in (_parse(line).fields.items() if line.text else ())
+            if value not in (None, "", []) and key not in seen
+        }
+
+    seen: set[str] = set()
+    for line in sample:
+        seen |= filled(line)
+    found = []
+    for line in rest:
+        if keys := filled(line):
+            fields = _parse(line).fields
+            named = (
+                names_labels(key) or _names_spans(key) or key == request.column for key in keys
+            )
+            if any(named) or any(_are_regions(fields[key]) for key in keys):
+                found.append(line)
+            seen |= keys
+    return found
+
+
+def _are_regions(value: Any) -> bool:
+    """Label Studio's spans, under whatever name its user gave them."""
+    return exports.are_spans(value) and "labels" in value[0]
 
 
 def _is_span(value: Any) -> bool:
@@ -38,23 +84,27 @@ def _is_span(value: Any) -> bool:
 class _Keys:
     """The keys of a sample, as columns, and what kind of list each holds."""
 
-    def __init__(self, place: Line, records: Sequence[_Record], request: Request) -> None:
+    def __init__(self, place: Line, records: Sequence[Fields], request: Request) -> None:
         self.request = request
         self.names = list(dict.fromkeys(key for record in records for key in record))
         shown = [[_shown(record.get(name)) for name in self.names] for record in records]
         self.columns = Columns(place, self.names, shown, request)
         self.empty: list[int] = []
         self.of_spans: list[int] = []
+        self.of_regions: list[int] = []  # these are also of spans
         self.of_labels: list[int] = []
         self.of_strings: list[int] = []  # these are also of labels
         for at, name in enumerate(self.names):
             first = next((record[name] for record in records if record.get(name)), None)
+            first = exports.labels_of(first) if isinstance(first, list) else first
             if first is None:
                 self.empty.append(at)
             elif isinstance(first, list):
                 (self.of_spans if _is_span(first[0]) else self.of_labels).append(at)
                 if isinstance(first[0], str):
                     self.of_strings.append(at)
+                if _are_regions(first):
+                    self.of_regions.append(at)
 
     def words(self) -> int | None:
         if self.request.word_column is not None or self.request.text_column is not None:
@@ -83,18 +133,20 @@ class _Keys:
         return self.columns.only("column", [at for at in candidates if self.is_for_spans(at)])
 
     def is_for_spans(self, key: int) -> bool:
-        return self.names[key].lower() in _SPAN_KEYS
+        return _names_spans(self.names[key]) or key in self.of_regions
 
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
     lines = [line for line in sample if line.text]
-    records = list(map(_parse, lines))
+    records = [_parse(line).fields for line in lines]
     if not any(records):
         return Layout("jsonl", 1, ("text",), text=0)
     if request.sentence_column is not None:
         raise lines[0].error(f"a line is a sentence, so {option('sentence_column')} has no use")
     keys = _Keys(lines[0], records, request)
     words = keys.words()
+    if words is not None and request.word_column is None:
+        _refuse_pairs(lines[0], [record.get(keys.names[words]) for record in records])
     labels = keys.labels(words)
     layout = Layout("jsonl", len(keys.names), words=words, labels=labels)
     if words is None or (labels in keys.of_spans and request.word_column is None):
@@ -108,8 +160,19 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     return layout._replace(names=tuple(keys.names), remembered=remembered)
 
 
+def _refuse_pairs(place: Line, values: Sequence[Any]) -> None:
+    """Two texts in a list would be taken for two words."""
+    is_pair = [isinstance(own, list) and list(map(type, own)) == [str, str] for own in values]
+    if all(is_pair) and all(map(are_texts, zip(*values))):
+        raise place.error(
+            f"a record holds a pair of texts, {values[0]!r:.60}, and pairs cannot be read; "
+            f"if these are words, give {option('word_column')}"
+        )
+
+
 def _shown(value: Any) -> str:
     """A value as a table's cell. One that can be neither a text nor a label is as good as empty."""
+    value = exports.labels_of(value) if isinstance(value, (dict, list)) else value
     if isinstance(value, (dict, float)) or (isinstance(value, list) and any(map(_is_span, value))):
         return ""
     if isinstance(value, list):
@@ -121,73 +184,85 @@ def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
     return (_block(line, layout) if line.text else between("") for line in lines)
 
 
-def _is_rejected(record: _Record, layout: Layout) -> bool:
-    """Whether Prodigy's annotator turned these labels down."""
-    if layout.labels is None or layout.names[layout.labels] == "answer":
-        return False
-    return record.get("answer") in ("reject", "ignore")
-
-
 def _block(line: Line, layout: Layout) -> Block:
-    record = _parse(line)
-    if _is_rejected(record, layout):
+    fields, doubt = _parse(line)
+    key = None if layout.labels is None else layout.names[layout.labels]
+    if key is not None and doubt == exports.UNANNOTATED:
+        return left_out(line, doubt)
+    given = None if key is None else exports.labels_of(fields.get(key))
+    # Prodigy's annotator may turn the labels down. Only of a single one does that tell anything.
+    verdict = None if key in (None, "answer") else fields.get("answer")
+    rejected = verdict == "reject" and key != "accept" and isinstance(given, (str, int))
+    if verdict in ("reject", "ignore") and not rejected:
         return between(line.text)
+    with at_line(line):
+        block = _labelled(line, fields, given, layout, _writer(line, layout))
+    return block._replace(doubt=doubt, rejected=rejected, fields=lambda: _as_object(line)[1])
 
+
+def _as_object(line: Line) -> tuple[str, Fields]:
+    """A record as it was written, and its keys; but spaCy's pair becomes an object."""
+    value = json.loads(line.text)
+    if isinstance(value, dict):
+        return line.text, value
+    fields = {"text": value[0], **value[1]}
+    return as_json(fields), fields
+
+
+def _writer(line: Line, layout: Layout) -> Callable[[Any], list[str]]:
     def write(answer: Any) -> list[str]:
         key = new_name(layout)
         if isinstance(answer, list) and layout.words is None:
             answer = entity_records(answer)
             if key == "label":
-                key = "predicted" if set(_SPAN_KEYS).intersection(layout.names) else "spans"
+                key = "predicted" if any(map(_names_spans, layout.names)) else "spans"
         elif isinstance(answer, list) and key == "label":
             key = "labels"
-        while key in record:
-            key += "_"
         # The record stays as it was written, so that no number is rounded and no key is lost.
-        return [f"{line.text[:-1]}, {as_json(key)}: {as_json(answer)}}}"]
+        written, fields = _as_object(line)
+        while key in fields:
+            key += "_"
+        return [f"{written[:-1]}, {as_json(key)}: {as_json(answer)}}}"]
 
-    try:
-        sentence = _sentence(line, record, layout)
-    except CorpusError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise line.error(str(error)) from None
-    doubt = None
-    if layout.spans and len(sentence) > len(SPLITTER.words(sentence.text or "")):
-        doubt = "a span cuts a word, which is split there; offsets count characters"
-    return Block(sentence, write, raw=layout.words is None, doubt=doubt)
+    return write
 
 
-def _trimmed(labels: Any) -> Any:
-    """As in a table, spaces around a label are no part of it."""
-    if isinstance(labels, list):
-        return [label.strip() if isinstance(label, str) else label for label in labels]
-    return labels.strip() or None if isinstance(labels, str) else labels
-
-
-def _sentence(line: Line, record: _Record, layout: Layout) -> Sentence:
-    given = None if layout.labels is None else _trimmed(record.get(layout.names[layout.labels]))
+def _labelled(
+    line: Line, fields: Fields, given: Any, layout: Layout, write: Callable[[Any], list[str]]
+) -> Block:
     key = layout.names[(layout.text if layout.words is None else layout.words) or 0]
-    content = record.get(key)
     expected = str if layout.words is None else list
+    content = fields.get(key)
+    if content is None and key in fields:  # as an empty cell is
+        content = expected()
     if not isinstance(content, expected):
-        got = f"{content!r:.40}" if key in record else f"only the keys {', '.join(record):.80}"
+        got = f"{content!r:.40}" if key in fields else f"only the keys {', '.join(fields):.80}"
         raise line.error(
             f"expected a {'string' if expected is str else 'list'} as {key!r}, got {got}"
         )
+    if isinstance(given, float):
+        raise line.error(
+            f"label: expected a string or an integer, got {given}; round ratings to classes"
+        )
     if isinstance(content, list):
-        text = record.get("text") if isinstance(record.get("text"), str) else None
-        if isinstance(given, list):
-            return make_sentence(line, content, given, None, text)
-        return make_sentence(line, content, None, given, text)
-    if layout.spans:
-        return _with_spans(line, content, given or [])
-    return make_sentence(line, SPLITTER.words(content), None, given, content)
+        text = fields.get("text") if isinstance(fields.get("text"), str) else None
+        labels, label = (given, None) if isinstance(given, list) else (None, given)
+        block = Block(make_sentence(line, content, labels, label, text), write)
+    elif layout.spans:
+        marks = exports.marks_of(given or [])
+        block = Block(make_sentence(line, [], text=str(content)), write, raw=True, marks=marks)
+    else:
+        block = text_block(line, str(content), given, write)
+    _refuse_surrogates(line, block)
+    return block
 
 
-def _with_spans(line: Line, text: str, given: Any) -> Sentence:
-    if not isinstance(given, list):
-        raise ValueError(f"expected a list of spans, got {given!r:.40}")
-    sentence = tagged(text, apart(checked(text, map(as_mark, given))))
-    sentence.line = line.number
-    return sentence
+def _refuse_surrogates(line: Line, block: Block) -> None:
+    """JSON's escapes can write half of an emoji, which no model can read and no file can hold."""
+    sentence = block.sentence
+    assert sentence is not None
+    labels = sentence.label if isinstance(sentence.label, list) else [sentence.label]
+    parts = [sentence.text, *sentence.words, *(sentence.labels or ()), *labels]
+    parts += [mark.label for mark in block.marks or ()]
+    if found := _SURROGATE.search("".join(part for part in parts if isinstance(part, str))):
+        raise line.error(f"a lone surrogate, {found[0]!a}: half of a character, or a stray byte")

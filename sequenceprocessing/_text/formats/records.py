@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
 from ..lines import Line
 from ..roles import Row
 from ..sentences import MAX_LINE
+
+# What a spreadsheet would compute. A number is none, and nor is a sign alone.
+_FORMULA = re.compile(r"'*\s*(?![-+][0-9]+([.,][0-9]+)?\Z)[=+@-].", re.DOTALL)
 
 
 def read_rows(lines: Iterable[Line], delimiter: str) -> Iterator[Row]:
@@ -65,6 +69,15 @@ def _are_rows_already(lines: list[Line], delimiter: str, width: int) -> bool:
     quotes = any(len(cell) > 2 and cell[0] == cell[-1] == '"' for cell in cells)
     whole = all(line.text.count(delimiter) == width - 1 for line in lines if line.text)
     return whole and not quotes and (delimiter == "\t" or '"' in cells)
+
+
+def guarded(cell: str) -> str:
+    """With the apostrophe that makes a spreadsheet keep it as text, if it needs one."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def quoted(cell: str, delimiter: str) -> str:

@@ -8,23 +8,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..contents import are_tags, are_texts, is_number
-from ..layout import Layout, Request, option
-from ..lines import Line
-from ..roles import LEADING_ROWS, Columns, Row, named_header
-from ..splitting import SPLITTER
+from ..layout import WORKBOOK, Layout, Request, option
+from ..lines import Line, rejoined, suffix
+from ..roles import LEADING_ROWS, Columns, Row, named_header, names_labels
+from . import exports
 from .blocks import (
     Block,
     as_cell,
     as_json,
+    at_line,
     between,
     check_length,
     entity_records,
     for_each_word,
+    left_out,
     make_sentence,
     new_name,
     starts_sentence,
+    text_block,
 )
-from .records import quoted, read_rows
+from .records import guarded, quoted, read_rows, unguarded
 
 DELIMITERS = "\t,;|"
 _RULE = re.compile(r"\|?( *:?---+:? *\|)+( *:?---+:?)?")  # under a header in Markdown
@@ -138,6 +141,8 @@ def _are_positions(cells: Sequence[str]) -> bool:
 
 
 def likeliest(sample: Sequence[Line], request: Request) -> Grid:
+    if request.delimiter:
+        return cut(sample, request.delimiter, request)
     present = [d for d in DELIMITERS if any(d in line.text for line in sample)] or [","]
     best = max((cut(sample, delimiter, request) for delimiter in present), key=Grid.merit)
     # One column is cut at nothing: its commas are text.
@@ -146,6 +151,9 @@ def likeliest(sample: Sequence[Line], request: Request) -> Grid:
 
 def decide(sample: Sequence[Line], request: Request) -> Layout:
     grid = likeliest(sample, request)
+    if request.tagging and any(line.broken for line in sample):
+        sample = list(rejoined(sample))
+        grid = max(grid, likeliest(sample, request), key=Grid.merit)
     layout = Layout(
         "csv",
         grid.width,
@@ -157,7 +165,8 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
         return layout._replace(text=0)
     columns = grid.columns(sample[0], request)
     if not holds_words(grid, columns):
-        return columns.of_texts(layout)
+        layout = columns.of_texts(_with_spans(layout, columns))
+        return layout._replace(separator=exports.separator(layout.names))
     layout = columns.of_words(layout)
     divided = grid.paragraphs > 1 or layout.sentences is not None or layout.positions is not None
     if not divided and len(grid.rows) > _LONGEST_UNBROKEN:
@@ -169,6 +178,20 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
     return layout
 
 
+def _with_spans(layout: Layout, columns: Columns) -> Layout:
+    """With the labels' column, if its cells are spans in JSON."""
+    cells = {at: map(exports.of_cell, columns.filled(at)) for at in columns.others()}
+    found = [at for at, values in cells.items() if any(map(exports.are_spans, values))]
+    if not found:
+        return layout
+    labels = columns.chosen("column")
+    if labels is None:
+        labels = columns.known_labels(columns.others())
+    if labels is None:
+        labels = columns.only("column", found)
+    return layout._replace(labels=labels, spans=True) if labels in found else layout
+
+
 def holds_words(grid: Grid, columns: Columns) -> bool:
     if grid.width == 1:
         is_named = grid.paragraphs > 1 and columns.are_named_for_words()
@@ -177,7 +200,7 @@ def holds_words(grid: Grid, columns: Columns) -> bool:
         return columns.request.word_column is not None
     return bool(
         columns.are_named_for_words()
-        or grid.paragraphs > 1
+        or (grid.paragraphs > 1 and not _are_short_texts(grid, columns))
         or (grid.delimiter == "\t" and not grid.is_named)
         or columns.request.word_column is not None
         or any(map(are_tags, columns.values))
@@ -185,7 +208,20 @@ def holds_words(grid: Grid, columns: Columns) -> bool:
     )
 
 
+def _are_short_texts(grid: Grid, columns: Columns) -> bool:
+    """Whether blank rows, which look like the ends of sentences, are rather texts to answer."""
+    if columns.request.of_texts:
+        return columns.are_named_for_texts() or grid.delimiter != "\t"
+    is_bare = columns.are_named_for_texts() and not any(map(names_labels, columns.names))
+    return columns.request.tagging and is_bare
+
+
 def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
+    def is_whole(line: Line) -> bool:
+        return 0 < layout.width - 1 <= (line.text + line.blanks).count(layout.delimiter)
+
+    if layout.every_row and layout.words is None:
+        lines = rejoined(lines, is_whole)
     rows = _checked(read_rows(lines, layout.delimiter), layout)
     if layout.words is not None:
         return _sentences(rows, layout)
@@ -198,7 +234,11 @@ def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
     for row in rows:
         line, cells = row
         is_empty_text = layout.width == 1 and line.text == '""'  # as pandas and csv write one
-        if (_is_blank(row) and not is_empty_text) or line.number in layout.titles:
+        if _is_blank(row) and _needs_answer(row, layout):
+            missing = layout.width - len(cells)
+            padded = line._replace(text=line.text + layout.delimiter * missing)
+            yield Row(padded, cells + [""] * missing)
+        elif (_is_blank(row) and not is_empty_text) or line.number in layout.titles:
             yield between(line.text + line.blanks)
         elif line.number == layout.header or [c.strip() for c in cells[: layout.width]] == names:
             yield between(_extended(row, new_name(layout), layout))
@@ -213,10 +253,21 @@ def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
             yield row
 
 
+def _needs_answer(blank: Row, layout: Layout) -> bool:
+    """Whether it is a row of empty cells among the data, and not a gap between rows."""
+    if not layout.every_row or layout.words is not None or _RULE.fullmatch(blank.line.text):
+        return False
+    is_below = blank.line.number > max((layout.header or 0, *layout.titles))
+    return is_below and (layout.width == 1 or len(blank.cells) > 1)
+
+
 def _extended(row: Row, cell: str, layout: Layout) -> str:
     """The row as it was written, with one more cell."""
     delimiter = layout.delimiter
-    if layout.width == 1 and row.line.source.lower().endswith(".csv"):
+    cell = guarded(cell)
+    if layout.container == WORKBOOK:  # whose cells were text by their type, which CSV has not
+        return ",".join(own and quoted(own, ",") for own in [*map(guarded, row.cells), cell])
+    if layout.width == 1 and suffix(row.line.source) == "csv":
         return ",".join(quoted(own, ",") for own in (row.cells[0], cell))
     text = row.line.text
     written = len(row.cells) - row.line.blanks.count(delimiter) * (not text.endswith('"'))
@@ -235,10 +286,24 @@ def _text_block(row: Row, layout: Layout) -> Block:
             answer = as_json(entity_records(answer))
         return [_extended(row, _as_text(answer), layout)]
 
+    def fields() -> dict[str, str]:
+        """A column goes by its number if it has no name of its own."""
+        found: dict[str, str] = {}
+        for at, cell in enumerate(row.cells[: layout.width]):
+            name = layout.names[at] if layout.names else ""
+            if name or (cell and at != layout.text):
+                found[name if name and name not in found else f"{name}{at}"] = cell
+        return found
+
     assert layout.text is not None
-    text = row.cells[layout.text]
-    label = None if layout.labels is None else row.cells[layout.labels].strip() or None
-    return Block(make_sentence(row.line, SPLITTER.words(text), None, label, text), write, raw=True)
+    given = None
+    if layout.labels is not None:
+        if exports.is_unannotated(dict(zip(layout.names, row.cells))):
+            return left_out(row.line, exports.UNANNOTATED)
+        cell = row.cells[layout.labels]
+        given = [] if layout.spans and cell == "[]" else exports.of_cell(unguarded(cell))
+    with at_line(row.line):
+        return text_block(row.line, row.cells[layout.text], given, write)._replace(fields=fields)
 
 
 def _sentences(rows: Iterable[Row | Block], layout: Layout) -> Iterator[Block]:
@@ -284,6 +349,6 @@ def _word_block(parts: Sequence[Row | Block], layout: Layout) -> Block:
     assert layout.words is not None
     labels = None
     if layout.labels is not None and any(row.cells[layout.labels].strip() for row in rows):
-        labels = cells(layout.labels)
+        labels = map(unguarded, cells(layout.labels))
     sentence = make_sentence(rows[0].line, cells(layout.words), labels)
     return Block(sentence, write, lines=[row.line.number for row in rows])

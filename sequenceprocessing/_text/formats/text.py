@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..layout import Layout, Request
-from ..lines import Line
+from ..lines import Line, rejoined
 from .blocks import Block, as_cell, between, make_sentence, without_columns
 
 
@@ -15,6 +15,8 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
 
 
 def read(lines: Iterable[Line], layout: Layout) -> Iterator[Block]:
+    if layout.every_row:
+        return map(_block, rejoined(lines))
     return (_block(line) if line.text else between("") for line in lines)
 
 
@@ -22,6 +24,8 @@ def _block(line: Line) -> Block:
     words = line.text.split()  # pasted text has all kinds of spaces
 
     def write(answer: Any) -> list[str]:
+        if not line.text:
+            return [""]
         if isinstance(answer, list):
             return [" ".join(f"{word}/{as_cell(label)}" for word, label in zip(words, answer))]
         return [f"{as_cell(answer)}\t{line.text}"]
