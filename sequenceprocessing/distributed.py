@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import importlib
 import os
 import pickle
 import threading
@@ -20,13 +19,14 @@ import numpy as np
 from ._bridge import get_num_threads, set_num_threads
 from ._bridge.arguments import as_instance
 from ._bridge.arrays import Array
-from ._models.labeller import Labeller
-from ._models.model import Model
-from ._models.pieces import TEAM, Differentiator, Piece, Sum
+from ._extras import require
+from ._models.api.labeller import Labeller, fit_on
+from ._models.api.model import Model
+from ._models.training.accumulation import Differentiator, MicroBatch, Sum
 
 __all__ = ["apply", "fit"]
 
-_Fitted = TypeVar("_Fitted", bound=Labeller)
+_Fitted = TypeVar("_Fitted", bound=Labeller[Any])
 
 _KEPT = 4  # how many models a worker's process keeps loaded
 _ATTEMPTS = 4  # at one step, while workers are lost
@@ -34,21 +34,13 @@ _PATIENCE = 60  # seconds to wait for a cluster to have a worker
 
 _loaded: dict[str, Any] = {}  # in this process, from the least recently used
 _loading = threading.Lock()
-_stepping = threading.Lock()  # a graph has one dropout state, so its pieces take turns
-
-
-def _require(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        hint = "pip install 'sequenceprocessing[dask]'"
-        raise ImportError(f"sequenceprocessing.distributed needs {module}: {hint}") from error
+_stepping = threading.Lock()  # a graph has one dropout state, so its batches take turns
 
 
 def _keep_to_own_cores() -> None:
     """A worker in a process of its own shares the machine with others, so it gets no more."""
     with contextlib.suppress(ImportError, ValueError):  # this is no worker
-        worker = _require("distributed").get_worker()
+        worker = require("distributed", "dask").get_worker()
         if worker.nanny and "SEQUENCEPROCESSING_NUM_THREADS" not in os.environ:
             set_num_threads(min(get_num_threads(), worker.state.nthreads))
 
@@ -94,18 +86,18 @@ def _series_of_answers(series: Any, *arguments: Any) -> Any:
     return type(series)(_answers(series, *arguments), series.index, object, series.name)
 
 
-def apply(model: Model, method: str, collection: Any, **options: Any) -> Any:
+def apply(model: Model[Any], method: str, collection: Any, **options: Any) -> Any:
     """A lazy Dask Bag or Series with the answer of `model.method` for each item, in order.
 
     The method is called on a partition at a time, with `options`. A worker loads the model once,
     as it was when this was called.
     """
-    dask = _require("dask")
+    dask = require("dask", "dask")
     if not isinstance(model, Model):
         raise TypeError(f"model: expected a model, such as a Tagger, got {type(model).__name__}")
     if not callable(getattr(model, as_instance(method, "method", str), None)):
         raise ValueError(f"method: a {type(model).__name__} has no method {method!r}")
-    is_bag = isinstance(collection, _require("dask.bag").Bag)
+    is_bag = isinstance(collection, require("dask.bag", "dask").Bag)
     is_series = hasattr(collection, "map_partitions") and getattr(collection, "ndim", 0) == 1
     if not is_bag and not is_series:
         found = f"{type(collection).__module__}.{type(collection).__name__}".removeprefix(
@@ -123,18 +115,18 @@ def apply(model: Model, method: str, collection: Any, **options: Any) -> Any:
 class _Job:
     """One worker's part of a step. Dask takes it for plain data, and does not look inside."""
 
-    def __init__(self, work: _Parcel, weights: dict[str, Array], pieces: list[Piece]) -> None:
+    def __init__(self, work: _Parcel, weights: dict[str, Array], batches: list[MicroBatch]) -> None:
         self.work = work
         self.weights = weights
-        self.pieces = pieces
+        self.batches = batches
 
     def run(self) -> Sum:
         work: Differentiator = self.work.open()
         total = Sum()
         with _stepping:
-            for piece in self.pieces:
-                work.graph.dropout_state = piece.dropout_state
-                total.add(work({**self.weights, **piece.inputs}, piece.share))
+            for batch in self.batches:
+                work.graph.dropout_state = batch.dropout_state
+                total.add(work({**self.weights, **batch.inputs}, batch.share))
         return total
 
 
@@ -161,18 +153,20 @@ class _Workers:
             futures.append(self._client.submit(_Job.run, sent, pure=False))
         return list(self._client.gather(futures))
 
-    def run(self, work: Differentiator, weights: dict[str, Array], pieces: list[Piece]) -> Sum:
+    def run(
+        self, work: Differentiator, weights: dict[str, Array], batches: list[MicroBatch]
+    ) -> Sum:
         if work not in self._parcels:
             self._parcels[work] = _Parcel.of(work)
-        count = min(self.size, len(pieces))
-        jobs = [_Job(self._parcels[work], weights, pieces[i::count]) for i in range(count)]
+        count = min(self.size, len(batches))
+        jobs = [_Job(self._parcels[work], weights, batches[i::count]) for i in range(count)]
         total = Sum()
         for part in self._despite_losses(jobs):
             total.add(part)
         return total
 
     def _despite_losses(self, jobs: list[_Job]) -> list[Sum]:
-        lost = (CancelledError, OSError, _require("distributed").KilledWorker)
+        lost = (CancelledError, OSError, require("distributed", "dask").KilledWorker)
         for _ in range(_ATTEMPTS - 1):
             with contextlib.suppress(*lost):
                 return self._attempt(jobs)
@@ -185,11 +179,7 @@ def fit(model: _Fitted, corpus: Any, client: Any, **options: Any) -> _Fitted:
     `batch_size` is that of the whole batch, and a step is the one that a single process would take,
     but for rounding and dropout's masks. A step that loses a worker is taken again by the rest.
     """
-    dask = _require("distributed")
+    dask = require("distributed", "dask")
     if not isinstance(model, Labeller):
         raise TypeError(f"model: expected a Tagger or a Classifier, got {type(model).__name__}")
-    earlier = TEAM.set(_Workers(as_instance(client, "client", dask.Client)))
-    try:
-        return model.fit(corpus, **options)
-    finally:
-        TEAM.reset(earlier)
+    return fit_on(_Workers(as_instance(client, "client", dask.Client)), model, corpus, **options)

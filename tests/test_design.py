@@ -9,11 +9,18 @@ from support import ROOT
 
 import sequenceprocessing as sp
 from sequenceprocessing import _native
+from sequenceprocessing._checkpoints import architectures
 
 BASE = "_version _extras _feedback"
 ENGINE = "_native _bridge _ir _functions rewrite _runtime init layers _optimizers _files"
-TEXT = "_text metrics _pretrained _models distributed _cli __main__"
+TEXT = "_text metrics _checkpoints _models distributed _cli __main__"
 PYTHON_LAYERS = [*BASE.split(), *ENGINE.split(), *TEXT.split()]
+UPWARD = ("_runtime", "program", "_files")  # the one exception: a program saves itself
+MODEL_LAYERS = {
+    **{"settings": 0, "data": 1, "network": 2, "scratch": 3, "pretrained": 3},
+    **{"training": 3, "tasks": 4, "api": 5},
+}
+PACKAGE = ROOT / "sequenceprocessing"
 C_LAYERS = ["Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]
 
 
@@ -70,32 +77,50 @@ def test_public_c_names():
     assert functions == (ROOT / "tests" / "public_c.txt").read_text("utf-8").split()
 
 
+def imports_of(path):
+    """The modules of the package that a file imports, each as the parts of its name."""
+    folder = path.relative_to(PACKAGE).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            start = [*folder[: len(folder) + 1 - node.level], *filter(None, [node.module])]
+            for alias in node.names:
+                yield ".".join([*start, alias.name]).split(".")
+
+
 def test_python_layers():
-    package = ROOT / "sequenceprocessing"
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        parts = path.relative_to(package).with_suffix("").parts
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
         text = path.read_text("utf-8")
-        assert parts[0] in PYTHON_LAYERS, path
         assert parts[0] == "_bridge" or not re.search(
             r"\bffi\b|import _native|\._native import", text
         ), path
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                for used in (
-                    [node.module.split(".")[0]]
-                    if node.module
-                    else [alias.name for alias in node.names]
-                ):
-                    is_below = PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(parts[0])
-                    assert is_below or (parts, used) == (("_runtime", "program"), "_files"), path
+        assert "import_module" not in text or parts[-1] in ("__init__", "_extras"), path
+        for used, *_ in imports_of(path):
+            is_below = PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(parts[0])
+            assert is_below or (*parts, used) == UPWARD, (path, used)
+
+
+def test_model_layers():
+    models = PACKAGE / "_models"
+    for path in set(models.rglob("*.py")) - {models / "__init__.py"}:
+        own = path.relative_to(models).with_suffix("").parts[0]
+        for used in {name[1] for name in imports_of(path) if name[0] == "_models"} - {own}:
+            assert MODEL_LAYERS[used] < MODEL_LAYERS[own], (path, used)
+
+
+def test_nothing_switches_on_the_name_of_a_task_or_an_architecture():
+    names = {"tagger", "classifier", "embedder", "reranker", *architectures.BY_MODEL_TYPE}
+    for path in [*PACKAGE.glob("_models/**/*.py"), *PACKAGE.glob("_checkpoints/**/*.py")]:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Compare):
+                assert names.isdisjoint(getattr(own, "value", 0) for own in ast.walk(node)), path
 
 
 def test_private_attributes_stay_in_their_package():
     """`x._name` must be defined in the part of the package that reads it."""
-    package = ROOT / "sequenceprocessing"
     defined, read = defaultdict(set), []
-    for path in package.rglob("*.py"):
-        part = path.relative_to(package).parts[0]
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0]
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.FunctionDef):
                 defined[part].add(node.name)

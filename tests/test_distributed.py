@@ -12,7 +12,7 @@ from support import assert_close
 
 import sequenceprocessing as sp
 from sequenceprocessing import distributed
-from sequenceprocessing._models import pieces
+from sequenceprocessing._models.training import accumulation
 
 dask = pytest.importorskip("distributed")
 bag = pytest.importorskip("dask.bag")
@@ -146,10 +146,12 @@ def test_unused_parameters_and_rows_are_left_alone(client):
     one, loss, optimizer = build()
     many, same_loss, same_optimizer = build()
     program = one.compile(loss, training=True)
-    accumulator = pieces.Accumulator(many, same_loss)
+    accumulator = accumulation.Accumulator(many, same_loss)
     for ids in ([0, 1, 1, 0], [2, 0, 2, 2]):
         optimizer.step(program, {"ids": ids})
-        halves = [pieces.Piece({"ids": np.array(half)}, 0.5) for half in (ids[:2], ids[2:])]
+        halves = [
+            accumulation.MicroBatch({"ids": np.array(half)}, 0.5) for half in (ids[:2], ids[2:])
+        ]
         accumulator.apply(accumulator.at_once(halves, distributed._Workers(client)), same_optimizer)
     found = many.state_dict()
     assert_close(found, one.state_dict())

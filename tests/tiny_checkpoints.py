@@ -54,25 +54,29 @@ def _tokenizer(family):
     return kind(vocab=_numbered(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]))
 
 
-def write(folder, family="bert", head="Model", labels=None, positions=130, **options):
-    """Writes a checkpoint, whose every bias and gain matters, and returns the folder's name."""
+def write_model(folder, title, head, **options):
+    """Writes a config and weights, whose every bias and gain matters."""
     transformers, torch = peer(), peer("torch")
-    tokenizer = _tokenizer(family)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    sizes["hidden_dim" if family == "distilbert" else "intermediate_size"] = 24
-    if labels:
-        options["id2label"] = dict(enumerate(labels))
-    config = getattr(transformers, f"{FAMILIES[family]}Config")(
-        vocab_size=len(tokenizer), max_position_embeddings=positions, **{**sizes, **options}
-    )
+    sizes["hidden_dim" if title == "DistilBert" else "intermediate_size"] = 24
+    config = getattr(transformers, f"{title}Config")(**{**sizes, **options})
     torch.manual_seed(0)
-    model = getattr(transformers, FAMILIES[family] + head)(config)
+    model = getattr(transformers, title + head)(config)
     with torch.no_grad():
         for name, weight in model.named_parameters():
             is_gain = weight.ndim == 1 and name.endswith("weight")
             weight.normal_(float(is_gain), 0.1 if weight.ndim == 1 else 0.3)
-    tokenizer.model_max_length = positions - 2
     model.save_pretrained(folder)
+
+
+def write(folder, family="bert", head="Model", labels=None, positions=130, **options):
+    """Writes a whole checkpoint, and returns the folder's name."""
+    tokenizer = _tokenizer(family)
+    if labels:
+        options["id2label"] = dict(enumerate(labels))
+    sizes = {"vocab_size": len(tokenizer), "max_position_embeddings": positions}
+    write_model(folder, FAMILIES[family], head, **sizes, **options)
+    tokenizer.model_max_length = positions - 2
     tokenizer.save_pretrained(folder)
     return str(folder)
 

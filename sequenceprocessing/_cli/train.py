@@ -10,34 +10,14 @@ from typing import Any
 
 from .._files.container import PRECISIONS
 from .._models import Classifier, Labeller, Tagger
-from .._models.settings import ENCODERS, FEATURES
+from .._models.settings import TABLE
 from .._text import Corpus
 from .features import Columns, feature_columns
 from .inputs import PIPE, add_layout, corpus_at, model_of
 from .output import add_json, check_output, report
 
-SETTINGS: dict[str, dict[str, Any]] = {
-    "encoder": {"choices": ENCODERS},
-    "seed": {"type": int},
-    "embedding_dim": {"type": int},
-    "hidden_size": {"type": int},
-    "num_layers": {"type": int},
-    "num_heads": {"type": int},
-    "dim_feedforward": {"type": int},
-    "dropout": {"type": float},
-    "learning_rate": {"type": float},
-    "features": {"choices": FEATURES},
-    "crf": {"action": argparse.BooleanOptionalAction, "help": "learn which label follows which"},
-    "ngrams": {"action": argparse.BooleanOptionalAction, "help": "a bag beside the encoder"},
-    "word_vectors": {"metavar": "FILE", "help": "of GloVe or fastText, as text"},
-    "positions": {"choices": ("rotary", "sinusoidal")},
-    "pretrained": {"metavar": "NAME", "help": "fine-tune this encoder, from the hub or a folder"},
-    "revision": {"help": "of a name on the hub: a branch, a tag or a commit"},
-    "freeze": {"action": "store_const", "const": True, "help": "train only the new head"},
-    "outside": {"metavar": "LABEL", "help": "of words in no span, where labels are plain types"},
-    "class_weight": {"choices": ("balanced",), "help": "weigh rare labels as much as common ones"},
-    "patience": {"type": int, "help": "stop after this many epochs with no gain on --dev"},
-}
+# Of the rest, two are arguments of `fit`, and the precision here is that of the file.
+SETTINGS = [name for name in TABLE if name not in ("epochs", "batch_size", "precision")]
 _OF_ONE_RUN = ("class_weight", "patience")  # which a resumed model may change
 
 
@@ -45,8 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("train", metavar="TRAIN", help="a labelled corpus, or - for standard input")
     parser.add_argument("--output", "-o", metavar="MODEL", required=True)
     parser.add_argument("--dev", help="a corpus, or a share such as 0.1, to choose the best epoch")
-    parser.add_argument("--epochs", type=int)
-    parser.add_argument("--batch-size", type=int)
     parser.add_argument(
         "--resume", metavar="MODEL", help="go on from this model, with its settings"
     )
@@ -57,8 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_layout(parser)
     settings = parser.add_argument_group("settings")
-    for name, options in SETTINGS.items():
-        settings.add_argument("--" + name.replace("_", "-"), **options)
+    for name in ("epochs", "batch_size", *SETTINGS):
+        default, values, text, _ = TABLE[name]
+        options: dict[str, Any] = {"type": values.type, "choices": values.choices}
+        if values.type is bool:
+            action = argparse.BooleanOptionalAction if default is None else "store_true"
+            options = {"action": action, "default": None}
+        settings.add_argument("--" + name.replace("_", "-"), help=text, **options)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -102,12 +85,14 @@ def run(arguments: argparse.Namespace) -> None:
     report(facts, arguments.json)
 
 
-def _resumed(name: str, settings: dict[str, Any]) -> Labeller:
+def _resumed(name: str, settings: dict[str, Any]) -> Labeller[Any]:
     if fixed := [key for key in settings if key not in (*_OF_ONE_RUN, "revision")]:
         raise ValueError(
             f"--resume keeps the model's settings, so it cannot take {', '.join(fixed)}"
         )
-    model: Labeller = model_of(name, ("tagger", "classifier"), revision=settings.get("revision"))
+    model: Labeller[Any] = model_of(
+        name, ("tagger", "classifier"), revision=settings.get("revision")
+    )
     # Patience is of no use to a run with no dev data, so it is not inherited.
     changed = {"patience": None, **{key: settings[key] for key in _OF_ONE_RUN if key in settings}}
     return model.set_params(**changed)
@@ -122,7 +107,7 @@ def _dev(arguments: argparse.Namespace, corpus: Corpus, features: Columns) -> Co
     return corpus_at(given, arguments, corpus.column, features)
 
 
-def _kind_for(corpus: Corpus, arguments: argparse.Namespace) -> type[Labeller]:
+def _kind_for(corpus: Corpus, arguments: argparse.Namespace) -> type[Tagger | Classifier]:
     """Refuses what would train, but could only be nonsense."""
     seen = f"reading it as {corpus.layout}"
     of_words = [label for sentence in corpus for label in sentence.labels or ()]
@@ -140,7 +125,8 @@ def _kind_for(corpus: Corpus, arguments: argparse.Namespace) -> type[Labeller]:
         raise ValueError(
             f"{corpus.path}: most words hold spaces, {seen}; to label texts, give --text-column"
         )
-    return Tagger if of_words else Classifier
+    kind: type[Tagger | Classifier] = Tagger if of_words else Classifier
+    return kind
 
 
 def _example(corpus: Corpus) -> str:

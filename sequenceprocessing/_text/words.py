@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,7 @@ def _value(feature: object, given: object) -> str:
     if isinstance(feature, (int, np.integer, np.bool_)):
         return str(int(feature))
     raise TypeError(f"features: expected strings, integers or booleans, got {given!r:.60}")
+
+
+def have_features(words: Iterable[str]) -> bool:
+    return Word in set(map(type, words))

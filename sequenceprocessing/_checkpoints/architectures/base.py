@@ -1,0 +1,75 @@
+"""What we must know of a `model_type`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from ..._ir.node import Node
+from ..config import Config, refuse_options
+from .blocks import Blocks
+from .readout import Readout
+
+BY_MODEL_TYPE: dict[str, type[Architecture]] = {}
+
+_ONLY = {
+    "is_decoder": False,
+    "add_cross_attention": False,
+    "pruned_heads": {},
+    "quantization_config": None,
+    "auto_map": None,  # the model is code in the repository, which we never run
+}
+
+
+class HeadLayout(NamedTuple):
+    """One of transformers' heads: its last linear layer is `name`, and `readout` comes before."""
+
+    readout: Readout
+    name: str = "classifier"
+
+
+class Architecture(ABC):
+    """A subclass with a `model_type` is found by it. An instance holds a checkpoint's settings."""
+
+    title: ClassVar[str]  # how the names of its classes start in transformers
+    prefix: ClassVar[str]  # of the encoder's tensors, in a checkpoint with a head
+    defaults: ClassVar[Mapping[str, Any]]  # of config.json
+    only: ClassVar[Mapping[str, Any]] = {}  # as in `refuse_options`
+    types_pairs: ClassVar[bool] = False  # the second text of a pair has its own token type
+    counts_from_padding: ClassVar[bool] = False  # positions start at the padding's id plus 1
+
+    # `configure` sets these.
+    vocabulary: int
+    width: int
+    inner: int  # the width of the feed-forward layers
+    depth: int
+    longest: int  # how many tokens a sequence may have
+    padding: int  # the id of that token
+    dropout: float  # before a head
+
+    def __init_subclass__(cls, model_type: str | None = None) -> None:
+        if model_type is not None:
+            BY_MODEL_TYPE[model_type] = cls
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        refuse_options("config.json", given, {**_ONLY, **self.only})
+        self.config = Config(given, self.defaults)
+        self.configure(self.config)
+
+    @abstractmethod
+    def configure(self, config: Config) -> None: ...
+
+    @abstractmethod
+    def encode(self, b: Blocks) -> Node:
+        """A vector for each token of `b.inputs`, or for each that its last layer `kept`."""
+
+    @abstractmethod
+    def text_head(self) -> HeadLayout: ...
+
+    def word_head(self) -> HeadLayout:
+        return HeadLayout(Readout())
+
+    def has_head(self, ending: str) -> bool:
+        """Whether it was saved by the class of that ending. One that does not say may have been."""
+        return not self.config.classes or self.title + ending in self.config.classes

@@ -1,0 +1,44 @@
+"""DistilBERT: BERT under other names, with no token types."""
+
+from __future__ import annotations
+
+from ..config import Config
+from .base import HeadLayout
+from .bert import Bert, Names
+from .readout import Dense, Readout
+
+_KEYS = {
+    "hidden_size": "dim",
+    "num_hidden_layers": "n_layers",
+    "num_attention_heads": "n_heads",
+    "intermediate_size": "hidden_dim",
+    "hidden_act": "activation",
+    "hidden_dropout_prob": "dropout",
+    "attention_probs_dropout_prob": "attention_dropout",
+}
+
+
+class DistilBert(Bert, model_type="distilbert"):
+    title = "DistilBert"
+    prefix = "distilbert."
+    types_pairs = False
+    defaults = {**Bert.defaults, "num_hidden_layers": 6}
+    names = Names(
+        layers="transformer.layer",
+        query="attention.q_lin",
+        key="attention.k_lin",
+        value="attention.v_lin",
+        attended="attention.out_lin",
+        attention_norm="sa_layer_norm",
+        up="ffn.lin1",
+        down="ffn.lin2",
+        output_norm="output_layer_norm",
+    )
+
+    def configure(self, config: Config) -> None:
+        super().configure(Config(config.given, self.defaults, _KEYS))
+        self.types = 0
+        self.epsilon = 1e-12
+
+    def text_head(self) -> HeadLayout:
+        return HeadLayout(Readout(("cls",), (Dense("pre_classifier", self.width, "ReLU"),)))

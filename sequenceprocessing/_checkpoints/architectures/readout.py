@@ -1,0 +1,119 @@
+"""What follows an encoder: pooling, and then steps such as dense layers and normalising.
+
+That describes both the modules of sentence-transformers and what precedes a classifier in
+transformers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Union
+
+from ..._bridge.arguments import as_choice, as_flag, as_instance, as_integer
+from ..._functions.elementwise.activations import GELU, ReLU, Sigmoid, SiLU, Tanh
+from ..._functions.neural.normalisation import RMSNorm
+from ..._functions.sequence.pooling import Pooling
+from ..._functions.structure.rearrange import Concat
+from ..._ir.node import Node
+from .blocks import Blocks, width_of
+
+# By the words of sentence-transformers, in the order in which it joins them.
+POOLINGS = {
+    "cls": "first",
+    "max": "max",
+    "mean": "mean",
+    "mean_sqrt_len_tokens": "sum",
+    "lasttoken": "last",
+}
+# By the names of their classes in PyTorch.
+ACTIVATIONS: Mapping[str, Any] = {
+    "Identity": None,
+    **{kind.__name__: kind for kind in (Tanh, ReLU, GELU, SiLU, Sigmoid)},
+}
+
+
+class Dense(NamedTuple):
+    name: str
+    width: int
+    activation: str = "Identity"
+    bias: bool = True
+
+    @classmethod
+    def checked(cls, name: Any, width: Any, activation: Any, bias: Any) -> Dense:
+        return cls(
+            as_instance(name, "a dense layer's name", str),
+            as_integer(width, f"{name}: out_features", 1),
+            as_choice(activation, f"{name}: activation_function", ACTIVATIONS),
+            as_flag(bias, f"{name}: bias"),
+        )
+
+    def apply(self, b: Blocks, x: Node) -> Node:
+        x = b.linear(self.name, self.width, self.bias)(x)
+        activation = ACTIVATIONS[self.activation]
+        return x if activation is None else activation()(x)
+
+
+class Normalize(NamedTuple):
+    """Each row over its length. A row of zeros stays as it is."""
+
+    def apply(self, b: Blocks | None, x: Node) -> Node:
+        return RMSNorm(1e-30)(x) * (1 / math.sqrt(width_of(x)))
+
+
+Step = Union[Dense, Normalize]
+
+
+class Readout(NamedTuple):
+    poolings: tuple[str, ...] = ()  # with none, each word keeps its own vector
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def pooled(cls, poolings: Any, steps: Any = ()) -> Readout:
+        if not poolings:
+            raise ValueError("pooling: expected at least one mode")
+        return cls(tuple(as_choice(mode, "pooling", POOLINGS) for mode in poolings), tuple(steps))
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any] | None) -> Readout:
+        if fields is None:
+            return cls()
+        steps = [Dense.checked(**step) if step else Normalize() for step in fields["steps"]]
+        return cls.pooled(fields["poolings"], steps)
+
+    def to_json(self) -> dict[str, Any] | None:
+        steps = [step._asdict() or None for step in self.steps]
+        return {"poolings": self.poolings, "steps": steps} if self.poolings or steps else None
+
+    @property
+    def normalizes(self) -> bool:
+        return self.steps[-1:] == (Normalize(),)
+
+    def unnormalized(self) -> Readout:
+        return self._replace(steps=self.steps[:-1]) if self.normalizes else self
+
+    def then(self, *steps: Step) -> Readout:
+        return self._replace(steps=(*self.steps, *steps))
+
+    def widths(self, token_width: int) -> list[int]:
+        """Before each step, and after the last."""
+        widths = [token_width * max(len(self.poolings), 1)]
+        for step in self.steps:
+            widths.append(getattr(step, "width", widths[-1]))
+        return widths
+
+    def pool(self, x: Node, lengths: Node) -> Node:
+        parts = [_pooled(mode, x, lengths) for mode in self.poolings]
+        return parts[0] if len(parts) == 1 else Concat(1)(*parts)
+
+    def finish(self, b: Blocks, x: Node) -> Node:
+        for step in self.steps:
+            x = step.apply(b, x)
+        return x
+
+
+def _pooled(mode: str, x: Node, lengths: Node) -> Node:
+    pooled: Node = Pooling(POOLINGS[mode])(x, lengths)
+    if mode == "mean_sqrt_len_tokens":
+        pooled = pooled * Pooling("sum")(x[:, :1] * 0 + 1, lengths) ** -0.5
+    return pooled

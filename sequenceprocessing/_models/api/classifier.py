@@ -1,0 +1,45 @@
+"""One label, or several, for each text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._bridge.arrays import Array
+from ..tasks.classification import Classification
+from .labeller import Labeller
+
+
+class Classifier(Labeller[Classification]):
+    """Labels whole texts, which are strings or lists of words. It is used like a Tagger.
+
+    classifier = Classifier().fit(["great stay", "dirty room"], [1, 0])
+    classifier.predict(["a great room"])
+
+    If each label is a list or a set, a text may have any number of labels.
+    """
+
+    _task_type = Classification
+    _estimator_type = "classifier"
+
+    @property
+    def multi_label_(self) -> bool:
+        """Whether `predict` gives a list of labels for each text."""
+        return self._task().multi_label
+
+    def predict(self, sentences: Any) -> list[Any]:
+        """A label for each text; or a list of them, if the model is multi-label."""
+        return self._shaped(self._task().decode(self.predict_proba(sentences)))
+
+    def predict_proba(self, sentences: Any) -> Array:
+        """A (texts, classes) array of probabilities. A multi-label model's are independent."""
+        return self._fitted().gather(self._task().items(sentences), "probabilities")
+
+    def predict_with_confidence(self, sentences: Any) -> list[Any]:
+        """What `predict` gives, with each label as a pair of it and its probability."""
+        task = self._task()
+        probabilities = self.predict_proba(sentences)
+        rows = zip(task.chosen(probabilities), probabilities)
+        return self._shaped([[(task.classes[i], float(row[i])) for i in own] for own, row in rows])
+
+    def _shaped(self, answers: list[list[Any]]) -> list[Any]:
+        return answers if self.multi_label_ else [own[0] for own in answers]

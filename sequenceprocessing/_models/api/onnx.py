@@ -1,0 +1,83 @@
+"""Models as ONNX files.
+
+A pretrained model takes what a tokenizer gives for a padded batch, as its peers do. A model trained
+from scratch takes its featurizer's own packed arrays.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._bridge.arrays import INT64, Array
+from ..._files.onnx import Packing, Value, Writer, translate, where
+from ..._files.replacing import Path
+from ..._ir.sizes import Size
+from ..network.network import Network
+from ..pretrained.subwords import Subwords
+
+Outputs = dict[str, tuple[Value, Sequence[Size]]]
+
+AXES = ("batch", "sequence")
+
+
+def write_model(network: Network, path: Path) -> None:
+    writer = Writer()
+    featurizer = network.featurizer
+    if isinstance(featurizer, Subwords):
+        outputs = _padded(network, featurizer, writer)
+    else:
+        outputs = _packed(network, writer)
+    classes = network.task.fields().get("classes")
+    metadata = {} if classes is None else {"classes": json.dumps(classes)}
+    writer.save(path, outputs, metadata)
+
+
+def _packed(network: Network, writer: Writer) -> Outputs:
+    names = [name for name in ("probabilities", "labels") if name in network.outputs]
+    program = network.graph.compile([network.outputs[name] for name in names])
+    return {name: (y, node.shape) for name, (y, node) in zip(names, translate(program, writer))}
+
+
+def _padded(network: Network, featurizer: Subwords, writer: Writer) -> Outputs:
+    """The tokens are packed on the way in, so that padding costs nothing outside attention."""
+    input_ids = writer.input("input_ids", INT64, AXES)
+    present = writer.input("attention_mask", INT64, AXES) > 0
+    places = present.reshape(-1).op("NonZero").take(0)
+    ids = input_ids.reshape(-1).take(places)
+    lengths = present.astype(INT64).reduce("Sum", 1)
+    packing = Packing(ids, lengths)
+
+    given = {"ids": ids, "lengths": lengths, "ones": lengths * 0 + 1}
+    if featurizer.gives_positions:
+        padding = featurizer.description.architecture.padding
+        real = (present & ~input_ids.equals(padding)).astype(INT64)
+        given["positions"] = (real.op("CumSum", 1) * real + padding).reshape(-1).take(places)
+    if featurizer.gives_types:
+        given["types"] = writer.input("token_type_ids", INT64, AXES).reshape(-1).take(places)
+    if featurizer.gives_words:
+        given["firsts"] = writer.arange(packing.tokens)
+
+    own = "scores" if "scores" in network.outputs else "vector"
+    ((y, node),) = translate(network.graph.compile(network.outputs[own]), writer, given)
+    name = "logits" if own == "scores" else "sentence_embedding"
+    if not featurizer.gives_words:
+        return {name: (y, (AXES[0], node.shape[1]))}
+    rows = present.astype(INT64).op("CumSum", 1, exclusive=1) + packing.starts.unsqueeze(1)
+    return {name: (packing.take(y, where(present, rows, packing.tokens)), (*AXES, node.shape[1]))}
+
+
+def inputs_for(network: Network, items: Sequence[Any]) -> dict[str, Array]:
+    """What the file of `write_model` takes."""
+    featurizer = network.featurizer
+    packed = featurizer.collate(featurizer.encode(items))
+    if not isinstance(featurizer, Subwords):
+        return packed
+    lengths = packed["lengths"]
+    present = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    input_ids = np.full(present.shape, featurizer.description.architecture.padding, INT64)
+    input_ids[present] = packed["ids"]
+    return {"input_ids": input_ids, "attention_mask": present.astype(INT64)}

@@ -1,0 +1,1 @@
+"""The interfaces of a model's parts, and those parts joined in one graph."""

@@ -1,0 +1,1 @@
+"""The backbone that is a checkpoint."""

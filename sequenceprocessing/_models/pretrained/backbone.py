@@ -1,0 +1,191 @@
+"""Chooses the parts around a checkpoint's encoder."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+
+from ..._bridge.arrays import FLOAT32
+from ..._checkpoints.architectures.readout import Dense, Normalize, Readout
+from ..._checkpoints.checkpoint import Description, read_checkpoint
+from ..._checkpoints.config import BARE, TEXTS, TOKENS
+from ..._checkpoints.modules import Usage
+from ..._checkpoints.tokenizer import is_byte_level
+from ..._checkpoints.weights import checked_tensor
+from ..._ir.node import dims_of
+from ..._runtime.weights import Deferred
+from ..network.network import Network
+from ..network.parts import Backbone, Fields, Head, Recipe, Task, Trunk
+from ..settings import Settings
+from . import recipes
+from .encoder import PretrainedEncoder, description_of
+from .subwords import Pairs, Subwords, Texts, Words
+from .whitening import WHITENING, whiten
+
+
+class Pretrained(Backbone):
+    """A checkpoint's encoder, with the readout that its description has."""
+
+    reads_text = True
+
+    def __init__(
+        self,
+        settings: Settings,
+        description: Description,
+        tensors: Mapping[str, Deferred],
+        trains: bool = False,
+    ) -> None:
+        self.settings = settings
+        self.description = description
+        self.architecture = description.architecture
+        self.tensors = dict(tensors)
+        self.trains = trains
+
+    @classmethod
+    @contextlib.contextmanager
+    def create(
+        cls, settings: Settings, items: Sequence[Any], earlier: Network | None
+    ) -> Iterator[Pretrained]:
+        from ..._text.words import have_features  # which an embedder need not load to answer
+
+        if have_features(itertools.chain.from_iterable(own for own in items if type(own) is list)):
+            raise ValueError("corpus: a pretrained encoder takes words with no features")
+        if earlier is not None:
+            yield cls(settings, description_of(earlier), earlier.tensors(), trains=True)
+            return
+        with read_checkpoint(str(settings.pretrained), settings.revision) as opened:
+            yield _UnderNewHead(settings, *opened, trains=True)
+
+    @classmethod
+    def restore(cls, settings: Settings, fields: Fields, tensors: Mapping[str, Any]) -> Pretrained:
+        return cls(settings, Description.from_json(fields["checkpoint"]), tensors)
+
+    @classmethod
+    def finished(cls, task: Task) -> Network:
+        """A network that someone else trained, head and all."""
+        with read_checkpoint(str(task.settings.pretrained), task.settings.revision) as opened:
+            backbone = cls(task.settings, *opened)
+            if task.head_class is not None:
+                backbone._take_head(task, task.head_class)
+            network = Network(task.trunk(backbone), task)
+            shapes = {
+                name: dims_of(network.graph.parameters[name]) for name in network.head_parameters
+            }
+            head = {name: checked_tensor(backbone.tensors, name, shapes[name]) for name in shapes}
+            network.load(head, strict=False)
+            return network
+
+    def _take_head(self, task: Task, ending: str) -> None:
+        architecture = self.architecture
+        config = architecture.config
+        if architecture.has_head(ending):
+            head = architecture.word_head() if ending == TOKENS else architecture.text_head()
+            self._read_out(head.readout)
+        elif ending == TEXTS and config.is_frozen_classifier and architecture.has_head(BARE):
+            self._read_out(self._without_classifier())
+        else:
+            raise ValueError(
+                f"expected a {architecture.title}{ending}, got a {' or '.join(config.classes)}; "
+                f"to train a new head on it, call {task.kind.title()}(pretrained=name).fit"
+            )
+        task.adopt(config.labels, config.problem)
+
+    def _read_out(self, readout: Readout) -> None:
+        self.description = self.description._replace(readout=readout)
+
+    def _without_classifier(self) -> Readout:
+        """Undoes the export of a frozen classifier, whose last module is its head."""
+        readout = self.description.readout
+        if not readout.steps or not isinstance(last := readout.steps[-1], Dense):
+            raise ValueError("modules.json: expected a Dense module last, as the classifier")
+        for name in [name for name in self.tensors if name.startswith(f"{last.name}.")]:
+            self.tensors[name.replace(last.name, "classifier")] = self.tensors.pop(name)
+        return readout._replace(steps=readout.steps[:-1])
+
+    def for_words(self, classes: int, others: int) -> Trunk:
+        if is_byte_level(tokenizer := self.description.tokenizer):
+            tokenizer.pre_tokenizer.add_prefix_space = True
+        recipe = recipes.head_alone if self.settings.freeze else recipes.of_words(self.architecture)
+        return self._with_head(Words, self.architecture.word_head().name, None, recipe)
+
+    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
+        recipe = recipes.of_texts(self.architecture)
+        if self.settings.freeze:
+            recipe = partial(recipes.head_alone, whitened=exclusive)
+        return self._with_head(Texts, self._text_head_name(), "first", recipe)
+
+    def for_pairs(self) -> Trunk:
+        if self.description.usage.default_prompt is not None:
+            raise ValueError("a reranker with a default_prompt_name is not supported")
+        recipe = recipes.of_texts(self.architecture)
+        return self._with_head(Pairs, self._text_head_name(), "first", recipe)
+
+    def for_vectors(self) -> Trunk:
+        readout = self.description.readout
+        if not readout.poolings:
+            raise ValueError("an embedder needs pooling")
+        featurizer = Texts(self.description)
+        encoder = self._encoder(featurizer, readout.unnormalized())
+        head = Head(normalizes=readout.normalizes, width=self.description.usage.width)
+        return Trunk(featurizer, encoder, head, partial(recipes.contrastive, self.architecture))
+
+    def _text_head_name(self) -> str:
+        head = self.architecture.text_head()
+        return head.name if head.readout == self.description.readout else "classifier"
+
+    def _with_head(
+        self, kind: type[Subwords], name: str, pooling: str | None, recipe: Callable[[int], Recipe]
+    ) -> Trunk:
+        description = self.description._replace(usage=Usage({}))
+        if bool(pooling) != bool(description.readout.poolings):
+            raise ValueError("its pooling does not suit its head")
+        featurizer = kind(description)
+        dropout = self.settings.dropout
+        if dropout is None:
+            dropout = 0 if self.settings.freeze else self.architecture.dropout
+        encoder = self._encoder(featurizer, description.readout)
+        return Trunk(featurizer, encoder, Head(dropout, name, pooling), recipe)
+
+    def _encoder(self, featurizer: Subwords, readout: Readout) -> PretrainedEncoder:
+        dropout = self.settings.dropout
+        return PretrainedEncoder(featurizer, readout, self.tensors, dropout, self.trains)
+
+
+class _UnderNewHead(Pretrained):
+    """A fine-tuned model has the head that transformers gives it, so that it can be exported.
+
+    A frozen classifier has a linear layer on the checkpoint's own sentence vector, whitened.
+    """
+
+    def for_words(self, classes: int, others: int) -> Trunk:
+        self._start(Readout(), self.architecture.word_head().readout)
+        return super().for_words(classes, others)
+
+    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
+        if not self.settings.freeze:
+            readout = self.architecture.text_head().readout
+            self._start(Readout(readout.poolings), readout)
+            return super().for_texts(classes, exclusive)
+        is_export = self.architecture.config.is_frozen_classifier
+        own = self._without_classifier() if is_export else self.description.readout
+        own = own.unnormalized().then(Normalize())
+        width = own.widths(self.architecture.width)[-1]
+        self._start(own, own.then(Dense(WHITENING, width), Normalize()) if exclusive else own)
+        trunk = super().for_texts(classes, exclusive)
+        adapt = whiten if exclusive else None
+        return trunk._replace(recipe=lambda count: trunk.recipe(count)._replace(adapt=adapt))
+
+    def _start(self, trained: Readout, readout: Readout) -> None:
+        """A dense layer past the `trained` steps starts by passing on what the encoder knows."""
+        for step in readout.steps[len(trained.steps) :]:
+            if isinstance(step, Dense):
+                width = step.width
+                eye = Deferred((width, width), FLOAT32, partial(np.eye, width, dtype=FLOAT32))
+                zeros = Deferred((width,), FLOAT32, partial(np.zeros, width, FLOAT32))
+                self.tensors |= {f"{step.name}.weight": eye, f"{step.name}.bias": zeros}
+        self._read_out(readout)

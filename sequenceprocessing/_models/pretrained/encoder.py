@@ -1,0 +1,78 @@
+"""A checkpoint's encoder, as a part of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._bridge import get_num_threads
+from ..._checkpoints.architectures.blocks import Blocks
+from ..._checkpoints.architectures.readout import Readout
+from ..._checkpoints.checkpoint import Description
+from ..._functions.structure.rearrange import take
+from ..._ir.node import Node, dims_of
+from ..._runtime.graph import Graph
+from ..._runtime.weights import Deferred
+from ..network.network import Network
+from ..network.parts import Encoder, Fields
+from .subwords import Subwords
+
+# For each thread at a time: enough to pay for reading the weights, few enough to stay in the cache.
+RUN_TOKENS = 192
+MOST_THREADS = 8  # that are given as many
+
+
+class PretrainedEncoder(Encoder):
+    """The architecture, and then `readout`. It hands its tensors to a graph, and keeps none."""
+
+    def __init__(
+        self,
+        featurizer: Subwords,
+        readout: Readout,
+        tensors: Mapping[str, Deferred],
+        dropout: float | None,
+        trains: bool,
+    ) -> None:
+        self.description = description = featurizer.description
+        self._featurizer = featurizer
+        self._readout = readout
+        self._tensors = tensors
+        self._dropout = dropout
+        self._trains = trains
+        tokens = description.tokenizer.get_vocab_size(with_added_tokens=False)
+        if tokens > (rows := description.architecture.vocabulary):
+            raise ValueError(f"the tokenizer has {tokens} tokens, but vocab_size is {rows}")
+
+    @property
+    def run_tokens(self) -> int:
+        return RUN_TOKENS * min(get_num_threads(), MOST_THREADS)
+
+    def fields(self) -> Fields:
+        return {"checkpoint": self.description.to_json()}
+
+    def build(self, g: Graph) -> tuple[Node, Node]:
+        b = self._blocks(g)
+        if self._trains:  # a seed's dropout follows the places of nodes, with parameters first
+            self._apply(rehearsal := self._blocks(Graph()))
+            for name, node in rehearsal.graph.parameters.items():
+                b.parameter(name, *dims_of(node))
+        self._tensors = {}
+        return self._apply(b)
+
+    def _blocks(self, g: Graph) -> Blocks:
+        return Blocks(g, self._tensors, self._featurizer.declare(g), self._dropout)
+
+    def _apply(self, b: Blocks) -> tuple[Node, Node]:
+        readout = self._readout
+        inputs = b.inputs
+        x = self.description.architecture.encode(b)
+        if inputs.words is not None:
+            return readout.finish(b, take(x, inputs.firsts)), inputs.words
+        if b.lengths(x) is inputs.lengths:
+            x = readout.pool(x, inputs.lengths)
+        return readout.finish(b, x), inputs.lengths * 0 + 1 if inputs.ones is None else inputs.ones
+
+
+def description_of(network: Network) -> Description:
+    if not isinstance(network.encoder, PretrainedEncoder):
+        raise ValueError("this needs a model with a pretrained encoder; use save")
+    return network.encoder.description

@@ -1,0 +1,1 @@
+"""The backbone that is trained from nothing but the user's corpus."""

@@ -1,0 +1,150 @@
+"""What tagging and classification share: classes, and how a text is split into words."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._bridge.arguments import as_flag
+from ..._bridge.arrays import Array
+from ..._feedback import warn
+from ..._text.labels import Label, as_labels
+from ..._text.splitting import Splitter
+from ...metrics import Scores
+from ..data.dataset import Dataset, Gold
+from ..data.labels import classes_of, name_of, numbered, respelled
+from ..network.network import Network
+from ..network.parts import Fields, Objective, Task
+from ..training.objectives import CrossEntropy
+
+
+class Labelling(Task):
+    """Its outputs include "scores" and "probabilities", with a column for each class."""
+
+    source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
+    loss: type[CrossEntropy] = CrossEntropy
+    classes: Sequence[Label] = ()
+    multi_label = False
+    raw_text = True  # it was trained on texts, so it prefers a sentence's text to its words
+    _splitter: Splitter | None = None  # as it was learnt
+    _vocabulary: Sequence[str] = ()
+
+    @functools.cached_property
+    def splitter(self) -> Splitter:
+        """A file of version 1 has none, but its vocabulary shows how its corpus was split."""
+        if self._splitter is None and self._vocabulary:
+            return Splitter.of_vocabulary(self._vocabulary)
+        return self._splitter or Splitter()
+
+    def fields(self) -> Fields:
+        fields: Fields = {"classes": self.classes}
+        if self._splitter is not None:
+            fields.update(splitter=self._splitter.to_dict(), raw_text=self.raw_text)
+        return fields
+
+    def restore(self, fields: Fields) -> None:
+        self.classes = as_labels(fields["classes"], "classes")
+        if "splitter" in fields:
+            self._splitter = Splitter.from_dict(fields["splitter"])
+            self.raw_text = as_flag(fields["raw_text"], "raw_text")
+        elif "vocabulary" in fields:
+            self._vocabulary = fields["vocabulary"]["words"]
+            self.raw_text = False
+
+    def exported(self) -> Fields:
+        return {"labels": self.classes}
+
+    @abstractmethod
+    def rows(self, data: Any, name: str, expected: str) -> list[Any]: ...
+
+    @abstractmethod
+    def items(self, data: Any) -> list[Any]:
+        """What the featurizer takes, from what the user gave."""
+
+    @abstractmethod
+    def gold(self, item: Any, given: Any, first: Any) -> list[Label]:
+        """One item's labels, checked. `first` is what was given for the first item."""
+
+    def read(self, X: Any, y: Any, name: str) -> Dataset:
+        """From a corpus, or from X and y. An error names the line or the sentence."""
+        path = getattr(X, "path", None)
+        rows = self.rows(X, name, "a corpus, or a list of sentences")
+        items = self.items(rows)
+        if y is None:
+            y = [getattr(row, self.source, None) for row in rows]
+        elif isinstance(y, Iterable) and not isinstance(y, str):
+            y = self.rows(y, "y", "labels")
+        if not isinstance(y, list) or len(y) != len(items):
+            raise ValueError(f"{name}: expected labels for each of {len(items)} sentences")
+
+        gold: Gold = []
+        try:
+            for item, given in zip(items, y):
+                gold.append(self.gold(item, given, y[0]))
+        except (ValueError, TypeError) as error:
+            line = getattr(rows[len(gold)], "line", None) if path else None
+            place = f"{path}: line {line}" if line else f"{name}: sentence {len(gold) + 1}"
+            raise type(error)(f"{place}: {error}") from None
+        if not any(items):
+            raise ValueError(f"{path or name}: the corpus is empty")
+        return self.described(
+            Dataset(items, gold, np.ones(len(items)), False, False, path), rows, y
+        )
+
+    def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
+        """Notes whatever else the form of the user's data shows."""
+        return data
+
+    def study(self, data: Dataset) -> None:
+        if not self.classes and not data.is_raw:
+            self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items))
+            self.raw_text = False
+        self._splitter = self.splitter
+
+    def pose(self, data: Dataset) -> Dataset:
+        """The classes that it knew keep their places."""
+        self.classes = classes_of(data.gold, self.classes)
+        if not self.classes:
+            raise ValueError("corpus: no sentence has a label")
+        if len(self.classes) == 1 and not self.multi_label:
+            warn(f"every label is {self.classes[0]!r}, so the model can give no other")
+        return data._replace(gold=respelled(data.gold, self.classes))
+
+    def objective(self, data: Dataset) -> Objective:
+        objective = self.loss(numbered(data.gold, self.classes), len(self.classes))
+        class_weight = self.settings.class_weight
+        by_class = objective.balance() if class_weight == "balanced" else np.ones(objective.count)
+        if isinstance(class_weight, Mapping):
+            names = list(map(name_of, self.classes))
+            for label, weight in class_weight.items():
+                if name_of(label) not in names:
+                    raise ValueError(f"class_weight: {label!r} is not among {self.classes!r:.200}")
+                by_class[names.index(name_of(label))] = weight
+        if class_weight is not None or (data.weights != 1).any():
+            objective.weigh(by_class, data.weights)
+        return objective
+
+    @abstractmethod
+    def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores: ...
+
+    def scores(
+        self, network: Network, examples: Sequence[Any], gold: Gold, weights: Array | None = None
+    ) -> Scores:
+        answers = network.decode(network.run(examples, *self.answer))
+        return self.compare(respelled(gold, self.classes), answers, weights)
+
+    def dev_score(self, network: Network, examples: Sequence[Any], gold: Gold) -> float:
+        """The span F1 where there are spans, and the accuracy where each has one label."""
+        return self.scores(network, examples, gold).micro_f1 or 0.0
+
+    def likelihoods(self, probabilities: Array, gold: Gold) -> Array:
+        """A label that is no class is left out."""
+        places = {label: place for place, label in enumerate(self.classes)}
+        labels = itertools.chain.from_iterable(respelled(gold, self.classes))
+        numbers = np.array([places.get(label, -1) for label in labels], np.int64)
+        return np.asarray(probabilities[np.arange(len(numbers)), numbers][numbers >= 0])

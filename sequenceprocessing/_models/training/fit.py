@@ -1,0 +1,114 @@
+"""The one way to train a model."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, Callable
+
+import numpy as np
+
+from ..._bridge.arguments import as_real
+from ..._feedback import progress_bar, warn
+from ..._files.container import Path
+from ..._text.sentences import Sentence
+from ..data.checking import as_sample_weights
+from ..data.dataset import Dataset
+from ..network.network import Network
+from ..network.parts import Backbone, Recipe, Task
+from ..settings import Settings
+from .accumulation import Team
+from .calibration import calibrate
+from .frozen import encoded_once
+from .history import Epoch, summary
+from .loop import Dev, Trainer
+from .resuming import Checkpoint
+
+RASH = 30  # times the usual learning rate, at which training is known to fail
+
+
+def fit(
+    task: Task,
+    backbone: type[Backbone],
+    earlier: Network | None,
+    X: Any,
+    y: Any = None,
+    *,
+    dev: Any = None,
+    sample_weight: Any = None,
+    callback: Callable[[Epoch], object] | None = None,
+    checkpoint: Path | None = None,
+    progress: bool = True,
+    team: Team | None = None,
+) -> tuple[Network, list[Epoch]]:
+    """A new network, which starts from any `earlier` one's weights, and its epochs."""
+    settings = task.settings
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback: expected a function, got {type(callback).__name__}")
+
+    data = task.read(X, y, "corpus")
+    task.study(data)
+    data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
+    data, held = _held_out(task, data, dev)
+    data = task.pose(data.select(data.weights.nonzero()[0].tolist()))
+
+    with backbone.create(settings, data.items, earlier) as source:
+        network = Network(task.trunk(source), task)
+    if earlier:
+        network.inherit(earlier)
+    examples = task.examples(network.featurizer, data.items)
+    watched = held and Dev(task.examples(network.featurizer, held.items), held.gold)
+    objective = task.objective(data)
+    recipe = _adjusted(network.trunk.recipe(len(examples)), settings)
+
+    if recipe.frozen:  # a head alone is too little to send to a team
+        alone = encoded_once(network, examples, watched, objective, recipe, progress)
+        trainer = Trainer(*alone, objective, recipe)
+    else:
+        trainer = Trainer(network, examples, watched, objective, recipe, team)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, trainer)
+
+    with progress_bar(
+        progress, trainer.steps, initial=trainer.step, unit="batch", desc="training"
+    ) as bar:
+        while trainer.step < trainer.steps and not trainer.is_stale(settings.patience):
+            trainer.epoch(bar)
+            if saved:
+                saved.write()
+            if bar is not None:
+                bar.set_postfix_str(summary(trainer.history))
+            stop = callback(trainer.history[-1]) if callback else None
+            if stop is True or stop is np.True_:
+                break
+
+    trainer.leave_best_in(network)
+    if watched and "probabilities" in network.outputs:
+        calibrate(network, *watched)
+    return network, trainer.history
+
+
+def _held_out(task: Task, data: Dataset, dev: Any) -> tuple[Dataset, Dataset | None]:
+    """What is left to train on, and the dev data."""
+    if dev is None:
+        if task.settings.patience is not None:
+            raise ValueError("patience: it needs dev data to watch, such as fit(dev=0.1)")
+        return data, None
+    if isinstance(dev, numbers.Real):
+        return data.split(as_real(dev, "dev"), task.settings.seed, task.strata(data))
+    is_pair = isinstance(dev, (tuple, list)) and len(dev) == 2
+    X, y = dev if is_pair and not isinstance(dev[0], Sentence) else (dev, None)
+    return data, task.read(X, y, "dev")
+
+
+def _adjusted(recipe: Recipe, settings: Settings) -> Recipe:
+    """The backbone's recipe, but for what the user chose."""
+    rate = recipe.learning_rate if settings.learning_rate is None else settings.learning_rate
+    if rate > RASH * recipe.learning_rate:
+        warn(
+            f"learning_rate={rate:g} is far above the usual {recipe.learning_rate:g}, "
+            "so training will probably fail"
+        )
+    return recipe._replace(
+        learning_rate=rate,
+        epochs=settings.epochs or recipe.epochs,
+        batch_size=settings.batch_size or recipe.batch_size,
+    )

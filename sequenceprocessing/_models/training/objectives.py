@@ -1,0 +1,120 @@
+"""Losses, each with its targets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._bridge.arrays import Array
+from ..._functions.neural.losses import binary_cross_entropy_with_logits, cross_entropy
+from ..._functions.sequence.positions import Positions
+from ..._functions.structure.rearrange import Concat
+from ..._ir.node import Node
+from ..._runtime.graph import Graph
+from ..network.parts import HALVES, Objective, Outputs
+
+SHARPNESS = 20.0  # cosines are multiplied by this before the softmax over a batch
+
+
+def _taught(outputs: Outputs) -> list[Node]:
+    """The scores that each have a loss."""
+    return [outputs[name] for name in HALVES if name in outputs] or [outputs["scores"]]
+
+
+def _mean(nodes: Sequence[Node]) -> Node:
+    return sum(nodes[1:], nodes[0]) / len(nodes) if len(nodes) > 1 else nodes[0]
+
+
+class CrossEntropy(Objective):
+    """Each row has one of `count` classes. `labels` has their numbers, for each example."""
+
+    def __init__(self, labels: Sequence[Array], count: int) -> None:
+        self.labels = labels
+        self.count = count
+        self.targets = {"labels": labels}
+
+    def counts(self) -> Array:
+        return np.bincount(np.concatenate(self.labels), minlength=self.count)
+
+    def balance(self) -> Array:
+        """The weights with which all classes would matter equally."""
+        counts = self.counts()
+        return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))
+
+    def weigh(self, by_class: Array, by_example: Array) -> None:
+        """Weights are scaled to a mean of 1, so only ratios matter."""
+        rows = zip(self.targets["labels"], by_example)
+        weights = [self._weights(target, by_class) * weight for target, weight in rows]
+        mean = np.concatenate(weights).mean()
+        if not mean:
+            raise ValueError("class_weight: every label has a weight of zero")
+        self.targets = {**self.targets, "weights": [(w / mean).astype(np.float32) for w in weights]}
+
+    def _weights(self, target: Array, by_class: Array) -> Array:
+        return np.asarray(by_class[target])
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        labels = g.input("labels", outputs["scores"].shape[:1], dtype="int64")
+        if "weights" not in self.targets:
+            return _mean([cross_entropy(own, labels) for own in _taught(outputs)])
+        losses = [cross_entropy(own, labels, reduction="none") for own in _taught(outputs)]
+        return (_mean(losses) * g.input("weights", labels.shape)).mean()
+
+
+class CrfLikelihood(CrossEntropy):
+    """Of the whole path. That has no term for each word, so weights go on the marginals."""
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        if "weights" not in self.targets:
+            return outputs["path loss"]
+        labels = outputs["path"]
+        losses = cross_entropy(np.log(outputs["probabilities"] + 1e-30), labels, reduction="none")
+        weighted: Node = losses * g.input("weights", labels.shape)
+        return weighted.mean()
+
+
+class BinaryCrossEntropy(CrossEntropy):
+    """Each example has any number of classes, each decided alone."""
+
+    def __init__(self, labels: Sequence[Array], count: int) -> None:
+        super().__init__(labels, count)
+        present = np.zeros((len(labels), 1, count), np.float32)
+        for row, own in zip(present, labels):
+            row[0, own] = 1
+        self.targets = {"labels": list(present)}
+
+    def balance(self) -> Array:
+        """A label's presence then matters as much as its absence."""
+        counts = self.counts()
+        return np.asarray(np.maximum(len(self.labels) - counts, 1) / np.maximum(counts, 1))
+
+    def _weights(self, target: Array, by_class: Array) -> Array:
+        return np.where(target, by_class, 1)
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        shape = outputs["scores"].shape
+        labels = g.input("labels", shape)
+        weights = g.input("weights", shape) if "weights" in self.targets else None
+        losses = [
+            binary_cross_entropy_with_logits(own, labels, weight=weights)
+            for own in _taught(outputs)
+        ]
+        return _mean(losses) * self.count
+
+
+class Contrastive(Objective):
+    """Each `group` of rows is an anchor, its positive and any hard negatives."""
+
+    divisible = False
+
+    def __init__(self, group: int) -> None:
+        self.group = group
+        self.targets = {}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        groups = outputs["unit"].reshape(-1, self.group, int(outputs["unit"].shape[1] or 0))
+        anchors = groups[:, 0]
+        candidates = Concat(0)(*[groups[:, member] for member in range(1, self.group)])
+        loss: Node = cross_entropy(anchors @ candidates.T * SHARPNESS, Positions()(anchors))
+        return loss
