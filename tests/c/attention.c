@@ -1,4 +1,5 @@
 /* Attention where its blocks of queries and of keys begin and end. */
+#include "Functions/Neural/Lines.h"
 #include "gradients.h"
 
 static const int64_t EDGES[] = {1, 4, 15, 16, 17, 48, 49, 65, 113};
@@ -72,4 +73,30 @@ TEST(position_terms_have_gradients_at_the_edges_of_blocks) {
     check_disentangled(64, 64, 3, false);
     CHECK(!sp_create_disentangled_attention(2, NAN, 0, false, false, SP_PRECISION_FULL) &&
           said("or both"));
+}
+
+TEST(rounded_position_terms_stay_near_the_exact_ones) {
+    enum { TOKENS = 70, ROWS = 41 };
+    const Shape x = SHAPE(DTYPE_FLOAT32, TOKENS, 18), table = SHAPE(DTYPE_FLOAT32, ROWS, 18);
+    const Shape shapes[] = {x, x, x, table, table, INTEGERS(ROWS), x};
+    Tensor_ptr tensors[COUNT(shapes) + 1];
+    void* buffers[COUNT(shapes)];
+    for (int i = 0; i < COUNT(shapes); i++) {
+        tensors[i] = i == 5 ? create_tensor(&shapes[i], NULL) : random_tensor(shapes[i]);
+        buffers[i] = tensors[i]->data;
+    }
+    for (int i = 0; i < ROWS; i++) ((int64_t*) buffers[5])[i] = i;
+    tensors[7] = random_tensor(x);
+    for (int i = 0; i < 2; i++) {
+        const sp_Precision precision = i ? SP_PRECISION_BFLOAT16 : SP_PRECISION_FULL;
+        Function* f = sp_create_disentangled_attention(2, NAN, 0, true, true, precision);
+        buffers[6] = tensors[6 + i]->data;
+        CHECK(!calculate_into(f, 6, shapes, buffers));
+        free_function(f);
+    }
+    double error = 0;
+    for (int i = 0; i < shape_cells(&x); i++)
+        error += fabs(cell(tensors[6], i) - cell(tensors[7], i)) / shape_cells(&x);
+    CHECK(error < 0x1p-10 && (error > 0) == can_multiply_rounded());
+    for (int i = 0; i < COUNT(tensors); i++) free_tensor(tensors[i]);
 }

@@ -42,8 +42,9 @@ typedef struct {
     int64_t behind, ahead;  /* how far a query sees */
     int64_t sequences;
     int64_t *query_starts, *key_starts; /* rows; one more than there are sequences */
-    int64_t reach, *slots;              /* of the buckets, if there are any; a slot for each */
-    Run* runs;
+    int64_t reach;                      /* the longest distance with a bucket of its own */
+    int64_t* slots;                     /* one for each such distance */
+    Run* runs;                          /* one for each slot */
     bool packed, rounded;
     int64_t span; /* the sequences of one task */
     /* Each worker has its own part of the scratch, and takes the next group that is left. */
@@ -130,13 +131,12 @@ static inline int64_t table_offset(const Head* head, int64_t distance) {
     return head->number * width + reach + greater(lesser(distance, reach), -reach);
 }
 
-/* Of the query's position less the key's. */
+/* Where the buckets have a distance, which is the query's position less the key's. */
 static inline int64_t bucket_place(const Attending* job, int64_t distance) {
     return job->reach + greater(lesser(distance, job->reach), -job->reach);
 }
 
-/* A block of queries goes from the first key that its first sees, to the last that its last sees.
- */
+/* A block of queries starts at the first key that any of them sees. */
 static inline int64_t opening_key(const Head* head, int64_t query) {
     return greater(query - head->job->behind, 0);
 }
@@ -145,7 +145,7 @@ static inline bool is_opening(const Head* head, Patch patch) {
     return patch.key == opening_key(head, patch.query);
 }
 
-/* The count of the next keys. */
+/* The count of the next keys, up to the last that any of them sees. */
 static inline int keys_left(const Head* head, Patch patch) {
     const int64_t end = lesser(head->keys, patch.query + patch.queries + head->job->ahead);
     return greater(lesser(KEY_BLOCK, end - patch.key), 0);

@@ -137,7 +137,8 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
     const int64_t depth = row_width(q) / s->heads, breadth = row_width(v) / self->kv_heads;
     const int64_t queries = q->size[q->rank - 2], keys = v->size[v->rank - 2];
     const bool packed = call->input_count > lengths_input(self);
-    const bool hides = s->masked || s->causal; /* then a NaN would choose the way to sum */
+    /* Then a NaN would choose the way to sum. A window accepts that, for the sake of speed. */
+    const bool hides = s->masked || s->causal;
     const int64_t sequences = packed ? lengths[0]->shape.size[0] : span_cells(q, 0, q->rank - 2);
     *job =
         (Attending){.self = self,
