@@ -44,8 +44,9 @@ class Config:
     def real(self, key: str) -> float:
         return as_real(*self._setting(key), 0)
 
-    def share(self, key: str) -> float:
-        return as_real(*self._setting(key), 0, 1)
+    def share(self, key: str, otherwise: float | None = None) -> float:
+        value, label = self._setting(key)
+        return as_real(otherwise if value is None else value, label, 0, 1)
 
     def flag(self, key: str) -> bool:
         return as_flag(*self._setting(key))

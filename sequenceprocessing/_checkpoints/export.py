@@ -22,7 +22,6 @@ _STALE = {
     *("id2label", "label2id", "num_labels", "_num_labels", "problem_type", "finetuning_task"),
     *("_name_or_path", "dtype", "torch_dtype", "tokenizer_class", "frozen_classifier"),
 }
-_HEADS = ("classifier.", "pre_classifier.")
 _PYTORCH = {"format": "pt"}
 
 
@@ -45,7 +44,9 @@ def write_checkpoint(
     for ending, head in ((TOKENS, architecture.word_head()), (TEXTS, architecture.text_head())):
         if head.readout == readout:
             prefixed = {
-                name if name.startswith(_HEADS) else architecture.prefix + name: own
+                name
+                if name.startswith(architecture.unprefixed)
+                else architecture.prefix + name: own
                 for name, own in tensors.items()
             }
             _write_encoder(root, description, prefixed, ending, settings)

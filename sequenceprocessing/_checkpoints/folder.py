@@ -8,8 +8,8 @@ import posixpath
 from typing import Any
 
 WEIGHTS = "model.safetensors"
-SHARDS = "model.safetensors.index.json"
-PICKLES = ("pytorch_model.bin", "pytorch_model.bin.index.json")
+PICKLE = "pytorch_model.bin"
+INDEX = ".index.json"  # after either, for the list of its shards
 
 
 class Folder:

@@ -116,7 +116,7 @@ def read_tokenizer(
         tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    if not tokenizer.num_special_tokens_to_add(False):
+    if architecture.wraps_texts and not tokenizer.num_special_tokens_to_add(False):
         raise ValueError(f"{WHOLE}: it has no post_processor to add the opening and closing tokens")
     return tokenizer, options
 

@@ -5,40 +5,50 @@ from __future__ import annotations
 import posixpath
 import weakref
 from collections.abc import Mapping
+from typing import Callable
 
 from .._files.tensors import TensorFile
 from .._runtime.weights import Deferred
-from .folder import PICKLES, SHARDS, WEIGHTS, Folder
+from .folder import INDEX, PICKLE, WEIGHTS, Folder
 
 
-def _shards(folder: Folder, within: str) -> list[str]:
-    whole = posixpath.join(within, WEIGHTS)
-    index = posixpath.join(within, SHARDS)
-    if whole in folder:
-        return [whole]
-    if index in folder:
-        names = set(folder.json(index)["weight_map"].values())
-        return [posixpath.join(within, name) for name in sorted(names)]
-    for name in (posixpath.join(within, pickle) for pickle in PICKLES):
-        if name in folder:
-            raise ValueError(
-                f"it has no {whole}, only {name}: a pickle, which could run code; "
-                "save it again with transformers"
-            )
-    raise ValueError(f"it has no {whole}")
+def _read_safetensors(path: str) -> dict[str, Deferred]:
+    opened = TensorFile(path)
+    weakref.finalize(opened, opened.file.close)
+    return opened.tensors()
+
+
+def _read_pickle(path: str) -> dict[str, Deferred]:
+    from .._files.pickled import read_pickled
+
+    return read_pickled(path)
+
+
+_READERS = {WEIGHTS: _read_safetensors, PICKLE: _read_pickle}  # in the order of preference
+
+
+def _shards(folder: Folder, within: str) -> tuple[list[str], Callable[[str], dict[str, Deferred]]]:
+    for name, read in _READERS.items():
+        whole = posixpath.join(within, name)
+        if whole in folder:
+            return [whole], read
+        if whole + INDEX in folder:
+            names = set(folder.json(whole + INDEX)["weight_map"].values())
+            return [posixpath.join(within, own) for own in sorted(names)], read
+    raise ValueError(f"it has no {posixpath.join(within, WEIGHTS)} or {PICKLE}")
 
 
 def read_weights(folder: Folder, within: str, prefix: str = "") -> dict[str, Deferred]:
     """Reads no cell yet. A file stays open until its last tensor is dropped."""
     tensors = {}
-    for shard in _shards(folder, within):
+    shards, read = _shards(folder, within)
+    for shard in shards:
         path = folder.path(shard)
         try:
-            opened = TensorFile(path)
+            found = read(path)
         except ValueError as error:
             raise ValueError(f"{shard}: {error}") from None
-        weakref.finalize(opened, opened.file.close)
-        for name, tensor in opened.tensors().items():
+        for name, tensor in found.items():
             name = name.replace("LayerNorm.gamma", "LayerNorm.weight")
             name = name.replace("LayerNorm.beta", "LayerNorm.bias")
             tensors[name.removeprefix(prefix)] = tensor

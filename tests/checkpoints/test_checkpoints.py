@@ -78,6 +78,15 @@ def test_bare_vocabulary(tmp_path, family, options):
     )
 
 
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_weights_that_pytorch_pickled(folder, torch, is_zip):
+    expected = sp.Embedder(folder).encode(SENTENCES)
+    state = tiny.their_model(folder, "").state_dict()
+    torch.save(state, folder / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
+    (folder / "model.safetensors").unlink()
+    np.testing.assert_array_equal(sp.Embedder(folder).encode(SENTENCES), expected)
+
+
 def test_tokenizer_options_outrank_the_tokenizer(folder):
     before = sp.Embedder(folder).encode(SENTENCES)
     edit(folder / "tokenizer_config.json", do_lower_case=False, truncation_side="left")
@@ -201,7 +210,7 @@ def test_missing_and_damaged_files_are_named(folder):
     with pytest.raises(ValueError, match=r"model\.safetensors: .*cut short"):
         sp.Embedder(folder)
     weights.rename(folder / "pytorch_model.bin")
-    with pytest.raises(ValueError, match=r"only pytorch_model\.bin: a pickle"):
+    with pytest.raises(ValueError, match=r"pytorch_model\.bin: "):
         sp.Embedder(folder)
     (folder / "tokenizer.json").unlink()
     with pytest.raises(ValueError, match=r"no vocab\.txt"):

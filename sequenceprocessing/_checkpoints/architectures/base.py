@@ -26,7 +26,10 @@ class HeadLayout(NamedTuple):
     """One of transformers' heads: its last linear layer is `name`, and `readout` comes before."""
 
     readout: Readout
+    dropout: float  # before that layer
     name: str = "classifier"
+    bias: bool = True
+    is_pretrained: bool = False  # a bare checkpoint may have the readout's tensors, fit for use
 
 
 class Architecture(ABC):
@@ -34,8 +37,10 @@ class Architecture(ABC):
 
     title: ClassVar[str]  # how the names of its classes start in transformers
     prefix: ClassVar[str]  # of the encoder's tensors, in a checkpoint with a head
+    unprefixed: ClassVar[tuple[str, ...]] = ("classifier.",)  # how the head's own tensors start
     defaults: ClassVar[Mapping[str, Any]]  # of config.json
     only: ClassVar[Mapping[str, Any]] = {}  # as in `refuse_options`
+    wraps_texts: ClassVar[bool] = True  # it was trained with special tokens around each text
     types_pairs: ClassVar[bool] = False  # the second text of a pair has its own token type
     counts_from_padding: ClassVar[bool] = False  # positions start at the padding's id plus 1
 
@@ -46,7 +51,6 @@ class Architecture(ABC):
     depth: int
     longest: int  # how many tokens a sequence may have
     padding: int  # the id of that token
-    dropout: float  # before a head
 
     def __init_subclass__(cls, model_type: str | None = None) -> None:
         if model_type is not None:
@@ -67,8 +71,8 @@ class Architecture(ABC):
     @abstractmethod
     def text_head(self) -> HeadLayout: ...
 
-    def word_head(self) -> HeadLayout:
-        return HeadLayout(Readout())
+    @abstractmethod
+    def word_head(self) -> HeadLayout: ...
 
     def has_head(self, ending: str) -> bool:
         """Whether it was saved by the class of that ending. One that does not say may have been."""

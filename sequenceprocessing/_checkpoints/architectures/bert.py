@@ -61,6 +61,7 @@ class Bert(Architecture, model_type="bert"):
         self.epsilon = config.real("layer_norm_eps")
         self.dropout = config.share("hidden_dropout_prob")
         self.attention_dropout = config.share("attention_probs_dropout_prob")
+        self.head_dropout = config.share("classifier_dropout", self.dropout)
         if self.width % self.heads:
             raise ValueError(f"config.json: {self.width} does not divide into {self.heads} heads")
 
@@ -105,4 +106,8 @@ class Bert(Architecture, model_type="bert"):
         return b.linear(names.attended, self.width)(b.attend(attention, q, k, v, *tables))
 
     def text_head(self) -> HeadLayout:
-        return HeadLayout(Readout(("cls",), (Dense("pooler.dense", self.width, "Tanh"),)))
+        pooler = Dense("pooler.dense", self.width, "Tanh")
+        return HeadLayout(Readout(("cls",), (pooler,)), self.head_dropout)
+
+    def word_head(self) -> HeadLayout:
+        return HeadLayout(Readout(), self.head_dropout)

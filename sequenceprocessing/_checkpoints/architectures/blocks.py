@@ -114,9 +114,10 @@ class Blocks:
 
         return apply
 
-    def layer_norm(self, name: str, epsilon: float) -> Step:
+    def layer_norm(self, name: str, epsilon: float, bias: bool = True) -> Step:
         def apply(x: Node) -> Node:
-            tensors = [self.parameter(f"{name}.{own}", width_of(x)) for own in ("weight", "bias")]
+            parts = ("weight", "bias") if bias else ("weight",)
+            tensors = [self.parameter(f"{name}.{own}", width_of(x)) for own in parts]
             return LayerNorm(epsilon)(x, *tensors)
 
         return apply

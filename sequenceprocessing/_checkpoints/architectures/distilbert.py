@@ -21,6 +21,7 @@ _KEYS = {
 class DistilBert(Bert, model_type="distilbert"):
     title = "DistilBert"
     prefix = "distilbert."
+    unprefixed = ("classifier.", "pre_classifier.")
     types_pairs = False
     defaults = {**Bert.defaults, "num_hidden_layers": 6}
     names = Names(
@@ -37,8 +38,11 @@ class DistilBert(Bert, model_type="distilbert"):
 
     def configure(self, config: Config) -> None:
         super().configure(Config(config.given, self.defaults, _KEYS))
+        self.head_dropout = self.dropout
+        self.text_dropout = config.share("seq_classif_dropout", 0.2)
         self.types = 0
         self.epsilon = 1e-12
 
     def text_head(self) -> HeadLayout:
-        return HeadLayout(Readout(("cls",), (Dense("pre_classifier", self.width, "ReLU"),)))
+        dense = Dense("pre_classifier", self.width, "ReLU")
+        return HeadLayout(Readout(("cls",), (dense,)), self.text_dropout)

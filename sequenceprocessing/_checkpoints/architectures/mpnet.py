@@ -40,6 +40,7 @@ class MpNet(Roberta, model_type="mpnet"):
 
     def configure(self, config: Config) -> None:
         super().configure(Config({**config.given, "pad_token_id": 1}, self.defaults))
+        self.head_dropout = self.dropout
         self.types = 0
 
     def tables(self, b: Blocks) -> list[Node]:

@@ -10,7 +10,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Union
 
-from ..._bridge.arguments import as_choice, as_flag, as_instance, as_integer
+import numpy as np
+
+from ..._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
+from ..._bridge.arrays import FLOAT32, Array
 from ..._functions.elementwise.activations import GELU, ReLU, Sigmoid, SiLU, Tanh
 from ..._functions.neural.normalisation import RMSNorm
 from ..._functions.sequence.pooling import Pooling
@@ -53,6 +56,28 @@ class Dense(NamedTuple):
         activation = ACTIVATIONS[self.activation]
         return x if activation is None else activation()(x)
 
+    def first_values(self, width: int) -> dict[str, Array]:
+        """Those with which a new one passes on what it is given."""
+        identity = np.eye(self.width, width, dtype=FLOAT32)
+        return {"weight": identity, "bias": np.zeros(self.width, FLOAT32)}
+
+
+class LayerNorm(NamedTuple):
+    name: str
+    epsilon: float = 1e-5
+    bias: bool = True
+
+    @classmethod
+    def checked(cls, name: Any, epsilon: Any, bias: Any) -> LayerNorm:
+        as_instance(name, "a norm's name", str)
+        return cls(name, as_real(epsilon, f"{name}: epsilon", 0), as_flag(bias, f"{name}: bias"))
+
+    def apply(self, b: Blocks, x: Node) -> Node:
+        return b.layer_norm(*self)(x)
+
+    def first_values(self, width: int) -> dict[str, Array]:
+        return {"weight": np.ones(width, FLOAT32), "bias": np.zeros(width, FLOAT32)}
+
 
 class Normalize(NamedTuple):
     """Each row over its length. A row of zeros stays as it is."""
@@ -61,7 +86,13 @@ class Normalize(NamedTuple):
         return RMSNorm(1e-30)(x) * (1 / math.sqrt(width_of(x)))
 
 
-Step = Union[Dense, Normalize]
+Step = Union[Dense, LayerNorm, Normalize]
+
+
+def _step(fields: Mapping[str, Any] | None) -> Step:
+    if fields is None:
+        return Normalize()
+    return LayerNorm.checked(**fields) if "epsilon" in fields else Dense.checked(**fields)
 
 
 class Readout(NamedTuple):
@@ -78,8 +109,8 @@ class Readout(NamedTuple):
     def from_json(cls, fields: Mapping[str, Any] | None) -> Readout:
         if fields is None:
             return cls()
-        steps = [Dense.checked(**step) if step else Normalize() for step in fields["steps"]]
-        return cls.pooled(fields["poolings"], steps)
+        steps = tuple(map(_step, fields["steps"]))
+        return cls.pooled(fields["poolings"], steps) if fields["poolings"] else cls((), steps)
 
     def to_json(self) -> dict[str, Any] | None:
         steps = [step._asdict() or None for step in self.steps]

@@ -25,7 +25,7 @@ class Roberta(Bert, model_type="roberta"):
 
     def text_head(self) -> HeadLayout:
         dense = Dense("classifier.dense", self.width, "Tanh")
-        return HeadLayout(Readout(("cls",), (dense,)), "classifier.out_proj")
+        return HeadLayout(Readout(("cls",), (dense,)), self.head_dropout, "classifier.out_proj")
 
 
 class XlmRoberta(Roberta, model_type="xlm-roberta"):

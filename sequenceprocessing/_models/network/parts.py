@@ -78,6 +78,7 @@ class Head(NamedTuple):
     dropout: float = 0
     name: str = "output"
     pooling: str | None = None
+    bias: bool = True
     bag_width: int = 0
     # An embedder has no linear layer. Its vectors may be normalised, and then cut to a width.
     normalizes: bool = False
@@ -91,7 +92,7 @@ class Head(NamedTuple):
         """The output "scores", and with a bag the `HALVES`."""
 
         def linear(name: str, x: Node) -> Node:
-            return Linear(g, name, int(x.shape[1] or 0), count)(dropped(x, self.dropout))
+            return Linear(g, name, int(x.shape[1] or 0), count, self.bias)(dropped(x, self.dropout))
 
         if not self.bag_width:
             return {"scores": linear(self.name, x)}

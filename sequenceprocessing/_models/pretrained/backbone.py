@@ -8,9 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Callable
 
-import numpy as np
-
-from ..._bridge.arrays import FLOAT32
+from ..._checkpoints.architectures.base import HeadLayout
 from ..._checkpoints.architectures.readout import Dense, Normalize, Readout
 from ..._checkpoints.checkpoint import Description, read_checkpoint
 from ..._checkpoints.config import BARE, TEXTS, TOKENS
@@ -111,19 +109,19 @@ class Pretrained(Backbone):
         if is_byte_level(tokenizer := self.description.tokenizer):
             tokenizer.pre_tokenizer.add_prefix_space = True
         recipe = recipes.head_alone if self.settings.freeze else recipes.of_words(self.architecture)
-        return self._with_head(Words, self.architecture.word_head().name, None, recipe)
+        return self._with_head(Words, self.architecture.word_head(), recipe)
 
     def for_texts(self, classes: int, exclusive: bool) -> Trunk:
         recipe = recipes.of_texts(self.architecture)
         if self.settings.freeze:
             recipe = partial(recipes.head_alone, whitened=exclusive)
-        return self._with_head(Texts, self._text_head_name(), "first", recipe)
+        return self._with_head(Texts, self._text_head(), recipe)
 
     def for_pairs(self) -> Trunk:
         if self.description.usage.default_prompt is not None:
             raise ValueError("a reranker with a default_prompt_name is not supported")
         recipe = recipes.of_texts(self.architecture)
-        return self._with_head(Pairs, self._text_head_name(), "first", recipe)
+        return self._with_head(Pairs, self._text_head(), recipe)
 
     def for_vectors(self) -> Trunk:
         readout = self.description.readout
@@ -134,22 +132,25 @@ class Pretrained(Backbone):
         head = Head(normalizes=readout.normalizes, width=self.description.usage.width)
         return Trunk(featurizer, encoder, head, partial(recipes.contrastive, self.architecture))
 
-    def _text_head_name(self) -> str:
+    def _text_head(self) -> HeadLayout:
+        """A frozen classifier's is a plain linear layer."""
         head = self.architecture.text_head()
-        return head.name if head.readout == self.description.readout else "classifier"
+        is_native = head.readout == self.description.readout
+        return head if is_native else head._replace(name="classifier", bias=True)
 
     def _with_head(
-        self, kind: type[Subwords], name: str, pooling: str | None, recipe: Callable[[int], Recipe]
+        self, kind: type[Subwords], layout: HeadLayout, recipe: Callable[[int], Recipe]
     ) -> Trunk:
+        pooling = "first" if layout.readout.poolings else None
         description = self.description._replace(usage=Usage({}))
         if bool(pooling) != bool(description.readout.poolings):
             raise ValueError("its pooling does not suit its head")
         featurizer = kind(description)
         dropout = self.settings.dropout
         if dropout is None:
-            dropout = 0 if self.settings.freeze else self.architecture.dropout
+            dropout = 0 if self.settings.freeze else layout.dropout
         encoder = self._encoder(featurizer, description.readout)
-        return Trunk(featurizer, encoder, Head(dropout, name, pooling), recipe)
+        return Trunk(featurizer, encoder, Head(dropout, layout.name, pooling, layout.bias), recipe)
 
     def _encoder(self, featurizer: Subwords, readout: Readout) -> PretrainedEncoder:
         dropout = self.settings.dropout
@@ -163,29 +164,33 @@ class _UnderNewHead(Pretrained):
     """
 
     def for_words(self, classes: int, others: int) -> Trunk:
-        self._start(Readout(), self.architecture.word_head().readout)
+        head = self.architecture.word_head()
+        self._start(head.readout, keep=head.is_pretrained)
         return super().for_words(classes, others)
 
     def for_texts(self, classes: int, exclusive: bool) -> Trunk:
         if not self.settings.freeze:
-            readout = self.architecture.text_head().readout
-            self._start(Readout(readout.poolings), readout)
+            head = self.architecture.text_head()
+            self._start(head.readout, keep=head.is_pretrained)
             return super().for_texts(classes, exclusive)
         is_export = self.architecture.config.is_frozen_classifier
         own = self._without_classifier() if is_export else self.description.readout
         own = own.unnormalized().then(Normalize())
         width = own.widths(self.architecture.width)[-1]
-        self._start(own, own.then(Dense(WHITENING, width), Normalize()) if exclusive else own)
+        whitening = (Dense(WHITENING, width), Normalize()) if exclusive else ()
+        self._start(own.then(*whitening), trained=len(own.steps))
         trunk = super().for_texts(classes, exclusive)
         adapt = whiten if exclusive else None
         return trunk._replace(recipe=lambda count: trunk.recipe(count)._replace(adapt=adapt))
 
-    def _start(self, trained: Readout, readout: Readout) -> None:
-        """A dense layer past the `trained` steps starts by passing on what the encoder knows."""
-        for step in readout.steps[len(trained.steps) :]:
-            if isinstance(step, Dense):
-                width = step.width
-                eye = Deferred((width, width), FLOAT32, partial(np.eye, width, dtype=FLOAT32))
-                zeros = Deferred((width,), FLOAT32, partial(np.zeros, width, FLOAT32))
-                self.tensors |= {f"{step.name}.weight": eye, f"{step.name}.bias": zeros}
+    def _start(self, readout: Readout, trained: int = 0, keep: bool = False) -> None:
+        """The steps after those that are `trained` are new, unless we may `keep` what is there."""
+        for step, width in list(zip(readout.steps, readout.widths(self.architecture.width)))[
+            trained:
+        ]:
+            if not isinstance(step, Normalize) and not (
+                keep and f"{step.name}.weight" in self.tensors
+            ):
+                for name, own in step.first_values(width).items():
+                    self.tensors[f"{step.name}.{name}"] = Deferred(own.shape, own.dtype, own.copy)
         self._read_out(readout)

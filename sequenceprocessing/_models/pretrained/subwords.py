@@ -151,8 +151,8 @@ class Words(Subwords):
     def __init__(self, description: Description) -> None:
         super().__init__(description)
         unknown = description.special.get("unk_token")
-        closing = self._template.special[-1]
-        self._unknown = closing[0] if unknown is None else self._tokenizer.token_to_id(unknown)
+        stand_ins = [*self._template.special[-1], description.architecture.padding]
+        self._unknown = stand_ins[0] if unknown is None else self._tokenizer.token_to_id(unknown)
 
     def encode(self, items: Sequence[Any]) -> list[Tokens]:
         return [self._windows(*self._pieces(words)) for words in items]
