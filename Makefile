@@ -115,6 +115,7 @@ test-wide: ## the text of the AVX-512 kernels, built from instructions that any 
 test-emulated: ## the C tests on aarch64 and on an x86-64 without AVX (needs qemu-user and a cross gcc)
 	$(MAKE) $(JOBS) test-c RUN='qemu-x86_64 -cpu Nehalem'
 	$(MAKE) $(JOBS) test-c BUILD=$(BUILD)-aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar LDFLAGS=-static RUN=qemu-aarch64
+	$(MAKE) $(BUILD)-neoverse/csrc/Gemm/Int8.o BUILD=$(BUILD)-neoverse CC=aarch64-linux-gnu-gcc CFLAGS='$(CFLAGS) -mcpu=neoverse-n1'
 
 test-install: ## `make install`, its names, its include paths, and its headers as C++ (Linux)
 	$(MAKE) $(JOBS) install PREFIX=$(abspath $(BUILD))/installed

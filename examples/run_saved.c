@@ -125,8 +125,9 @@ static Status run_arguments(sp_Saved_ptr saved, char** arguments) {
 static sp_Precision take_precision(char*** arguments) {
     static const char* const OPTIONS[] = {[SP_PRECISION_FULL] = "--precision=float32",
                                           [SP_PRECISION_BFLOAT16] = "--precision=bfloat16",
-                                          [SP_PRECISION_INT8] = "--precision=int8"};
-    for (int precision = 0; **arguments && precision <= SP_PRECISION_INT8; precision++) {
+                                          [SP_PRECISION_INT8] = "--precision=int8",
+                                          [SP_PRECISION_FLOAT16] = "--precision=float16"};
+    for (int precision = 0; **arguments && precision <= SP_PRECISION_FLOAT16; precision++) {
         if (strcmp(**arguments, OPTIONS[precision])) continue;
         ++*arguments;
         return precision;
@@ -138,8 +139,9 @@ int main(int count, char** arguments) {
     if (count) arguments++;
     const sp_Precision precision = take_precision(&arguments);
     if (!*arguments || **arguments == '-') {
-        fputs("usage: run_saved [--precision=float32|bfloat16|int8] PROGRAM NAME=CELLS...\n",
-              stderr);
+        fputs(
+            "usage: run_saved [--precision=float32|bfloat16|float16|int8] PROGRAM NAME=CELLS...\n",
+            stderr);
         return 2;
     }
     sp_Saved_ptr saved = sp_load_program(*arguments, precision);

@@ -26,7 +26,7 @@ static Status load_parameter(const Replay* replay, int index) {
         const int64_t count = lesser(step, rows - row);
         status =
             read_source(replay->source, tensor->offset + row * row_bytes, count * row_bytes, block);
-        if (!status) status = sp_write_rows(parameters, index, row, count, block);
+        if (!status) status = sp_serve_rows(parameters, index, row, count, block);
     }
     release(block);
     return status ? status : sp_keep_packed(parameters, index);
@@ -37,6 +37,7 @@ static Status build(sp_Saved_ptr saved, const int64_t* index, const Source* sour
                     sp_Precision precision) {
     Replay* replay = &saved->replay;
     TRY(replay_records(replay, index, source, precision));
+    TRY(sp_reduce_tables(replay->graph, precision));
     const Program_options options = {.outputs = replay->outputs.items,
                                      .output_count = replay->outputs.count};
     if (!(saved->program = compile_program(replay->graph, &options))) return last_status();

@@ -5,7 +5,8 @@ INLINE vec TILE(widen)(ivec words, int part) {
     return (vec) (part ? (uvec) words & 0xffff0000 : (uvec) words << 16);
 }
 
-INLINE ivec TILE(operand)(ivec weights, int pass) {
+INLINE ivec TILE(operand)(const Word* row, int v, int pass) {
+    const ivec weights = load_words(row + v * LANES);
     return NATIVE ? weights : (ivec) TILE(widen)(weights, pass);
 }
 
@@ -21,20 +22,17 @@ INLINE vec TILE(result)(vec sums, UNUSED const Word* row, UNUSED const Word* col
     return sums + bias;
 }
 
+static void TILE(prepare)(UNUSED const Tile* tile, const float* x, int64_t depth, Word* prepared) {
 #if NATIVE
-static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
     for (int64_t i = 0; i < depth; i += 2 * LANES) {
         const vec low = load(x + i, LANES_AT(i, depth));
         const vec high = load(x + lesser(i + LANES, depth), LANES_AT(i + LANES, depth));
         store_words(prepared + ROW_HEADER + i / 2, pair_lanes(low, high));
     }
-}
 #else
-static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
-    memcpy(prepared + ROW_HEADER, x, depth * sizeof *x);
-    if (depth % 2) prepared[ROW_HEADER + depth].single = 0;
-}
+    copy_row(tile, x, depth, prepared);
 #endif
+}
 
 #define HEADER 0
 #define GROUP 2

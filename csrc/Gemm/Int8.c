@@ -1,44 +1,48 @@
 /* int8 weights with a scale for each column, by 8-bit activations with a scale and a zero point for
- * each row:  y = row scale · column scale · (Σ a·w - zero · Σ w).  The sums are exact. */
+ * each row:  y = row scale · column scale · (Σ a·w - zero · Σ w).  The sums are exact.
+ *
+ * A few large cells would leave the rest of their row few levels. So for a large matrix a row keeps
+ * them apart as they are, and their products are added afterwards: see Outliers.inc. */
+#include "Levels.h"
 #include "Paths.h"
 
 enum { COLUMN_SCALE, COLUMN_SUM, INT8_HEADER };
 
+enum { ANY_PAIR = 2 * TOP_WEIGHT, TOP_LEVEL = 255 };
+
 /* `maddubs` adds two products in 16 bits, and saturates. 255·128 fits, so on its paths a column's
  * scale keeps each pair of weights to a sum of 128: a third of a bit, where 7-bit weights cost one.
+ * Rows without their outliers are finer than such weights, and give them that third: 204·160 fits.
  */
-enum { ANY_PAIR = 254, UNSATURATED_PAIR = 128 };
+enum { UNSATURATED_PAIR = 128, WIDER_PAIR = 160, LOWER_LEVEL = INT16_MAX / WIDER_PAIR };
+
+/* A cell may be an outlier if it is this many times its row's mean size: 3.2 σ, in a normal row. */
+#define OUTLYING 4.f
 
 static float column_scale(const Tile* tile, Column column) {
-    float largest = 0, largest_pair = 0, unordered = 0;
+    double largest = 0, largest_pair = 0, unordered = 0;
     for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++)
         for (int part = 0; part < 4; part += 2) {
-            const float a = weight_at(column, depth_of(tile, row, part));
-            const float b = weight_at(column, depth_of(tile, row, part + 1));
-            const float size = fabsf(a) > fabsf(b) ? fabsf(a) : fabsf(b);
-            const float pair = fabsf(a / 2 + b / 2);
+            const double a = weight_at(column, depth_of(tile, row, part));
+            const double b = weight_at(column, depth_of(tile, row, part + 1));
+            const double size = fabs(a) > fabs(b) ? fabs(a) : fabs(b), pair = fabs(a + b);
             largest = size > largest ? size : largest;
             largest_pair = pair > largest_pair ? pair : largest_pair;
             unordered += pair * 0;
         }
-    const float for_pairs =
-        tile->pair_limit == ANY_PAIR ? 0 : largest_pair / (tile->pair_limit / 2);
-    return fmaxf(largest / 127, for_pairs) + unordered;
+    return steady_scale(fmax(largest / TOP_WEIGHT, largest_pair / tile->pair_limit) + unordered);
 }
 
 static void pack(const Tile* tile, Column column) {
     const float scale = column_scale(tile, column);
-    const double inverse = scale > 0 ? 1. / scale : 0;
+    const double inverse = inverse_of(scale);
     int32_t sum = 0;
     for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++) {
         uint32_t bits = 0;
         for (int part = 0, before = 0; part < 4; part++) {
-            const double exact =
-                inverse ? weight_at(column, depth_of(tile, row, part)) * inverse : 0;
             const int other = part % 2 ? before : 0;
-            int level = (int) (exact + copysign(0.5, exact));
-            level = lesser(level, lesser(127, tile->pair_limit - other));
-            level = greater(level, greater(-127, -tile->pair_limit - other));
+            int level = nearest_level(weight_at(column, depth_of(tile, row, part)), inverse);
+            level = greater(lesser(level, tile->pair_limit - other), -tile->pair_limit - other);
             bits |= (uint32_t) (uint8_t) level << 8 * part;
             sum += level;
             before = level;
@@ -79,10 +83,13 @@ static void unpack(const Tile* tile, Column column) {
 #include "Int8.inc"
 
 #ifdef __aarch64__
-#ifdef __clang__
+/* gcc's pragma replaces the build's features, and then inlines nothing that was built with more. */
+#if defined(__clang__)
 BEGIN_FEATURES("dotprod")
+#elif defined(__ARM_FEATURE_DOTPROD)
+BEGIN_FEATURES("+dotprod")
 #else
-BEGIN_FEATURES("arch=armv8.2-a+dotprod")
+BEGIN_FEATURES("arch=armv8.2-a+crypto+dotprod")
 #endif
 #define PATH neon_dot
 #define INSTRUCTION NEON_DOT

@@ -33,8 +33,8 @@ INLINE ivec TILE(dot)(ivec sums, ivec a, ivec w) {
 #endif
 }
 
-INLINE ivec TILE(operand)(ivec weights, UNUSED int pass) {
-    return weights;
+INLINE ivec TILE(operand)(const Word* row, int v, UNUSED int pass) {
+    return load_words(row + v * LANES);
 }
 
 /* In unsigned words, so that cells which were never packed cannot overflow. */
@@ -49,26 +49,32 @@ INLINE vec TILE(result)(ivec sums, const Word* row, const Word* columns, vec bia
 /* Adding this rounds to an integer, and leaves that in the low bits. */
 #define ROUNDER 0x1.8p23f
 
-INLINE uvec TILE(level)(vec x, vec inverse, vec zero) {
-    const vec rounded = vfma(x, inverse, zero);
-    return (uvec) vmax(vmin(rounded, splat(ROUNDER + 255)), splat(ROUNDER)) & 255;
+INLINE uvec TILE(level)(vec x, vec inverse, vec zero, vec top) {
+    return (uvec) vmax(vmin(vfma(x, inverse, zero), top), splat(ROUNDER)) & 255;
+}
+
+/* The cells that are quantised. If a row is `bounded`, those above the bound count as zeros. */
+INLINE vec TILE(within)(vec v, bool bounded, float bound) {
+    return bounded ? only(~(vabs(v) > bound), v) : v;
 }
 
 /* The range takes in zero, which is then exact. A row with a NaN or an infinity gets NaN as its
  * scale, and one too small to invert counts as zeros. */
-static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
+INLINE void TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool bounded,
+                           float bound, Word* prepared) {
     vec low = {0}, high = {0};
     uvec unordered = {0}; /* zeros, or the bits of a NaN */
     EACH_VECTOR(depth, {
-        const vec v = load(x + i, n);
+        const vec v = TILE(within)(load(x + i, n), bounded, bound);
         low = vmin(v, low);
         high = vmax(v, high);
         unordered |= (uvec) (v * 0);
     });
     const float least = -max_lanes(-low);
-    const float scale = ((double) max_lanes(high) - least) / 255;
+    const float scale = ((double) max_lanes(high) - least) / tile->top_level;
     const float inverse = scale >= FLT_MIN && scale < INFINITY ? 1 / scale : 0;
     const float zero = inverse ? ROUNDER - least * inverse : ROUNDER;
+    const vec top = splat(ROUNDER + tile->top_level);
     prepared[ROW_SCALE].single = scale + sum_lanes((vec) unordered);
     prepared[ROW_ZERO].integer = (int32_t) (zero - ROUNDER) - OFFSET;
     for (int64_t i = 0; i < depth; i += 4 * LANES) {
@@ -79,9 +85,23 @@ static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
             const int64_t at = i + part * LANES;
             const vec v =
                 whole ? load(x + at, LANES) : load(x + lesser(at, depth), LANES_AT(at, depth));
-            word |= TILE(level)(v, splat(inverse), splat(zero)) << 8 * part;
+            const vec kept = TILE(within)(v, bounded, bound);
+            word |= TILE(level)(kept, splat(inverse), splat(zero), top) << 8 * part;
         }
         store_words(prepared + ROW_HEADER + i / 4, word ^ OFFSET * 0x01010101u);
+    }
+}
+
+#include "Outliers.inc"
+
+static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word* prepared) {
+    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth) : INFINITY;
+    if (bound < INFINITY) {
+        TILE(list_outliers)(x, depth, bound, prepared);
+        TILE(quantise)(tile, x, depth, true, bound, prepared);
+    } else {
+        prepared[ROW_COUNT].integer = 0;
+        TILE(quantise)(tile, x, depth, false, bound, prepared);
     }
 }
 
@@ -90,20 +110,23 @@ static void TILE(prepare)(const float* x, int64_t depth, Word* prepared) {
 #define SPREAD LANES
 #define PASSES 1
 #define SUMS ivec
+#define AMEND TILE(add_outliers)
 #include "Tile.inc"
 
-static const Tile TILE(tile_of) = {IDENTITY,
-                                   .columns = VECTORS * LANES,
-                                   .header = HEADER,
-                                   .group = GROUP,
-                                   .spread = SPREAD,
-                                   .passes = PASSES,
-                                   .pair_limit = INSTRUCTION == MADDUBS ? UNSATURATED_PAIR
-                                                                        : ANY_PAIR,
-                                   .pack = pack,
-                                   .unpack = unpack,
-                                   .prepare = TILE(prepare),
-                                   .multiply = TILE(multiply)};
+#define SATURATES (INSTRUCTION == MADDUBS)
+#define SHARED_FIELDS                                                                              \
+    IDENTITY, .columns = VECTORS * LANES, .header = HEADER, .group = GROUP, .spread = SPREAD,      \
+        .passes = PASSES, .pack = pack, .unpack = unpack, .prepare = TILE(prepare),                \
+        .multiply = TILE(multiply)
+
+/* Beside the slower `maddubs` an outlier costs less, and with fewer levels it does more harm. */
+static const Tile TILE(large_tile_of) = {
+    SHARED_FIELDS, .pair_limit = SATURATES ? WIDER_PAIR : ANY_PAIR,
+    .top_level = SATURATES ? LOWER_LEVEL : TOP_LEVEL, .outliers = SATURATES ? MAX_OUTLIERS : 8};
+
+static const Tile TILE(tile_of) = {SHARED_FIELDS,
+                                   .pair_limit = SATURATES ? UNSATURATED_PAIR : ANY_PAIR,
+                                   .top_level = TOP_LEVEL, .large = &TILE(large_tile_of)};
 
 #undef PATH
 #undef INSTRUCTION

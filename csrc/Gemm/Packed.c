@@ -10,19 +10,39 @@ enum { MAX_INT8_DEPTH = 1 << 16 };
 /* A model whose matrices are no larger than this mostly stays in L2. */
 enum { CACHED_CELLS = 1 << 17 };
 
+/* With at least this depth and this many columns, a row's outliers cost little beside its product.
+ */
+enum { LARGE_SIDE = 512 };
+
+/* A table that takes 16 bits is always float16: nothing multiplies by it, so the finer one wins. */
+static const struct {
+    const Tile* const* tiles;
+    const Tile* table;
+} FORMATS[] = {
+    [SP_PRECISION_BFLOAT16] = {.tiles = BFLOAT16_TILES, .table = &FLOAT16_TABLE},
+    [SP_PRECISION_INT8] = {.tiles = INT8_TILES, .table = &INT8_TABLE},
+    [SP_PRECISION_FLOAT16] = {.tiles = FLOAT16_TILES, .table = &FLOAT16_TABLE},
+};
+
+static Status check_precision(sp_Precision precision) {
+    REQUIRE((unsigned) precision < sizeof FORMATS / sizeof *FORMATS, "unknown precision %d",
+            (int) precision);
+    return STATUS_OK;
+}
+
 static const Tile* choose_tile(sp_Precision precision) {
-    const Tile* const* tile = precision == SP_PRECISION_INT8 ? INT8_TILES : BFLOAT16_TILES;
+    const Tile* const* tile = FORMATS[precision].tiles;
     while ((*tile)->isa > active_isa || (*tile)->needs & ~cpu_features) tile++;
     return *tile;
 }
 
 const char* sp_precision_kernel(sp_Precision precision) {
-    if ((unsigned) precision > SP_PRECISION_INT8) return REFUSE("unknown precision");
+    if (check_precision(precision)) return NULL;
     return precision == SP_PRECISION_FULL ? instruction_set() : choose_tile(precision)->name;
 }
 
 Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Packed* packed) {
-    REQUIRE((unsigned) precision <= SP_PRECISION_INT8, "unknown precision %d", (int) precision);
+    TRY(check_precision(precision));
     *packed = (Packed){.dtype = dtype, .k = k, .n = n};
     if (precision == SP_PRECISION_FULL || k == 0) return STATUS_OK;
     if (dtype != DTYPE_FLOAT32)
@@ -30,8 +50,18 @@ Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Pa
                             dtype_name(dtype));
     REQUIRE(precision != SP_PRECISION_INT8 || k <= MAX_INT8_DEPTH,
             "int8 sums at most %d products, got %" PRId64, MAX_INT8_DEPTH, k);
-    packed->tile = choose_tile(precision);
+    const Tile* tile = choose_tile(precision);
+    packed->tile = tile->large && lesser(k, n) >= LARGE_SIDE ? tile->large : tile;
     return STATUS_OK;
+}
+
+Packed plan_table(sp_Precision precision, int64_t rows, int64_t width) {
+    return (Packed){
+        .dtype = DTYPE_FLOAT32, .tile = FORMATS[precision].table, .k = width, .n = rows};
+}
+
+bool is_table(const Packed* packed) {
+    return packed->tile && !packed->tile->multiply;
 }
 
 static int64_t columns_in_panel(const Packed* packed) {
@@ -40,7 +70,9 @@ static int64_t columns_in_panel(const Packed* packed) {
 
 static int64_t rows_in_panel(const Packed* packed) {
     const Tile* tile = packed->tile;
-    return tile ? tile->header + count_groups(packed->k, tile->group, tile->spread) : packed->k;
+    if (!tile) return packed->k;
+    const int64_t scales = tile->block ? divide_up(packed->k, tile->block) : 0;
+    return tile->header + scales + count_groups(packed->k, tile->group, tile->spread);
 }
 
 /* The first cell of a column. Its others follow a panel's width apart. */
@@ -74,7 +106,11 @@ static void move_columns(const void* context, int64_t first, int64_t count) {
     for (int64_t j = first; j < first + count; j++) {
         void* outside = cell_at(move->matrix.data, dtype, j * move->matrix.column);
         void* inside = column_start(packed, move->first + j);
-        const Column column = {.cells = outside, .step = step, .depth = packed->k, .words = inside};
+        const Column column = {.cells = outside,
+                               .step = step,
+                               .depth = packed->k,
+                               .words = inside,
+                               .place = (move->first + j) % width};
         if (tile)
             (move->packing ? tile->pack : tile->unpack)(tile, column);
         else if (move->packing)
@@ -108,6 +144,12 @@ void unpack_columns(const Packed* packed, Matrix target, int64_t first, int64_t 
     parallel_ranges(count, 4. * packed->k, move_columns, &move);
 }
 
+void unpack_row(const Packed* table, int64_t row, float* cells) {
+    Word* words = (Word*) table->cells + row * rows_in_panel(table);
+    table->tile->unpack(table->tile,
+                        (Column){.cells = cells, .step = 1, .depth = table->k, .words = words});
+}
+
 /* In words. Each row starts on a cache line. */
 static int64_t prepared_stride(const Packed* packed) {
     const Tile* tile = packed->tile;
@@ -127,9 +169,9 @@ typedef struct {
 static void prepare_range(const void* context, int64_t first, int64_t count) {
     const Preparation* job = context;
     for (int64_t row = first; row < first + count; row++)
-        job->packed->tile->prepare((const float*) job->rows.data + row * job->rows.row,
-                                   job->packed->k,
-                                   (Word*) job->prepared.data + row * job->prepared.row);
+        job->packed->tile->prepare(
+            job->packed->tile, (const float*) job->rows.data + row * job->rows.row, job->packed->k,
+            (Word*) job->prepared.data + row * job->prepared.row);
 }
 
 Matrix prepare_rows(const Packed* packed, Matrix a, int64_t rows, void* scratch) {

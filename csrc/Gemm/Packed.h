@@ -19,12 +19,20 @@ typedef struct {
  */
 Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Packed* packed);
 
+/* The same for a float32 table, in a reduced precision. Its rows are the columns, and are moved as
+ * rows, with their cells side by side. There are no products by it. */
+Packed plan_table(sp_Precision precision, int64_t rows, int64_t width);
+bool is_table(const Packed* packed);
+
 /* Its cells, as a vector of its Dtype. */
 Shape packed_shape(const Packed* packed);
 
 /* Move `count` columns, from `first`, between the panels and a k × `count` matrix. */
 void pack_columns(const Packed* packed, Matrix source, int64_t first, int64_t count);
 void unpack_columns(const Packed* packed, Matrix target, int64_t first, int64_t count);
+
+/* One row of a table, on the caller's thread. */
+void unpack_row(const Packed* table, int64_t row, float* cells);
 
 /* The scratch that prepare_rows needs. */
 int64_t prepared_bytes(const Packed* packed, int64_t rows);

@@ -23,5 +23,12 @@ static inline uint32_t nearest_bfloat16(float value) {
     return (isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
 }
 
+/* Prepares a row for weights that are widened: as it is, in whole pairs. */
+static inline void copy_row(UNUSED const Tile* tile, const float* x, int64_t depth,
+                            Word* prepared) {
+    memcpy(prepared + ROW_HEADER, x, depth * sizeof *x);
+    if (depth % 2) prepared[ROW_HEADER + depth].single = 0;
+}
+
 /* The lanes of the vector at `i` that a row of `count` cells has. */
 #define LANES_AT(i, count) ((int) greater(lesser((count) - (i), LANES), 0))

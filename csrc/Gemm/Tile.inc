@@ -4,9 +4,10 @@
  *   ROWS, VECTORS            the shape of the tile
  *   HEADER, GROUP, SPREAD    and PASSES, as in the Tile
  *   SUMS                     the type of a vector of sums
- *   TILE(operand)            a vector of weights, as one pass needs it
+ *   TILE(operand)            vector `v` of a row of weights, as one pass needs it
  *   TILE(dot)                sums + activations·weights
  *   TILE(result)             from sums to reals, given the row's header and the columns'
+ *   AMEND                    if it likes, what adds to a row of results once they are stored
  */
 
 #define COLUMNS (VECTORS * LANES)
@@ -33,8 +34,7 @@ INLINE void TILE(tile)(int rows, const Gemm* job, const Word* a, const Word* pan
         for (int pass = 0; pass < PASSES; pass++) {
             ivec weights[VECTORS];
             UNROLLED
-            for (int v = 0; v < VECTORS; v++)
-                weights[v] = TILE(operand)(load_words(b + v * LANES), pass);
+            for (int v = 0; v < VECTORS; v++) weights[v] = TILE(operand)(b, v, pass);
             UNROLLED
             for (int r = 0; r < rows; r++) {
                 const ivec word = words[r * a_row + pass].integer + (ivec) {0};
@@ -82,6 +82,10 @@ static void TILE(multiply)(const Gemm* job, Block block) {
 #endif
             default: TILE(tile)(ROWS, job, a, panel, bias, c, width, ahead, stride);
             }
+#ifdef AMEND
+            for (int r = 0; r < rows; r++)
+                AMEND(a + r * job->a.row, panel, c + r * job->c_step, width);
+#endif
             row += rows;
         }
     }

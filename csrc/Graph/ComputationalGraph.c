@@ -81,18 +81,22 @@ Node* use_parameter(Computational_graph_ptr graph, int index) {
     return node;
 }
 
+Node* add_packed(Computational_graph_ptr graph, Packed_weight* weight, const Shape* shape) {
+    Node* node = add_node(graph, shape);
+    if (node)
+        node->packed = weight;
+    else
+        leave_packed_weight(graph->parameters, weight);
+    return node;
+}
+
 Node* sp_use_packed(Computational_graph_ptr graph, const int* indices, int count,
                     sp_Packing packing) {
     if (!graph) return NULL;
     Packed_weight* weight = use_packed_weight(graph->parameters, indices, count, packing);
     if (!weight) return NULL;
     const Shape shape = packed_shape(&weight->matrix);
-    Node* node = add_node(graph, &shape);
-    if (node)
-        node->packed = weight;
-    else
-        leave_packed_weight(graph->parameters, weight);
-    return node;
+    return add_packed(graph, weight, &shape);
 }
 
 Status edge_signature(Computational_graph_ptr graph, const Edge* edge, bool java,

@@ -37,6 +37,12 @@ Computational_node_ptr use_parameter(Computational_graph_ptr graph, int index);
 Computational_node_ptr sp_use_packed(Computational_graph_ptr graph, const int* indices, int count,
                                      sp_Packing packing);
 
+/* Has the graph's Takes read each large table from a copy in `precision`, which graphs share as
+ * they do a packed weight, and to which no gradient flows. A large table is a float32 matrix among
+ * the parameters, of at least 2²⁰ cells and 16 columns, that the graph only looks up. Call it when
+ * the graph is complete. If it fails, some tables may be left as they were. */
+Status sp_reduce_tables(Computational_graph_ptr graph, sp_Precision precision);
+
 /* Applies a function to `count` nodes, checks what sizes are known, and returns its first output.
  */
 Computational_node_ptr add_edge(Computational_graph_ptr graph, const void* function,

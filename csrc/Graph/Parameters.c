@@ -130,20 +130,35 @@ Status sp_read_rows(Parameters_ptr parameters, int index, int64_t first, int64_t
     return status;
 }
 
-Status sp_write_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
-                     const void* cells) {
-    Parameter* parameter = find_rows(parameters, index, first, count, cells);
-    if (!parameter) return STATUS_BAD_VALUE;
+static Status copy_in(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
+                      const void* cells) {
     const Shape* shape = &parameter->shape;
     const int64_t row_bytes = span_cells(shape, 1, shape->rank) * cell_size(shape->dtype);
+    TRY(house_cells(parameters, parameter, 0));
+    memcpy((char*) parameter->cells + first * row_bytes, cells, count * row_bytes);
+    note_change(parameters, parameter);
+    return STATUS_OK;
+}
+
+static Status write_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                         const void* cells, bool may_pack) {
+    Parameter* parameter = find_rows(parameters, index, first, count, cells);
+    if (!parameter) return STATUS_BAD_VALUE;
     TRY(begin_writing(&parameters->lock));
-    const Status status = house_cells(parameters, parameter, 0);
-    if (!status) {
-        memcpy((char*) parameter->cells + first * row_bytes, cells, count * row_bytes);
-        note_change(parameters, parameter);
-    }
+    const bool packed = may_pack && pack_table_rows(parameters, parameter, first, count, cells);
+    const Status status = packed ? STATUS_OK : copy_in(parameters, parameter, first, count, cells);
     end_writing(&parameters->lock);
     return status;
+}
+
+Status sp_write_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                     const void* cells) {
+    return write_rows(parameters, index, first, count, cells, false);
+}
+
+Status sp_serve_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                     const void* cells) {
+    return write_rows(parameters, index, first, count, cells, true);
 }
 
 Status sp_hold_parameters(Parameters_ptr parameters) {

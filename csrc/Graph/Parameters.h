@@ -43,8 +43,14 @@ typedef struct {
 } sp_Packing;
 
 /* Frees the cells of a parameter that programs use only packed, and otherwise does nothing. They
- * come back when they are needed, in the precision that they were packed in. */
+ * come back when they are needed, in the precision that they were packed in. One that is
+ * rounded in two ways, and never packed in full, keeps its cells. */
 Status sp_keep_packed(Parameters_ptr parameters, int index);
+
+/* As sp_write_rows, for a parameter that sp_keep_packed will be called on. A table that programs
+ * use only reduced is rounded as its rows come, so its cells are never held whole. */
+Status sp_serve_rows(Parameters_ptr parameters, int index, int64_t first, int64_t count,
+                     const void* cells);
 
 /* Dropout is a function of the seed and the step, which each run of a training program advances. */
 uint64_t get_dropout_step(Parameters_ptr parameters);

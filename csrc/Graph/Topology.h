@@ -38,6 +38,9 @@ struct computational_graph {
     LIST(Shape) shapes; /* room for the operands of the widest edge */
 };
 
+/* A node that takes over the caller's use of a packed weight, even if it fails. */
+Node* add_packed(Computational_graph_ptr graph, Packed_weight* weight, const Shape* shape);
+
 /* Runs an edge's shape rule. The signature's shapes last until the next call. */
 Status edge_signature(Computational_graph_ptr graph, const Edge* edge, bool java,
                       Signature* signature);

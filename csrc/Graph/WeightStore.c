@@ -34,10 +34,10 @@ static void leave(Parameters_ptr parameters, Packed_weight* weight) {
     release(weight);
 }
 
-static const Part* kept_part(const Parameter* parameter) {
-    const Part* part = parameter->keeper->parts;
-    while (part->parameter != parameter) part++;
-    return part;
+const Part* find_part(const Packed_weight* weight, const Parameter* parameter) {
+    for (int i = 0; i < weight->part_count; i++)
+        if (weight->parts[i].parameter == parameter) return &weight->parts[i];
+    return NULL;
 }
 
 static Status unpack(Parameters_ptr parameters, Parameter* parameter) {
@@ -45,7 +45,7 @@ static Status unpack(Parameters_ptr parameters, Parameter* parameter) {
     if (!(parameter->cells = allocate_cells(&parameter->shape))) return STATUS_NO_MEMORY;
     Packed_weight* keeper = parameter->keeper;
     if (!keeper) return STATUS_OK;
-    const Part* part = kept_part(parameter);
+    const Part* part = find_part(keeper, parameter);
     unpack_columns(&keeper->matrix, as_packed(keeper, parameter, parameter->cells), part->first,
                    part->count);
     parameter->keeper = NULL;
@@ -76,7 +76,7 @@ Status copy_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first,
     begin_excluding(&parameters->housing);
     const Packed_weight* keeper = parameter->keeper;
     if (keeper && (keeper->packing.transpose || count == shape->size[0])) {
-        const Part* part = kept_part(parameter);
+        const Part* part = find_part(keeper, parameter);
         unpack_columns(&keeper->matrix, as_packed(keeper, parameter, target), part->first + first,
                        keeper->packing.transpose ? count : part->count);
     } else if (!(status = unpack(parameters, parameter))) {
@@ -108,10 +108,14 @@ static Status arrange(Parameters_ptr parameters, const int* indices, Packed_weig
     return STATUS_OK;
 }
 
+/* Whether they round a parameter that they share to the same values. */
+static bool same_format(const Packed_weight* a, const Packed_weight* b) {
+    return a->matrix.tile == b->matrix.tile && a->packing.transpose == b->packing.transpose &&
+           a->packing.bias_row == b->packing.bias_row;
+}
+
 static bool same_key(const Packed_weight* a, const Packed_weight* b) {
-    bool same = a->part_count == b->part_count && a->matrix.tile == b->matrix.tile &&
-                a->packing.transpose == b->packing.transpose &&
-                a->packing.bias_row == b->packing.bias_row;
+    bool same = a->part_count == b->part_count && same_format(a, b);
     for (int i = 0; same && i < a->part_count; i++)
         same = a->parts[i].parameter == b->parts[i].parameter;
     return same;
@@ -127,6 +131,16 @@ static Packed_weight* enter(Parameters_ptr parameters, Packed_weight* wanted) {
     return parameters->packed = wanted;
 }
 
+/* Enters `wanted`, or frees it. */
+static Packed_weight* use(Parameters_ptr parameters, Packed_weight* wanted) {
+    begin_excluding(&parameters->housing);
+    Packed_weight* weight = enter(parameters, wanted);
+    if (weight) weight->users++;
+    end_writing(&parameters->housing);
+    if (weight != wanted) release(wanted);
+    return weight;
+}
+
 Packed_weight* use_packed_weight(Parameters_ptr parameters, const int* indices, int count,
                                  sp_Packing packing) {
     if (!indices || count < 1) return REFUSE("expected at least one parameter to pack");
@@ -134,14 +148,20 @@ Packed_weight* use_packed_weight(Parameters_ptr parameters, const int* indices, 
     if (!wanted) return NULL;
     wanted->packing = packing;
     wanted->part_count = count;
-    Packed_weight* weight = NULL;
-    if (!arrange(parameters, indices, wanted)) {
-        begin_excluding(&parameters->housing);
-        if ((weight = enter(parameters, wanted))) weight->users++;
-        end_writing(&parameters->housing);
-    }
-    if (weight != wanted) release(wanted);
-    return weight;
+    if (!arrange(parameters, indices, wanted)) return use(parameters, wanted);
+    release(wanted);
+    return NULL;
+}
+
+Packed_weight* use_packed_table(Parameters_ptr parameters, Parameter* table,
+                                sp_Precision precision) {
+    Packed_weight* wanted = allocate(1, sizeof *wanted + sizeof(Part));
+    if (!wanted) return NULL;
+    wanted->packing = (sp_Packing){.transpose = true, .precision = precision};
+    wanted->matrix = plan_table(precision, table->shape.size[0], row_cells(&table->shape));
+    wanted->part_count = 1;
+    wanted->parts[0] = (Part){.parameter = table, .count = wanted->matrix.n};
+    return use(parameters, wanted);
 }
 
 void share_packed_weight(Parameters_ptr parameters, Packed_weight* weight) {
@@ -176,23 +196,52 @@ Status refresh_packed_weight(Parameters_ptr parameters, Packed_weight* weight) {
     return status;
 }
 
-/* The most precise weight that holds all of the parameter becomes its keeper. */
-static Status keep_packed(Parameters_ptr parameters, Parameter* parameter) {
-    Packed_weight* keeper = NULL;
-    if (parameter->keeper || parameter->users) return STATUS_OK;
-    for (Packed_weight* weight = parameters->packed; weight; weight = weight->next)
-        for (int i = 0; i < weight->part_count; i++) {
-            if (weight->parts[i].parameter != parameter) continue;
-            TRY(refresh_part(parameters, weight, &weight->parts[i]));
-            const bool finer = !keeper || weight->packing.precision < keeper->packing.precision;
-            if (finer && !weight->packing.bias_row) keeper = weight;
-        }
-    if (!keeper) return STATUS_OK;
+/* A weight from which the parameter can come back so that every other would be packed as it is now:
+ * one in full precision, or any if they all round alike. Otherwise NULL. */
+static Packed_weight* find_keeper(Parameters_ptr parameters, const Parameter* parameter) {
+    Packed_weight* found = NULL;
+    bool alike = true;
+    for (Packed_weight* weight = parameters->packed; weight; weight = weight->next) {
+        if (!find_part(weight, parameter)) continue;
+        if (!weight->matrix.tile && !weight->packing.bias_row) return weight;
+        alike &= !weight->packing.bias_row && (!found || same_format(found, weight));
+        found = weight;
+    }
+    return alike ? found : NULL;
+}
+
+static void hand_over(Parameter* parameter, Packed_weight* keeper) {
     keeper->users++;
     parameter->keeper = keeper;
     release(parameter->cells);
     parameter->cells = NULL;
+}
+
+static Status keep_packed(Parameters_ptr parameters, Parameter* parameter) {
+    if (parameter->keeper || parameter->users) return STATUS_OK;
+    for (Packed_weight* weight = parameters->packed; weight; weight = weight->next)
+        for (int i = 0; i < weight->part_count; i++)
+            if (weight->parts[i].parameter == parameter)
+                TRY(refresh_part(parameters, weight, &weight->parts[i]));
+    Packed_weight* keeper = find_keeper(parameters, parameter);
+    if (keeper) hand_over(parameter, keeper);
     return STATUS_OK;
+}
+
+/* A parameter with neither cells nor a keeper is zeros, as a table is until it is packed. */
+bool pack_table_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
+                     const void* cells) {
+    begin_excluding(&parameters->housing);
+    Packed_weight* table = parameter->cells ? NULL : find_keeper(parameters, parameter);
+    const bool packs = table && is_table(&table->matrix);
+    if (packs) {
+        if (!parameter->keeper) hand_over(parameter, table);
+        pack_columns(&table->matrix, as_packed(table, parameter, (void*) cells), first, count);
+        note_change(parameters, parameter);
+        table->parts[0].version = parameter->version;
+    }
+    end_writing(&parameters->housing);
+    return packs;
 }
 
 Status sp_keep_packed(Parameters_ptr parameters, int index) {

@@ -59,6 +59,9 @@ static inline void note_change(Parameters_ptr parameters, Parameter* parameter) 
     parameters->version++;
 }
 
+/* The first part that holds the parameter, or NULL. */
+const Part* find_part(const Packed_weight* weight, const Parameter* parameter);
+
 /* The rest take `housing` themselves. */
 
 /* Brings back a parameter's cells, if they are gone; `users` more then keep them from going. */
@@ -69,9 +72,16 @@ void leave_cells(Parameters_ptr parameters, Parameter* parameter);
 Status copy_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
                  void* target);
 
-/* Finds or makes a packed weight, with one more user; or returns NULL. */
+/* With the write lock held: packs rows straight into a table, if nothing needs the parameter in any
+ * other form, and says whether it did. */
+bool pack_table_rows(Parameters_ptr parameters, Parameter* parameter, int64_t first, int64_t count,
+                     const void* cells);
+
+/* Each finds or makes a packed weight, with one more user; or returns NULL. */
 Packed_weight* use_packed_weight(Parameters_ptr parameters, const int* indices, int count,
                                  sp_Packing packing);
+Packed_weight* use_packed_table(Parameters_ptr parameters, Parameter* table,
+                                sp_Precision precision);
 void share_packed_weight(Parameters_ptr parameters, Packed_weight* weight);
 void leave_packed_weight(Parameters_ptr parameters, Packed_weight* weight);
 

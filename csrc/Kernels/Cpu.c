@@ -35,9 +35,12 @@ static unsigned find_features(void) {
 #if defined(PORTABLE_VECTORS)
     return ~0u;
 #elif defined(__x86_64__)
-    unsigned eax = 0, ebx, ecx, edx; /* older compilers have no names for these two bits */
+    unsigned eax, ebx, ecx = 0, edx; /* older compilers have no names for these three bits */
+    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+    const unsigned halves = ecx & 1 << 29 ? CPU_F16C : 0;
+    eax = 0;
     __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
-    return (eax & 1 << 4 ? CPU_AVX_VNNI : 0) | (eax & 1 << 5 ? CPU_AVX512_BF16 : 0) |
+    return halves | (eax & 1 << 4 ? CPU_AVX_VNNI : 0) | (eax & 1 << 5 ? CPU_AVX512_BF16 : 0) |
            (__builtin_cpu_supports("avx512bw") ? CPU_AVX512_BYTES : 0) |
            (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0);
 #elif defined(__ARM_FEATURE_DOTPROD)

@@ -20,7 +20,8 @@ enum {
     CPU_AVX512_BYTES = 1 << 1,
     CPU_AVX512_VNNI = 1 << 2,
     CPU_AVX512_BF16 = 1 << 3,
-    CPU_NEON_DOT = 1 << 4
+    CPU_NEON_DOT = 1 << 4,
+    CPU_F16C = 1 << 5
 };
 
 /* Those that this CPU has. Only tests assign to it. */

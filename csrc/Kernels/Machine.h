@@ -12,9 +12,14 @@ enum { MAX_THREADS = 256 };
  * NULL if that names one that the CPU lacks; the kernels then use the best. */
 const char* instruction_set(void);
 
-/* How a packed weight is stored. Values between operations keep their Dtype, which for the last two
- * is float32. */
-typedef enum { SP_PRECISION_FULL, SP_PRECISION_BFLOAT16, SP_PRECISION_INT8 } sp_Precision;
+/* How a packed weight is stored. Values between operations keep their Dtype, which for all but the
+ * first is float32. */
+typedef enum {
+    SP_PRECISION_FULL,
+    SP_PRECISION_BFLOAT16,
+    SP_PRECISION_INT8,
+    SP_PRECISION_FLOAT16
+} sp_Precision;
 
 /* The instruction that multiplies by such weights on this CPU, as in "avx512 vnni"; or NULL. */
 const char* sp_precision_kernel(sp_Precision precision);

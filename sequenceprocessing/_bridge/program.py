@@ -15,6 +15,7 @@ from .function import Handle
 PRECISIONS: dict[str, int] = {
     "float32": lib.SP_PRECISION_FULL,  # or float64, if that is the graph's
     "bfloat16": lib.SP_PRECISION_BFLOAT16,
+    "float16": lib.SP_PRECISION_FLOAT16,
     "int8": lib.SP_PRECISION_INT8,
 }
 
@@ -62,11 +63,13 @@ class Parameters:
         check(lib.sp_read_rows(self.pointer, index, start, len(rows), ffi.from_buffer(rows)))
         return rows
 
-    def write_rows(self, index: int, start: int, rows: object, name: str) -> None:
+    def write_rows(self, index: int, start: int, rows: object, name: str, served: bool) -> None:
+        """If the parameter is to be `served`, they may be rounded at once."""
         dtype, dims = self.specs[index]
         count = len(np.atleast_1d(as_numbers(rows, name)))
         clean = as_shaped(rows, name, dtype, (count, *dims[1:]) if dims else ())
-        check(lib.sp_write_rows(self.pointer, index, start, count, ffi.from_buffer(clean)))
+        write = lib.sp_serve_rows if served else lib.sp_write_rows
+        check(write(self.pointer, index, start, count, ffi.from_buffer(clean)))
 
     def hold(self) -> None:
         check(lib.sp_hold_parameters(self.pointer))
@@ -135,6 +138,9 @@ class NativeGraph:
     @staticmethod
     def declare(node: Any, spec: Spec) -> None:
         check(lib.declare_shape(node, new_shapes([spec])))
+
+    def reduce_tables(self, precision: str) -> None:
+        check(lib.sp_reduce_tables(self.pointer, PRECISIONS[precision]))
 
     def compile(self, outputs: list[Any], wrt: list[Any], **options: int) -> Executable:
         lists = [ffi.new("Computational_node_ptr[]", nodes) for nodes in (outputs, wrt)]

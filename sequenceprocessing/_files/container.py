@@ -14,13 +14,13 @@ from .._bridge.arguments import as_choice
 from .._bridge.arrays import FLOAT32, Array
 from .._runtime.weights import Deferred
 from .replacing import Path, check_writable, replacing
-from .tensors import BLOCK_BYTES, Form, TensorFile, Tensors, Writer, blocks, read_into, to_bfloat16
+from .tensors import BLOCK_BYTES, Form, TensorFile, Tensors, Writer, blocks, narrowed, read_into
 
 __all__ = ["PRECISIONS", "VERSION", "Path", "check_writable", "contents", "opened", "read", "write"]
 
 FORMAT = "sequenceprocessing"
 VERSION = 2  # the newest
-PRECISIONS = ("float32", "bfloat16", "int8")
+PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
 # From version 2, these begin the names of the container's own tensors.
 SCALES = "@scales/"  # a float32 for each row of an int8 matrix
@@ -61,8 +61,8 @@ def _write_cells(writer: Writer, name: str, tensor: Array | Deferred, precision:
         if precision == "int8":
             block, scales = _quantised(block, name)
             writer.append(SCALES + name, scales)
-        elif precision == "bfloat16":
-            block = to_bfloat16(block)
+        elif precision != "float32":
+            block = narrowed(block, precision, name)
         writer.append(name, block)
 
 

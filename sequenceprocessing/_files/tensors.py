@@ -55,6 +55,21 @@ def to_bfloat16(values: Array) -> Array:
     return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
 
 
+def narrowed(values: Array, precision: str, name: str) -> Array:
+    """The cells that hold float32 values in "float16" or "bfloat16"."""
+    if precision == "bfloat16":
+        return to_bfloat16(values)
+    with np.errstate(over="ignore", under="ignore"):
+        halves = values.astype(np.float16)
+    lost = values[np.isinf(halves) & np.isfinite(values)]
+    if lost.size:
+        raise ValueError(
+            f"precision: float16 holds numbers up to 65504, and {name!r} has {lost[0]:g}; "
+            "use bfloat16 or float32"
+        )
+    return halves
+
+
 def _spans(shape: tuple[int, ...]) -> Iterator[tuple[int, int]]:
     """Cuts the first axis into blocks."""
     step = max(1, BLOCK_BYTES // (4 * max(1, math.prod(shape[1:]))))
@@ -128,8 +143,8 @@ def write_tensors(
         writer = Writer(file, forms, metadata or {})
         for name, form in forms.items():
             for block in blocks(tensors[name]):
-                narrow = form.dtype == "bfloat16"
-                writer.append(name, to_bfloat16(block) if narrow else block.astype(form.cell))
+                narrow = form.dtype != block.dtype.name
+                writer.append(name, narrowed(block, precision, name) if narrow else block)
 
 
 def read_into(file: BinaryIO, offset: int, cells: Array) -> None:

@@ -50,6 +50,7 @@ def lower(
     order = in_order([*outputs, *wrt])
     graph = NativeGraph(parameters)
     lowering = Lowering(graph, order, outputs, wrt, settled=settled, precision=precision)
+    graph.reduce_tables(precision)
     results = [lowering.made[node] for node in outputs]
     wanted = [lowering.made[node] for node in wrt]
     inputs = [node for node in order if kind_of(node) == INPUT]

@@ -306,15 +306,15 @@ def rewritten(program: Program) -> tuple[list[Node], bool]:
 
 
 def serve(*programs: Program) -> None:
-    """Has a graph's weights held once: each matrix that its programs take packed, only so.
+    """Has a graph's weights held once: each matrix or table that its programs take packed, only so.
 
-    Pending weights are fetched and packed one at a time. In a reduced precision the float32 values
-    are lost, and the graph has the rounded ones from then on.
+    Pending weights are fetched and packed one at a time, and a table a block at a time. In a
+    reduced precision the float32 values are lost, and the graph has the rounded ones from then on.
     """
     for program in programs:
         program._lower(False)
     weights = programs[0].graph._weights
-    weights.settle(after=weights.native.keep_packed)
+    weights.settle(served=True)
     for index in range(len(weights.nodes)):
         weights.native.keep_packed(index)
 

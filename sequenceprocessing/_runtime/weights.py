@@ -111,22 +111,22 @@ class Weights:
             with _CHANGING:
                 pass
 
-    def settle(self, after: Callable[[int], None] | None = None) -> None:
-        """Fetches what is pending, a tensor at a time. `after` hears of each one's index."""
+    def settle(self, served: bool = False) -> None:
+        """Fetches what is pending, a tensor at a time, and if `served` keeps each only packed."""
         if not self.pending:
             return
         with self.held():
             for name, value in list(self.pending.items()):
-                self._fetch(name, value, "the value")
-                if after:
-                    after(number_of(self.nodes[name]))
+                self._fetch(name, value, "the value", served)
+                if served:
+                    self.native.keep_packed(number_of(self.nodes[name]))
 
-    def _fetch(self, name: str, value: Deferred, what: str) -> None:
+    def _fetch(self, name: str, value: Deferred, what: str, served: bool = False) -> None:
         node = self.nodes[name]
         label = f"{what} of {name!r}"
         start = 0
         for rows in value.blocks():
-            self.native.write_rows(number_of(node), start, rows, label)
+            self.native.write_rows(number_of(node), start, rows, label, served)
             start += len(rows) if node.ndim else 1
         if node.ndim and start != dims_of(node)[0]:
             raise ValueError(f"{label}: expected {dims_of(node)[0]} rows, got {start}")

@@ -9,6 +9,10 @@ static Tensor_ptr matrix(int64_t rows, int64_t columns) {
     return random_tensor((Shape){.dtype = DTYPE_FLOAT32, .rank = 2, .size = {rows, columns}});
 }
 
+static bool runs_here(const Tile* tile) {
+    return tile->isa == active_isa && !(tile->needs & ~cpu_features);
+}
+
 /* a·b by the tile. Leaves in b what the tile kept of it. */
 static Tensor_ptr multiply(const Tile* tile, const Tensor* a, Tensor* b) {
     const int64_t m = a->shape.size[0], k = a->shape.size[1], n = b->shape.size[1];
@@ -50,9 +54,9 @@ static void fill_exactly(const Tile* tile, Tensor* a, Tensor* b, bool extreme) {
         }
 }
 
-static void check_exact(const Tile* tile, int64_t m, int64_t n, int64_t k, bool extreme) {
-    Tensor_ptr a = matrix(m, k), b = matrix(k, n);
-    fill_exactly(tile, a, b, extreme);
+/* That the tile keeps b whole, and gives the exact product. Frees both. */
+static void check_product(const Tile* tile, Tensor* a, Tensor* b) {
+    const int64_t m = a->shape.size[0], k = a->shape.size[1], n = b->shape.size[1];
     Tensor_ptr kept = duplicate_tensor(b);
     Tensor_ptr c = multiply(tile, a, kept);
     bool right = true;
@@ -70,6 +74,12 @@ static void check_exact(const Tile* tile, int64_t m, int64_t n, int64_t k, bool 
     free_tensor(c);
 }
 
+static void check_exact(const Tile* tile, int64_t m, int64_t n, int64_t k, bool extreme) {
+    Tensor_ptr a = matrix(m, k), b = matrix(k, n);
+    fill_exactly(tile, a, b, extreme);
+    check_product(tile, a, b);
+}
+
 /* Equal weights are the worst case for an instruction that saturates. */
 static void check_no_saturation(const Tile* tile) {
     Tensor_ptr a = matrix(1, 64), b = matrix(64, 1);
@@ -85,7 +95,7 @@ static void check_no_saturation(const Tile* tile) {
 static void check_tiles(const Tile* const* tiles) {
     static const int64_t depths[] = {2, 3, 15, 17, 33, 64, 65, 131};
     for (const Tile* tile; (tile = *tiles); tiles++) {
-        if (tile->isa != active_isa || tile->needs & ~cpu_features) continue;
+        if (!runs_here(tile)) continue;
         for (int d = 0; d < COUNT(depths); d++)
             for (int64_t m = 1; m <= 7; m++)
                 check_exact(tile, m, tile->columns - 1 + (m + d) % 3, depths[d], m % 2);
@@ -94,6 +104,124 @@ static void check_tiles(const Tile* const* tiles) {
         check_exact(tile, 13, 3, 500, true);
         check_no_saturation(tile);
     }
+}
+
+/* Whole numbers that fix each scale at 1 once `count` cells of each row are set apart. Those come
+ * last in a row, and then at strides that reach each byte of a word. */
+static void check_outliers(const Tile* tile, int64_t m, int64_t n, int64_t k, int count) {
+    Tensor_ptr a = matrix(m, k), b = matrix(k, n);
+    fill_exactly(tile, a, b, false);
+    float* x = a->data;
+    const int half = tile->top_level / 2;
+    for (int64_t i = 0; i < m; i++) {
+        float* row = x + i * k;
+        for (int64_t p = 0; p < k; p++) row[p] = round((draw() < 0 ? -1 : 1) * (80 + 20 * draw()));
+        row[0] = -half;
+        row[1] = tile->top_level - half;
+        for (int j = 0; j < (i % 3 == 2 ? 0 : count); j++)
+            row[k - 1 - (j * 17 + i) % (k - 2)] = (j % 2 ? 1 : -1) * (4000 + 7 * j);
+    }
+    check_product(tile, a, b);
+}
+
+/* With more large cells than there is room for, the largest are kept and the next sets the scale.
+ */
+static void check_too_many_outliers(const Tile* tile) {
+    enum { DEPTH = 600, LARGE = 3 * MAX_OUTLIERS };
+    float x[DEPTH] = {0};
+    Word prepared[ROW_HEADER + DEPTH];
+    for (int i = 0; i < LARGE; i++) x[13 * i] = pow(1.25, i);
+    tile->prepare(tile, x, DEPTH, prepared);
+    const int count = prepared[ROW_COUNT].integer;
+    CHECK(count == tile->outliers && prepared[ROW_OUTLIERS].integer == 13 * (LARGE - count));
+    CHECK(near(prepared[ROW_SCALE].single * tile->top_level, x[13 * (LARGE - count - 1)], 1e-6));
+}
+
+TEST(int8_outliers_are_added_exactly) {
+    static const int64_t depths[] = {255, 256, 257, 323};
+    for (const Tile* const* tiles = INT8_TILES; *tiles; tiles++) {
+        const Tile* tile = (*tiles)->large;
+        if (!runs_here(tile)) continue;
+        for (int count = 0; count <= tile->outliers; count++)
+            check_outliers(tile, 1 + count % 7, tile->columns - 1 + count % 3, depths[count % 4],
+                           count);
+        for (int64_t n = 1; n <= tile->columns; n++) check_outliers(tile, 1, n, 70, 2);
+        check_outliers(tile, 200, tile->columns + 3, 70, 2);
+        check_too_many_outliers(tile);
+        check_no_saturation(tile);
+    }
+}
+
+/* Packs the rows of a matrix as columns, and leaves in it what was kept. */
+static void* round_rows(const Tile* tile, Tensor* rows, int64_t* bytes) {
+    const int64_t n = rows->shape.size[0], k = rows->shape.size[1];
+    Packed packed = {.dtype = DTYPE_FLOAT32, .tile = tile, .k = k, .n = n};
+    const Shape shape = packed_shape(&packed);
+    packed.cells = allocate(1, *bytes = shape_bytes(&shape));
+    pack_columns(&packed, transposed(row_major(rows->data, k)), 0, n);
+    unpack_columns(&packed, transposed(row_major(rows->data, k)), 0, n);
+    return packed.cells;
+}
+
+/* Rows of every size; every other one has few values, so that halves and equal pairs are common. */
+static void check_repacking(const Tile* tile, int64_t k, double error) {
+    enum { ROWS = 150 };
+    Tensor_ptr w = matrix(ROWS, k);
+    float sizes[ROWS];
+    for (int row = 0; row < ROWS; row++) {
+        sizes[row] = exp2(row < 100 ? 8 * draw() : 18 * draw() + 108 * (row % 3 - 1));
+        for (int64_t p = 0; p < k; p++)
+            ((float*) w->data)[row * k + p] =
+                sizes[row] * (row % 2 ? draw() : round(256 * draw()) / 256);
+    }
+    Tensor_ptr kept = duplicate_tensor(w);
+    int64_t bytes;
+    void* first = round_rows(tile, kept, &bytes);
+    bool close = true;
+    for (int64_t i = 0; i < ROWS * k; i++)
+        close &= fabs(cell(kept, i) - cell(w, i)) <= error * sizes[i / k] + 0x1p-25;
+    void* second = round_rows(tile, kept, &bytes);
+    CHECK((close && !memcmp(first, second, bytes)) ||
+          !report_error(STATUS_BAD_VALUE, "%s: depth %d", tile->name, (int) k));
+    release(first);
+    release(second);
+    free_tensor(w);
+    free_tensor(kept);
+}
+
+TEST(what_is_unpacked_is_close_and_packs_to_the_same_bytes) {
+    static const int64_t depths[] = {1, 2, 3, 31, 32, 33, 64, 67, 130};
+    for (int d = 0; d < COUNT(depths); d++) {
+        for (const Tile* const* tile = INT8_TILES; *tile; tile++) {
+            check_repacking(*tile, depths[d], 1.01 / (*tile)->pair_limit);
+            check_repacking((*tile)->large, depths[d], 1.01 / (*tile)->large->pair_limit);
+        }
+        for (const Tile* const* tile = BFLOAT16_TILES; *tile; tile++)
+            check_repacking(*tile, depths[d], 0x1p-8);
+        for (const Tile* const* tile = FLOAT16_TILES; *tile; tile++)
+            check_repacking(*tile, depths[d], 0x1p-11);
+        check_repacking(&INT8_TABLE, depths[d], 1.01 / 254);
+        check_repacking(&FLOAT16_TABLE, depths[d], 0x1p-11);
+    }
+}
+
+TEST(float16_sums_of_small_integers_are_exact) {
+    check_tiles(FLOAT16_TILES);
+}
+
+TEST(every_finite_float16_is_kept_and_widened_exactly) {
+    enum { HALVES = 31 * 1024 };
+    Tensor_ptr one = matrix(1, 1), halves = matrix(1, 2 * HALVES);
+    fill_tensor(one, 1);
+    for (int i = 0; i < 2 * HALVES; i++) {
+        const int exponent = i / 2 / 1024, fraction = i / 2 % 1024;
+        const float size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+        ((float*) halves->data)[i] = i % 2 ? -size : size;
+    }
+    for (const Tile* const* tile = FLOAT16_TILES; *tile; tile++)
+        if (runs_here(*tile)) check_product(*tile, duplicate_tensor(one), duplicate_tensor(halves));
+    free_tensor(one);
+    free_tensor(halves);
 }
 
 TEST(int8_sums_are_exact) {

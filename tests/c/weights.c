@@ -4,7 +4,7 @@
 
 typedef struct {
     Parameters_ptr parameters;
-    Function* projection;
+    Function* function;
     Program_ptr programs[2];
     Tensor_ptr x, y;
 } Served;
@@ -17,7 +17,7 @@ static Program_ptr compile_projection(const Served* s) {
     const Computational_node_ptr inputs[] = {
         add_input(graph, "x", &PART),
         sp_use_packed(graph, (int[]){0, 1}, 2, (sp_Packing){.transpose = true})};
-    const Computational_node_ptr y = add_edge(graph, s->projection, inputs, 2);
+    const Computational_node_ptr y = add_edge(graph, s->function, inputs, 2);
     Program_ptr program =
         compile_program(graph, &(Program_options){.outputs = &y, .output_count = 1});
     free_computational_graph(graph);
@@ -27,10 +27,10 @@ static Program_ptr compile_projection(const Served* s) {
 /* Whether it got as far as a result. */
 static bool serve(Served* s) {
     *s = (Served){.parameters = create_parameters(0),
-                  .projection =
+                  .function =
                       sp_create_projection((sp_Projection_settings){.depth = 3}, 1, &(int64_t){4}),
                   .x = create_tensor(&PART, ONES)};
-    return s->parameters && s->projection && s->x &&
+    return s->parameters && s->function && s->x &&
            append_parameter(s->parameters, &PART, ONES, true) == 0 &&
            sp_declare_parameter(s->parameters, &PART, true) == 1 &&
            (s->programs[0] = compile_projection(s)) && (s->programs[1] = compile_projection(s)) &&
@@ -43,7 +43,7 @@ static void free_served(Served* s) {
     free_parameters(s->parameters);
     free_program(s->programs[0]);
     free_program(s->programs[1]);
-    free_function(s->projection);
+    free_function(s->function);
     free_tensor(s->x);
     free_tensor(s->y);
 }
@@ -78,4 +78,43 @@ TEST(serving_survives_each_failed_allocation) {
         free_served(&s);
         CHECK(live_allocations == 0);
     }
+}
+
+enum { TABLE_ROWS = 1 << 15, TABLE_WIDTH = 33 };
+
+/* A table whose last row alone is written, and whether it got as far as looking that up. */
+static bool serve_table(Served* s, sp_Precision precision, const float* row) {
+    const Shape table = {.dtype = DTYPE_FLOAT32, .rank = 2, .size = {TABLE_ROWS, TABLE_WIDTH}};
+    const Shape pair = {.dtype = DTYPE_INT64, .rank = 1, .size = {2}};
+    *s = (Served){.parameters = create_parameters(0),
+                  .function = create_take(),
+                  .x = create_tensor(&pair, (int64_t[]){0, TABLE_ROWS - 1})};
+    if (!s->parameters || !s->x || sp_declare_parameter(s->parameters, &table, true)) return false;
+    Computational_graph_ptr graph = create_computational_graph(s->parameters);
+    const Computational_node_ptr inputs[] = {use_parameter(graph, 0), add_input(graph, "x", &pair)};
+    const Computational_node_ptr y = add_edge(graph, s->function, inputs, 2);
+    if (y && !sp_reduce_tables(graph, precision))
+        s->programs[0] =
+            compile_program(graph, &(Program_options){.outputs = &y, .output_count = 1});
+    free_computational_graph(graph);
+    return s->programs[0] && !sp_serve_rows(s->parameters, 0, TABLE_ROWS - 1, 1, row) &&
+           !run_program(s->programs[0], &s->x, NULL, &s->y, NULL);
+}
+
+TEST(a_served_table_is_never_held_whole_and_survives_each_failed_allocation) {
+    float row[TABLE_WIDTH];
+    for (int i = 0; i < TABLE_WIDTH; i++) row[i] = draw();
+    for (sp_Precision precision = SP_PRECISION_INT8; precision <= SP_PRECISION_FLOAT16; precision++)
+        for (int failing = 1, done = false; !done; failing++) {
+            Served s;
+            failing_allocation = allocations + failing;
+            done = serve_table(&s, precision, row);
+            CHECK(done == (allocations < failing_allocation));
+            failing_allocation = 0;
+            if (done) CHECK(!s.parameters->entries.items[0]->cells);
+            for (int i = 0; done && i < TABLE_WIDTH; i++)
+                CHECK(cell(s.y, i) == 0 && near(cell(s.y, TABLE_WIDTH + i), row[i], 0.004));
+            free_served(&s);
+            CHECK(live_allocations == 0);
+        }
 }

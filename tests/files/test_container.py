@@ -94,6 +94,20 @@ def test_only_matrices_lose_precision(precision, error, share, tensors, tmp_path
     assert_same(found, {**tensors, "columns": found["columns"].astype(np.float32)})
 
 
+def test_float16_is_stored_as_numpy_rounds_it_and_never_overflows(rng, tmp_path):
+    path, w = tmp_path / "file", np.float32(rng.normal(size=(300, 400)))
+    w[0, :3] = 65519, -np.inf, 1e-7
+    container.write(path, "test", {}, {"w": w, "row": w[1]}, precision="float16")
+    assert version_of(path) == "2" and path.stat().st_size < 0.51 * w.nbytes
+    expected = {"w": w.astype(np.float16).astype(np.float32), "row": w[1].copy()}
+    w[-1, -1] = -65520
+    with pytest.raises(ValueError, match="up to 65504, and 'w' has -65520"):
+        container.write(path, "test", {}, {"w": w}, precision="float16")
+    with pytest.raises(ValueError, match="up to 65504, and 'w' has -65520"):
+        write_tensors(path, {"w": w}, precision="float16")
+    assert_same(loaded(path)[1], expected)
+
+
 def test_a_refused_write_leaves_the_earlier_file(tmp_path):
     path = tmp_path / "file"
     path.write_text("earlier")

@@ -1,4 +1,4 @@
-"""int8 and bfloat16 weights, against NumPy. The suite runs again on each instruction set."""
+"""Reduced weights, against NumPy. The suite runs again on each instruction set."""
 
 import pickle
 
@@ -11,7 +11,7 @@ import sequenceprocessing as sp
 from sequenceprocessing._bridge import precision_kernel
 from sequenceprocessing._runtime.program import serve
 
-each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16", "float16"])
 
 
 def linear(weight, bias, precision):
@@ -47,7 +47,9 @@ def test_integer_sums_are_exact(precision, depth, extreme, rng):
             np.testing.assert_array_equal(run(x), x @ w.T + np.arange(columns))
 
 
-@pytest.mark.parametrize(("precision", "error"), [("int8", 0.015), ("bfloat16", 0.003)])
+@pytest.mark.parametrize(
+    ("precision", "error"), [("int8", 0.015), ("bfloat16", 0.003), ("float16", 0.0004)]
+)
 def test_the_error_is_that_of_rounding(precision, error, rng):
     w, x = rng.normal(size=(100, 300)), rng.normal(size=(50, 300))
     found = np.linalg.norm(linear(w, None, precision)(x) - x @ w.T) / np.linalg.norm(x @ w.T)
@@ -178,3 +180,56 @@ def test_a_convolution_is_served_like_the_matmul_that_it_is(precision, rng):
     kept = layer.state_dict()["weight"]
     assert np.abs(kept - weight).max() < 0.01
     assert np.array_equal(kept, weight) == (precision == "float32")
+
+
+def with_outliers(rng, rows, depth):
+    x = rng.normal(size=(rows, depth))
+    for row in x:
+        row[rng.choice(depth, rng.integers(1, 9))] *= 300
+    return x
+
+
+@pytest.mark.parametrize("depth", [512, 577])
+def test_outliers_leave_the_rest_of_their_row_its_levels(depth, rng):
+    """Each column picks one cell, so the results are the cells as int8 saw them."""
+    x = with_outliers(rng, 40, depth)
+    errors = np.abs(linear(np.eye(depth), None, "int8")(x) - x).max(axis=1)
+    assert (errors < np.abs(x).mean(axis=1) / 30).all()  # a level is 8 means in 204, at most
+
+
+def test_a_row_with_outliers_depends_on_neither_neighbours_nor_threads(rng):
+    w, x = rng.normal(size=(530, 520)), with_outliers(rng, 200, 520)
+    x[1], x[2], x[3, 5], x[4, 6], x[5], x[6, 1:] = 1e30 * x[1], 0, np.nan, np.inf, 1e-44, 0
+    run = linear(w, None, "int8")
+    alone = np.concatenate([run(row[None]) for row in x])
+    for threads in (1, 3):
+        sp.set_num_threads(threads)
+        np.testing.assert_array_equal(run(x), alone)
+    assert np.isnan(alone[3:5]).all() and not alone[[2, 5]].any()
+    rows = [0, 1, *range(7, 200)]
+    errors = np.linalg.norm(alone[rows] - x[rows] @ w.T, axis=1)
+    assert (errors < 0.015 * np.linalg.norm(x[rows] @ w.T, axis=1)).all()
+
+
+def test_float16_rounds_as_numpy_does(rng):
+    halves = np.arange(0x7BFF, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = (halves[:-1] + halves[1:]) / 2
+    w = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), [65519]])
+    w = np.float32(w * rng.choice([-1, 1], len(w)))
+    np.testing.assert_array_equal(linear(w[:, None], None, "float16")([[1]])[0], np.float16(w))
+
+
+def test_float16_holds_weights_past_its_range():
+    w = np.array([[65520, 1], [-1e9, 1e3], [np.finfo("float32").max, 1e33], [1, 1e-4]])
+    np.testing.assert_allclose(linear(w, None, "float16")(np.eye(2)), w.T, rtol=2**-11)
+
+
+@each_precision
+@pytest.mark.parametrize("form", FORMS)
+def test_a_served_program_pickles_to_the_same_bits(precision, form, rng):
+    g = sp.Graph()
+    y = FORMS[form](g, g.input("x", (20, 20)), g.parameter("w", rng.normal(size=(20, 64))))
+    program, inputs = g.compile(y, precision=precision), {"x": rng.normal(size=(20, 20))}
+    expected = program.run(inputs)
+    serve(program)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(program)).run(inputs), expected)
