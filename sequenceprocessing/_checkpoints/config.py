@@ -38,8 +38,9 @@ class Config:
         value = self.given.get(key)
         return self._defaults.get(name) if value is None else value, f"config.json: {key}"
 
-    def integer(self, key: str, least: int = 1) -> int:
-        return as_integer(*self._setting(key), least)
+    def integer(self, key: str, least: int = 1, otherwise: int | None = None) -> int:
+        value, label = self._setting(key)
+        return as_integer(otherwise if value is None else value, label, least)
 
     def real(self, key: str) -> float:
         return as_real(*self._setting(key), 0)
@@ -53,6 +54,13 @@ class Config:
 
     def choice(self, key: str, choices: Collection[str]) -> str:
         return as_choice(*self._setting(key), choices)
+
+    def words(self, key: str, choices: Collection[str]) -> list[str]:
+        """A list, or a text with a bar between them."""
+        value, label = self._setting(key)
+        if isinstance(value, str):
+            value = [word.strip() for word in value.lower().split("|") if word.strip()]
+        return [as_choice(word, label, choices) for word in as_instance(value or [], label, list)]
 
     @property
     def classes(self) -> list[str]:

@@ -43,6 +43,8 @@ def write_checkpoint(
     settings["label2id"] = {str(label): number for number, label in enumerate(labels)}
     for ending, head in ((TOKENS, architecture.word_head()), (TEXTS, architecture.text_head())):
         if head.readout == readout:
+            if ending not in architecture.exported_heads:
+                raise ValueError(f"transformers has no {architecture.title}{ending}; use save")
             prefixed = {
                 name
                 if name.startswith(architecture.unprefixed)

@@ -26,6 +26,7 @@ _ROBERTA_TOKENS = dict(zip(ROLES, ("<s>", "</s>", "<unk>", "<pad>", "<mask>")))
 _CLASSES = {
     "BertTokenizer": _BERT_TOKENS,
     "DistilBertTokenizer": _BERT_TOKENS,
+    "ElectraTokenizer": _BERT_TOKENS,
     "MPNetTokenizer": {**_ROBERTA_TOKENS, "unk_token": "[UNK]"},
     "RobertaTokenizer": _ROBERTA_TOKENS,
 }

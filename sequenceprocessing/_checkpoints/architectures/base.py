@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from ..._ir.node import Node
-from ..config import Config, refuse_options
+from ..config import TEXTS, TOKENS, Config, refuse_options
 from .blocks import Blocks
 from .readout import Readout
 
@@ -41,7 +41,8 @@ class Architecture(ABC):
     defaults: ClassVar[Mapping[str, Any]]  # of config.json
     only: ClassVar[Mapping[str, Any]] = {}  # as in `refuse_options`
     wraps_texts: ClassVar[bool] = True  # it was trained with special tokens around each text
-    types_pairs: ClassVar[bool] = False  # the second text of a pair has its own token type
+    exported_heads: ClassVar[tuple[str, ...]] = (TOKENS, TEXTS)  # those that transformers has
+    types_pairs: bool = False  # the second text of a pair has its own token type
     counts_from_padding: ClassVar[bool] = False  # positions start at the padding's id plus 1
 
     # `configure` sets these.

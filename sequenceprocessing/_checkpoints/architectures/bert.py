@@ -9,7 +9,7 @@ from ..._functions.neural.attention import Attention
 from ..._ir.node import Node
 from ..config import Config
 from .base import Architecture, HeadLayout
-from .blocks import ACTIVATIONS, Blocks, dropped, feed_forward, post_norm
+from .blocks import ACTIVATIONS, Blocks, dropped, feed_forward, head_width, post_norm
 from .readout import Dense, Readout
 
 
@@ -62,8 +62,7 @@ class Bert(Architecture, model_type="bert"):
         self.dropout = config.share("hidden_dropout_prob")
         self.attention_dropout = config.share("attention_probs_dropout_prob")
         self.head_dropout = config.share("classifier_dropout", self.dropout)
-        if self.width % self.heads:
-            raise ValueError(f"config.json: {self.width} does not divide into {self.heads} heads")
+        self.head_width = head_width(self.width, self.heads)
 
     def encode(self, b: Blocks) -> Node:
         x = self.embed(b.within("embeddings"), self.width)

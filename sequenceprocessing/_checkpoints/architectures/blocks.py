@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from ..._functions.elementwise.activations import GELU, ReLU, SiLU, Tanh
-from ..._functions.neural.normalisation import LayerNorm
+from ..._functions.neural.normalisation import LayerNorm, RMSNorm
 from ..._functions.sequence.pooling import Pooling
-from ..._functions.sequence.positions import Positions
-from ..._functions.structure.rearrange import take
+from ..._functions.sequence.positions import Positions, Rotary
+from ..._functions.sequence.windows import Windows
+from ..._functions.structure.rearrange import Reshape, Split, copied, take
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..._runtime.weights import Deferred
@@ -19,7 +20,16 @@ from ...layers._basic import dropped, project
 from ...layers._blocks import Step, feed_forward, post_norm, pre_norm
 from ..weights import checked_tensor
 
-__all__ = ["ACTIVATIONS", "Blocks", "Inputs", "dropped", "feed_forward", "post_norm", "pre_norm"]
+__all__ = [
+    "ACTIVATIONS",
+    "Blocks",
+    "Inputs",
+    "Step",
+    "dropped",
+    "feed_forward",
+    "post_norm",
+    "pre_norm",
+]
 
 ACTIVATIONS: Mapping[str, Any] = {
     **dict.fromkeys(("gelu", "gelu_python"), GELU),
@@ -44,6 +54,19 @@ class Inputs(NamedTuple):
 
 def width_of(x: Node) -> int:
     return int(x.shape[-1] or 0)
+
+
+def head_width(width: int, heads: int) -> int:
+    if width % heads:
+        raise ValueError(f"config.json: {width} does not divide into {heads} heads")
+    return width // heads
+
+
+def in_heads(x: Node, heads: int, step: Step) -> Node:
+    """Applies a step, such as a norm, to each head of each token."""
+    apart = Reshape((copied(0), heads, width_of(x) // heads))(x)
+    joined: Node = Reshape((copied(0), width_of(x)))(step(apart))
+    return joined
 
 
 class Blocks:
@@ -114,6 +137,21 @@ class Blocks:
 
         return apply
 
+    def fused(self, name: str, count: int, width: int, bias: bool) -> Callable[[Node], Any]:
+        """So many linear layers of one width, whose weights are one tensor."""
+        return lambda x: Split([width] * count)(self.linear(name, count * width, bias)(x))
+
+    def convolution(self, name: str, size: int) -> Step:
+        """Over the `size` tokens around each, which keeps its width."""
+
+        def apply(x: Node) -> Node:
+            width = width_of(x)
+            weight = self.parameter(f"{name}.weight", width, width, size).reshape(width, -1)
+            windows = Windows(size, before=size // 2)(x, self.inputs.lengths)
+            return project(windows, weight, self.parameter(f"{name}.bias", width))
+
+        return apply
+
     def layer_norm(self, name: str, epsilon: float, bias: bool = True) -> Step:
         def apply(x: Node) -> Node:
             parts = ("weight", "bias") if bias else ("weight",)
@@ -121,6 +159,20 @@ class Blocks:
             return LayerNorm(epsilon)(x, *tensors)
 
         return apply
+
+    def rms_norm(self, name: str, epsilon: float, offset: float = 0) -> Step:
+        """Its gain is `offset` more than the tensor."""
+
+        def apply(x: Node) -> Node:
+            gain = self.parameter(f"{name}.weight", width_of(x))
+            return RMSNorm(epsilon)(x, gain + offset if offset else gain)
+
+        return apply
+
+    def rotary(self, width: int, base: float) -> Step:
+        """Turns each head of every token by its position."""
+        positions = self.positions(self.inputs.ids)
+        return lambda x: Rotary(width, base, layout="half")(x, positions)
 
     def attend(self, attention: Any, q: Node, k: Node, v: Node, *tables: Node) -> Node:
         """Applies an attention Function within each sequence."""

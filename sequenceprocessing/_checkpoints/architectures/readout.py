@@ -13,11 +13,12 @@ from typing import Any, NamedTuple, Union
 import numpy as np
 
 from ..._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
-from ..._bridge.arrays import FLOAT32, Array
+from ..._bridge.arrays import FLOAT32, INT64, Array
 from ..._functions.elementwise.activations import GELU, ReLU, Sigmoid, SiLU, Tanh
 from ..._functions.neural.normalisation import RMSNorm
 from ..._functions.sequence.pooling import Pooling
-from ..._functions.structure.rearrange import Concat
+from ..._functions.sequence.positions import Positions
+from ..._functions.structure.rearrange import Concat, take
 from ..._ir.node import Node
 from .blocks import Blocks, width_of
 
@@ -34,6 +35,8 @@ ACTIVATIONS: Mapping[str, Any] = {
     "Identity": None,
     **{kind.__name__: kind for kind in (Tanh, ReLU, GELU, SiLU, Sigmoid)},
 }
+# Those names, by the words of config.json.
+CONFIG_ACTIVATIONS = {"gelu": "GELU", "relu": "ReLU", "silu": "SiLU", "tanh": "Tanh"}
 
 
 class Dense(NamedTuple):
@@ -98,6 +101,7 @@ def _step(fields: Mapping[str, Any] | None) -> Step:
 class Readout(NamedTuple):
     poolings: tuple[str, ...] = ()  # with none, each word keeps its own vector
     steps: tuple[Step, ...] = ()
+    skipped: int | None = None  # the id of a token that is passed over when the last is pooled
 
     @classmethod
     def pooled(cls, poolings: Any, steps: Any = ()) -> Readout:
@@ -110,11 +114,16 @@ class Readout(NamedTuple):
         if fields is None:
             return cls()
         steps = tuple(map(_step, fields["steps"]))
-        return cls.pooled(fields["poolings"], steps) if fields["poolings"] else cls((), steps)
+        own = cls.pooled(fields["poolings"], steps) if fields["poolings"] else cls((), steps)
+        if "skipped" in fields:
+            return own._replace(skipped=as_integer(fields["skipped"], "the skipped token", 0))
+        return own
 
     def to_json(self) -> dict[str, Any] | None:
         steps = [step._asdict() or None for step in self.steps]
-        return {"poolings": self.poolings, "steps": steps} if self.poolings or steps else None
+        skipped = {} if self.skipped is None else {"skipped": self.skipped}
+        fields = {"poolings": self.poolings, "steps": steps, **skipped}
+        return fields if self.poolings or steps else None
 
     @property
     def normalizes(self) -> bool:
@@ -133,14 +142,26 @@ class Readout(NamedTuple):
             widths.append(getattr(step, "width", widths[-1]))
         return widths
 
-    def pool(self, x: Node, lengths: Node) -> Node:
-        parts = [_pooled(mode, x, lengths) for mode in self.poolings]
+    def pool(self, b: Blocks, x: Node) -> Node:
+        if self.skipped is not None:
+            return _last_other_than(self.skipped, b, x)
+        parts = [_pooled(mode, x, b.inputs.lengths) for mode in self.poolings]
         return parts[0] if len(parts) == 1 else Concat(1)(*parts)
 
     def finish(self, b: Blocks, x: Node) -> Node:
         for step in self.steps:
             x = step.apply(b, x)
         return x
+
+
+def _last_other_than(skipped: int, b: Blocks, x: Node) -> Node:
+    """A sequence that has no other token gives its first, and an empty one gives zeros."""
+    ids: Any = b.inputs.ids
+    rows = 1 + Positions()(ids) - b.positions(ids) * np.equal(ids, skipped)
+    last = Pooling("max")(rows.astype(FLOAT32)[:, None], b.inputs.lengths)
+    zeros = b.graph.constant(np.zeros((1, width_of(x)), FLOAT32))
+    found: Node = take(Concat(0)(zeros, x), last[:, 0].astype(INT64))
+    return found
 
 
 def _pooled(mode: str, x: Node, lengths: Node) -> Node:

@@ -68,7 +68,7 @@ class PretrainedEncoder(Encoder):
         if inputs.words is not None:
             return readout.finish(b, take(x, inputs.firsts)), inputs.words
         if b.lengths(x) is inputs.lengths:
-            x = readout.pool(x, inputs.lengths)
+            x = readout.pool(b, x)
         return readout.finish(b, x), inputs.lengths * 0 + 1 if inputs.ones is None else inputs.ones
 
 

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import tiny_checkpoints as tiny
+from exported import session
 from tiny_checkpoints import SENTENCES, TEXTS, TOKENS, assert_same_logits
 
 import sequenceprocessing as sp
@@ -13,6 +14,11 @@ pytestmark = pytest.mark.parametrize("family", tiny.FAMILIES)
 WORDS = [["We", "left", "Oslo", "today", "."], ["bad"], ["the", "room's", "good"]]
 TAGS = [["O", "O", "B-LOC", "O", "O"], ["O"], ["O", "B-LOC", "I-LOC"]]
 LABELS = ["O", "B-LOC", "I-LOC"]
+
+
+def skip_without(family, head):
+    if not tiny.has_head(family, head):
+        pytest.skip("transformers has no such head")
 
 
 def test_vectors(family, tmp_path):
@@ -39,6 +45,7 @@ def test_texts_and_pairs(family, tmp_path):
 
 
 def test_words(family, tmp_path):
+    skip_without(family, TOKENS)
     folder = tiny.write(tmp_path, family, TOKENS, LABELS)
     expected = tiny.their_word_logits(folder, WORDS, add_prefix_space=True)
     for ours, theirs in zip(sp.Tagger.from_pretrained(folder).predict_proba(WORDS), expected):
@@ -47,10 +54,11 @@ def test_words(family, tmp_path):
 
 @pytest.mark.parametrize("head", [TOKENS, TEXTS])
 def test_gradients(family, head, tmp_path, torch):
+    skip_without(family, head)
     folder = tiny.write(tmp_path, family, head, LABELS)
     theirs = tiny.their_model(folder, head)
     options = {"add_prefix_space": True} if head == TOKENS else {}
-    tokenizer = tiny.peer().AutoTokenizer.from_pretrained(folder, **options)
+    tokenizer = tiny.their_tokenizer(folder, **options)
     if head == TOKENS:
         network = sp.Tagger.from_pretrained(folder)._network
         items = [*WORDS, ["good"] * 100]
@@ -63,6 +71,7 @@ def test_gradients(family, head, tmp_path, torch):
     else:
         network = sp.Classifier.from_pretrained(folder)._network
         items = [text for text in SENTENCES if "pad" not in text]  # PyTorch never trains that row
+        items = [text for text in items if text or family != "qwen3"]  # which is all of this text
         logits = theirs(
             **tokenizer(items, padding=True, truncation=True, return_tensors="pt")
         ).logits
@@ -71,10 +80,11 @@ def test_gradients(family, head, tmp_path, torch):
 
     batch = network.featurizer.collate(network.featurizer.encode(items))
     _, gradients = network.graph.compile(network.outputs["scores"]).value_and_grad(batch, backward)
-    expected = {
-        name.removeprefix(theirs.base_model_prefix + "."): weight.grad.numpy()
-        for name, weight in theirs.named_parameters()
-    }
+    for weight in theirs.parameters():
+        weight.data = weight.grad
+    theirs.save_pretrained(tmp_path / "gradients")  # which gives them a checkpoint's names
+    saved = tiny.peer("safetensors.numpy").load_file(tmp_path / "gradients" / "model.safetensors")
+    expected = {name.removeprefix(theirs.base_model_prefix + "."): saved[name] for name in saved}
     assert gradients.keys() == expected.keys()
     for name, gradient in expected.items():
         tolerance = 1e-4 * max(1, np.abs(gradient).max())
@@ -83,6 +93,10 @@ def test_gradients(family, head, tmp_path, torch):
 
 def test_tuned_tagger_is_exported(family, tmp_path):
     tagger = sp.Tagger(pretrained=tiny.write(tmp_path / "in", family)).fit(WORDS, TAGS, epochs=2)
+    if not tiny.has_head(family, TOKENS):
+        with pytest.raises(ValueError, match=f"transformers has no .*{TOKENS}; use save"):
+            tagger.save_pretrained(tmp_path / "out")
+        return
     tagger.save_pretrained(tmp_path / "out")
     ours = tagger.predict_proba(WORDS)
     for own, theirs in zip(ours, tiny.their_word_logits(tmp_path / "out", WORDS)):
@@ -100,6 +114,33 @@ def test_tuned_classifier_is_exported(family, tmp_path):
     assert tiny.their_model(tmp_path / "out", TEXTS).config.id2label == dict(enumerate("abc"))
     again = sp.Classifier.from_pretrained(tmp_path / "out")
     np.testing.assert_array_equal(again.predict_proba(SENTENCES), ours)
+
+
+@pytest.mark.parametrize("head", [TOKENS, TEXTS])
+def test_heads_in_onnx(family, head, tmp_path):
+    bare = tiny.write(tmp_path / "in", family)
+    if head == TOKENS:
+        items = [WORDS[0], ["to"] * 30]
+        model = sp.Tagger(pretrained=bare, epochs=1).fit(WORDS, TAGS)
+    else:
+        items = SENTENCES
+        model = sp.Classifier(pretrained=bare, epochs=1).fit(SENTENCES, list("abcabc"))
+    logits = session(model, tmp_path)(model.onnx_inputs(items))["logits"]
+    if head == TOKENS:
+        examples = model._network.featurizer.encode(items)
+        logits = np.concatenate([own[tokens.marks] for own, tokens in zip(logits, examples)])
+    assert_same_logits(np.vstack(model.predict_proba(items)), logits, 1e-4)
+
+
+def test_tuned_embedder_is_exported(family, tmp_path):
+    embedder = sp.Embedder(tiny.write(tmp_path / "in", family))
+    before = embedder.encode(SENTENCES)
+    embedder.fit([("the room", "was good"), ("we left", "to oslo")], learning_rate=0.01, epochs=2)
+    embedder.save_pretrained(tmp_path / "out")
+    after = embedder.encode(SENTENCES)
+    assert not np.allclose(after, before, atol=1e-3)
+    expected = tiny.their_vectors(tmp_path / "out", SENTENCES)
+    np.testing.assert_allclose(after, expected, rtol=0, atol=2e-5)
 
 
 def test_files_and_pickles_need_no_checkpoint(family, tmp_path):
