@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from .schemes import Scheme
+from .schemes import Scheme, is_tag
 
 _NUMBER = re.compile(r"[-+]?[0-9]+([-.,][0-9]+)?")
 _LIST = re.compile(r"""\[(['"(\[{].*|-?[0-9]+([, ].*)?)?\]""", re.DOTALL)
@@ -55,9 +55,11 @@ def are_lists(values: Sequence[str]) -> bool:
 
 
 def are_runs_of_tags(values: Sequence[str]) -> bool:
-    """Whether these are such as `O B-LOC`."""
+    """Whether these are such as `O B-LOC`, and not such as `B-PARTY NAME`."""
     cells = list(map(_ITEM.findall, values))
-    return any(len(cell) > 1 for cell in cells) and are_tags(list(itertools.chain(*cells)))
+    later = (item for cell in cells for item in cell[1:])
+    has_runs = any(item == "O" or is_tag(item) for item in later)
+    return has_runs and are_tags(list(itertools.chain(*cells)))
 
 
 def are_aligned(texts: Sequence[str], values: Sequence[str]) -> bool:

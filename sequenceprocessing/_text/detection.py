@@ -65,6 +65,9 @@ def _is_json(texts: Sequence[str]) -> bool:
     """Also JSON that is not a record a line, so that the error can say so."""
     if texts[0].strip() in ("[", "{") and len(texts) > 1 and _JSON_KEY.match(texts[1]):
         return True
+    keys = sum(bool(_JSON_KEY.match(text)) for text in texts if text.startswith(" "))
+    if keys > 1 and 2 * keys >= len(texts):  # indented, below a comment or the like
+        return True
     return bool(_JSON.match(texts[0])) or 2 * sum(bool(_JSON.match(t)) for t in texts) >= len(texts)
 
 

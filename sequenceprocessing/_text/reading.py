@@ -138,7 +138,11 @@ def read_whole(stream: Any, source: str, request: Request) -> Corpus:
     for message in review.warnings(sentences, layout, scheme)[:_MOST_WARNINGS]:
         warn(message)
     if not any(sentences):
-        seen = f", reading it as {layout}; see {option('text_column')}" if layout.names else ""
-        raise CorpusError(f"{source}: the corpus is empty{seen}")
+        cause = ""
+        if sentences and layout.text is not None:
+            cause = (
+                f": no row has a text in {layout.title(layout.text)}; see {option('text_column')}"
+            )
+        raise CorpusError(f"{source}: the corpus is empty{cause}")
     description = f"{layout}; {scheme.name} tags" if scheme else str(layout)
     return Corpus(sentences, source, layout.format, column=layout.remembered, layout=description)

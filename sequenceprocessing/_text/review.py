@@ -45,6 +45,8 @@ class Review:
         if sentence.labels and not self._word_labels.keys() >= set(sentence.labels):
             for label, line in zip(sentence.labels, block.lines or itertools.repeat(sentence.line)):
                 self._word_labels.setdefault(label, line)
+        if not sentence.words and sentence.text is not None and _of_text(sentence):
+            self.doubt(sentence.line, "a label has no text; is this a total or a note?")
         for label in _of_text(sentence):
             self._text_labels.setdefault(label, sentence.line)
 

@@ -190,10 +190,10 @@ class Splitter:
         """Sentences end at a stop or a blank line, and with `lines` at every line end."""
         breaks = (_LINE_END if lines else _BLANK_LINE).search
         current = Passage([], [], [])
+        after = 0  # the word before
         for word, start, end in self.places(text):
             if current.words and (
-                breaks(text, current.ends[-1], start)
-                or _ends_before(current.words, word, spaced=current.ends[-1] < start)
+                breaks(text, after, start) or _ends_before(current.words, word, after < start)
             ):
                 yield current
                 current = Passage([], [], [])
@@ -204,6 +204,7 @@ class Splitter:
             current.words.append(word)
             current.starts.append(start)
             current.ends.append(end)
+            after = end
         if current.words:
             yield current
 

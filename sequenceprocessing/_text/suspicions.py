@@ -10,6 +10,7 @@ from .layout import option
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,18}([.,][0-9]+)?")
 _SEPARATOR = re.compile(r" *([,;|#]) *")
+_NO_NUMBER = re.compile(r"(?i)nan|-?inf|n/?a|null|none|-|#[A-Z/0]+[!?]|#N/A")
 
 Suspicion = tuple[Label, str]  # the first label to show it, and a warning
 
@@ -19,7 +20,7 @@ def suspicious_labels(labels: Iterable[Label], *, of_words: bool) -> list[Suspic
     distinct = [own for own in dict.fromkeys(labels) if not (of_words and own == IGNORED)]
     numbers = {label: as_number(label) for label in distinct}
     if None in numbers.values():
-        return [] if of_words else list(_joined(distinct))
+        return [] if of_words else [*_joined(distinct), *_missing(numbers)]
     values = {label: value for label, value in numbers.items() if value is not None}
     return list(_unnamed(distinct) if of_words else _no_classes(values))
 
@@ -55,6 +56,14 @@ def _no_classes(values: dict[Label, float]) -> Iterator[Suspicion]:
         label = seen[negative[0]]
         advice = "if it stands for no label, as in many data sets, leave those texts out"
         yield label, f"the label {label!r} is taken as a class; {advice}"
+
+
+def _missing(numbers: dict[Label, float | None]) -> Iterator[Suspicion]:
+    """What a spreadsheet or pandas leaves among numbers, in place of one."""
+    others = [label for label, value in numbers.items() if value is None]
+    if len(others) < len(numbers) and all(_NO_NUMBER.fullmatch(str(own)) for own in others):
+        advice = "if it stands for no label, leave those texts out"
+        yield others[0], f"the label {others[0]!r} is taken as a class among numbers; {advice}"
 
 
 def _joined(labels: list[Label]) -> Iterator[Suspicion]:

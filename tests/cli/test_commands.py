@@ -227,6 +227,7 @@ def test_train_on_a_pretrained_encoder(options, encoder, run):
 def test_a_folder_serves_as_a_model(run, tmp_path):
     tiny_checkpoints.write(tmp_path / "ner", head=tiny_checkpoints.TOKENS)
     labels = json.loads(run("tag", "ner", "we left Oslo\n", "--json").out)["labels"]
+    assert run("tag", "ner", "\nwe\n\n", "--format", "text").out.split("\n")[::2] == ["", ""]
     assert [labels] == sp.Tagger.from_pretrained("ner").predict([["we", "left", "Oslo"]])
 
 
@@ -305,6 +306,14 @@ def test_extract_keeps_the_other_fields(tagger, run):
     assert record == {**given, "given_entities": ["gold"], "text": "we left", "entities": []}
     record = json.loads(run("extract", tagger, "id,text,id\n007,we left,8\n", suffix=".csv").out)
     assert record == {"id": "007", "text": "we left", "id2": "8", "entities": []}
+
+
+def test_extract_passes_on_lines(tagger, run, monkeypatch):
+    asked = []
+    monkeypatch.setattr(sp.Tagger, "extract", lambda _, texts, **given: asked.append(given) or [[]])
+    run("extract", tagger, "a\n")
+    run("extract", tagger, "a\n", "--lines")
+    assert asked == [{}, {"lines": True}]
 
 
 def test_a_label_is_no_formula(classifier, run, tmp_path):

@@ -101,6 +101,7 @@ def test_a_bomb_is_refused(bomb, read):
 
 def test_an_array_may_be_one_long_line(read):
     assert len(read(json.dumps([{"text": "a" * 999, "label": "x"}] * 1100))) == 1100
+    assert read(json.dumps([["a " * 9000, {"entities": [[0, 1, "X"]]}]]))[0].labels[0] == "B-X"
     assert pairs(read('["good room", "bad"]')) == [("good room", None), ("bad", None)]
 
 
@@ -112,6 +113,7 @@ def test_an_array_may_be_one_long_line(read):
         ('[{"text": "a"} {"text": "b"}]', "record 1: expected a comma"),
         ('[{"text": "a"}]\n[{"text": "b"}]', "line 2: expected one JSON array"),
         ('[{"text": "a"}, 3]', "record 2: expected a JSON object"),
+        ("// exported\n" + json.dumps(RECORDS, indent=2), "line 1: expected a whole JSON"),
         ("[]", "the corpus is empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "an .xls file"),
     ],
@@ -135,6 +137,7 @@ def test_parquet_keeps_the_names_of_tags(feature, read):
     assert read(data, label_names=["O", "B-CITY"])[0].labels == ["O", "B-CITY"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_parquet_values(read):
     day = datetime.date(2024, 5, 1)
     records = [{"text": b"a b", "label": 1, "day": day}, {"text": None, "label": -1, "day": day}]
@@ -157,6 +160,8 @@ def test_cells_of_a_workbook(read):
 def test_a_second_sheet_is_not_dropped_silently(read):
     with pytest.warns(UserWarning, match="only the sheet 'Sheet1' is read, not 'Sheet2'"):
         assert len(read(workbook([["text"], ["a b"]], [["text"], ["c d"]]))) == 1
+    with pytest.warns(UserWarning, match="only the sheet 'Sheet2' is read"):
+        assert read(workbook([["Read me first"]], [["text"], ["c d"]]))[0].text == "c d"
 
 
 def test_a_missing_extra_is_named(read, monkeypatch):

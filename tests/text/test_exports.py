@@ -75,6 +75,7 @@ EXPORTS = {
         {"text": TEXT, "annotations": [{"label": "LOC", "start_offset": 8, "end_offset": 16}]},
         {"text": "Nothing here.", "annotations": []},
     ],
+    "through pandas": [{"text": TEXT, "label": [[8.0, 16.0, "LOC"]]}, {"text": "Nothing here."}],
     "Prodigy": [
         {"text": TEXT, "spans": [{**SPAN, "token_start": 2}], "answer": "accept"},
         {"text": "Bad one.", "spans": [{**SPAN, "start": 0, "end": 3}], "answer": "reject"},
@@ -98,6 +99,7 @@ def test_spans_in_a_table(tool, read):
 def test_label_studio_in_conll(read):
     rows = "-DOCSTART- -X- O\nAcme -X- _ B-PARTY NAME\nInc -X- _ I-PARTY NAME\nsued -X- _ O\n"
     assert read(rows)[0].labels == ["B-PARTY NAME", "I-PARTY NAME", "O"]
+    assert read(rows + "\nwe -X- _ O\nwon -X- _ O\n" * 10)[:1] == read(rows)
     assert read("Acme -X- _ B-ORG O\nsued -X- _ O O\n", column=3)[0].labels == ["B-ORG", "O"]
 
 
@@ -273,7 +275,10 @@ def test_labels_that_are_joined(read):
     assert read("__label__a good room __comment__check this\n")[0].text == "good room"
 
 
-@pytest.mark.parametrize(("cell", "doubt"), [("-1", "taken as a class"), ("2.5", "ratings")])
+@pytest.mark.parametrize(
+    ("cell", "doubt"),
+    [("-1", "a class"), ("2.5", "ratings"), ("NaN", "among numbers"), ("#DIV/0!", "among numbers")],
+)
 def test_numbers_that_are_no_classes(cell, doubt, read):
     with pytest.warns(UserWarning, match=f"line 4: .*{doubt}"):
         read(rows("0", "1", cell))
@@ -308,6 +313,16 @@ def test_an_empty_column(name, at, read):
         row.insert(at, "" if number else name)
     found = read("".join(",".join(row) + "\n" for row in grid))
     assert [(s.text, s.label) for s in found] == [("good room", "pos"), ("bad food", "neg")]
+
+
+def test_labels_with_no_texts(read):
+    with pytest.warns(UserWarning, match="line 4: a label has no text"):
+        read(rows("0", "1") + ",1\n")
+    with (
+        pytest.warns(UserWarning),
+        pytest.raises(sp.CorpusError, match="no row has a text in 'text'"),
+    ):
+        read("text,label\n,0\n,1\n")
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,7 @@ from .contents import Contents
 
 _STRING = r'"([^"\\]|\\.)*"'
 # An array of objects, of spaCy's pairs or of texts. One such pair starts a file of JSON Lines.
-START = re.compile(
-    rf'\s*\[\s*(\{{\s*{_STRING}\s*:|\[\s*{_STRING}\s*,|{_STRING}\s*(,\s*"|\]\s*$)|\]\s*$)'
-)
+START = re.compile(rf'\s*\[\s*(\{{\s*{_STRING}\s*:|\[\s*"\S|{_STRING}\s*(,\s*"|\]\s*$)|\]\s*$)')
 _OPENING = re.compile(r"\s*\[\s*")
 _COMMA = re.compile(r"\s*(,?)\s*")
 _DECODER = json.JSONDecoder()

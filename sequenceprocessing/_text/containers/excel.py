@@ -1,4 +1,4 @@
-"""A workbook's first sheet, as the lines of a table with commas."""
+"""A sheet of a workbook, as the lines of a table with commas."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 from ..._extras import require
 from ..._feedback import warn
 from ..formats.records import quoted
-from ..layout import WORKBOOK
+from ..layout import WORKBOOK, Request
 from ..lines import Line
+from ..roles import LEADING_ROWS, Row, named_header
 from ..sentences import CorpusError
 from .contents import Contents, Limit, decoding, seekable
 
@@ -35,6 +36,7 @@ def contents(stream: Any, limit: Limit) -> Contents:
         book = library.load_workbook(stream, read_only=True)
         sheets = [own for own in book.worksheets if own.sheet_state == "visible"]
         sheets = [own for own in sheets if any(map(any, _rows(own)))]
+        sheets.sort(key=_has_header, reverse=True)  # a sheet of notes often comes first
         rows = _table(_values(library, stream, sheets[0]), size, limit) if sheets else []
     if len(sheets) > 1:
         warn(f"{source}: only the sheet {sheets[0].title!r} is read, not {sheets[1].title!r}")
@@ -45,6 +47,12 @@ def contents(stream: Any, limit: Limit) -> Contents:
 def _rows(sheet: Any, values_only: bool = True) -> Any:
     sheet.reset_dimensions()  # some writers state them wrongly
     return sheet.iter_rows(values_only=values_only)
+
+
+def _has_header(sheet: Any) -> bool:
+    leading = itertools.islice(_rows(sheet), LEADING_ROWS)
+    rows = [Row(Line("", 0, ""), list(map(_as_text, values))) for values in leading]
+    return named_header(rows, Request(), least=1) is not None
 
 
 def _values(library: Any, stream: Any, sheet: Any) -> Iterator[list[str]]:

@@ -137,12 +137,18 @@ def are_spans(value: Any) -> bool:
     return isinstance(first, list) and len(first) == 3
 
 
+def _with_integers(span: Any) -> Any:
+    if isinstance(span, dict):
+        return {key: _whole(value) for key, value in span.items()}
+    return list(map(_whole, span)) if isinstance(span, list) else span
+
+
 def marks_of(spans: Any) -> list[Mark]:
     """Label Studio gives a span a list of labels, and doccano once gave it a label's number."""
     if not isinstance(spans, list):
         raise ValueError(f"expected a list of spans, got {spans!r:.40}")
     marks = []
-    for span in spans:
+    for span in map(_with_integers, spans):
         if isinstance(span, dict) and isinstance(span.get("labels"), list):
             marks += [as_mark({**span, "label": label}) for label in span["labels"]]
         elif isinstance(span, dict) and type(span.get("label")) is int:
