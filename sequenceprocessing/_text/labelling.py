@@ -33,8 +33,10 @@ def settled(blocks: list[Block], layout: Layout, request: Request, review: Revie
             sentence.labels = None
     separator = request.label_separator or layout.separator
     for sentence in sentences:
-        with review.at(sentence.line):
-            _settle(sentence, names, separator)
+        _settle(sentence, separator)
+        if names:
+            with review.at(sentence.line):
+                _give_names(sentence, names)
     if not names:
         _merge_numbers(sentences)
     _make_sets(sentences, none_is_empty=layout.format == "fasttext" or bool(separator))
@@ -54,15 +56,17 @@ def _with_negatives(blocks: list[Block], review: Review) -> list[Block]:
     return [block for block in blocks if not block.rejected]
 
 
-def _settle(sentence: Sentence, names: Mapping[int, str] | None, separator: str | None) -> None:
+def _settle(sentence: Sentence, separator: str | None) -> None:
+    """What a file of text can only write as text: several labels, and -100."""
     if separator and isinstance(sentence.label, str):
         parts = filter(None, map(str.strip, sentence.label.split(separator)))
         labels = list(dict.fromkeys(parts))
         sentence.label = labels[0] if len(labels) == 1 else labels
     if sentence.labels and str(IGNORED) in sentence.labels:
         sentence.labels = [IGNORED if own == str(IGNORED) else own for own in sentence.labels]
-    if not names:
-        return
+
+
+def _give_names(sentence: Sentence, names: Mapping[int, str]) -> None:
     if sentence.labels:
         found = [_name(label, names) for label in sentence.labels]
         sentence.labels = [IGNORED if label is None else label for label in found]

@@ -122,9 +122,8 @@ def read_whole(stream: Any, source: str, request: Request) -> Corpus:
     blocks = []
     for block in unread:
         if block.doubt:
-            review.doubt(
-                block.sentence.line if block.sentence is not None else block.lines[0], block.doubt
-            )
+            line = block.lines[0] if block.sentence is None else block.sentence.line
+            review.doubt(line, block.doubt)
         if block.sentence is not None:
             blocks.append(block.kept())
     layout = layout._replace(spans=layout.spans or any(own.marks is not None for own in blocks))

@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
     def kept(self) -> Block:
         """Without the means of writing it, which hold on to its lines."""
-        return self._replace(write=list, fields=dict)
+        return Block(self.sentence, list, self.raw, self.lines, None, self.marks, self.rejected)
 
 
 def between(*texts: str) -> Block:

@@ -298,7 +298,7 @@ def _text_block(row: Row, layout: Layout) -> Block:
     assert layout.text is not None
     given = None
     if layout.labels is not None:
-        if exports.is_unannotated(dict(zip(layout.names, row.cells))):
+        if "annotation_id" in layout.names and exports.is_unannotated(fields()):
             return left_out(row.line, exports.UNANNOTATED)
         cell = row.cells[layout.labels]
         given = [] if layout.spans and cell == "[]" else exports.of_cell(unguarded(cell))
