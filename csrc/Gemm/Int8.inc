@@ -110,7 +110,7 @@ static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word*
 #define SPREAD LANES
 #define PASSES 1
 #define SUMS ivec
-#define AMEND TILE(add_outliers)
+#define ADD_OUTLIERS TILE(add_outliers)
 #include "Tile.inc"
 
 #define SATURATES (INSTRUCTION == MADDUBS)

@@ -16,10 +16,10 @@ INLINE unsigned TILE(lane_bits)(ivec condition) {
 #endif
 }
 
-static bool TILE(few_above)(const Tile* tile, const float* x, int64_t depth, float bound) {
+static int TILE(count_above)(const float* x, int64_t depth, float bound) {
     ivec counts = {0};
     EACH_VECTOR(depth, counts -= vabs(load(x + i, n)) > bound);
-    return sum_lanes(__builtin_convertvector(counts, vec)) <= tile->outliers;
+    return sum_lanes(__builtin_convertvector(counts, vec));
 }
 
 /* A size that no more cells pass than the tile has room for, and nearly the least such among those
@@ -33,10 +33,12 @@ static float TILE(outlier_bound)(const Tile* tile, const float* x, int64_t depth
     });
     float low = sum_lanes(sums) / depth * OUTLYING, high = max_lanes(peaks);
     if (!(low < high)) return INFINITY;
-    if (TILE(few_above)(tile, x, depth, low)) return low;
+    if (TILE(count_above)(x, depth, low) <= tile->outliers) return low;
     for (int halving = 0; halving < 5; halving++) {
         const float middle = sqrtf(low) * sqrtf(high);
-        if (TILE(few_above)(tile, x, depth, middle))
+        const int count = TILE(count_above)(x, depth, middle);
+        if (count == tile->outliers) return middle;
+        if (count < tile->outliers)
             high = middle;
         else
             low = middle;
@@ -44,19 +46,42 @@ static float TILE(outlier_bound)(const Tile* tile, const float* x, int64_t depth
     return high;
 }
 
+/* Where a panel has the weights of a depth: the number of their first word, above five bits that
+ * say how far to shift their byte to the top. It is worked out once, for all panels. */
+INLINE uint32_t TILE(place_of)(uint32_t depth) {
+    const uint32_t group = depth / (4 * LANES) * LANES + depth % LANES, part = depth / LANES % 4;
+    return (INT8_HEADER + group) * VECTORS * LANES << 5 | (24 - 8 * part);
+}
+
 /* Lists the cells above the bound. It counts them again, since the caller's array could change
- * under a run. */
+ * under a run. Taking 64 at a time leaves fewer branches to guess. */
 static void TILE(list_outliers)(const float* x, int64_t depth, float bound, Word* prepared) {
     int count = 0;
-    EACH_VECTOR(depth, {
-        unsigned bits = TILE(lane_bits)(vabs(load(x + i, n)) > bound);
+    for (int64_t first = 0; first < depth; first += 64) {
+        uint64_t bits = 0;
+        EACH_VECTOR(lesser(depth - first, 64), {
+            bits |= (uint64_t) TILE(lane_bits)(vabs(load(x + first + i, n)) > bound) << i;
+        });
         for (; bits && count < MAX_OUTLIERS; bits &= bits - 1) {
+            const int64_t at = first + __builtin_ctzll(bits);
             Word* outlier = prepared + ROW_OUTLIERS + 2 * count++;
-            outlier[0].integer = i + __builtin_ctz(bits);
-            outlier[1].single = x[outlier[0].integer];
+            outlier[0].bits = TILE(place_of)(at);
+            outlier[1].single = x[at];
         }
-    });
+    }
     prepared[ROW_COUNT].integer = count;
+}
+
+/* The signed byte that a place names in each word. From AVX2, a shift for each lane is quicker than
+ * one for all. */
+INLINE ivec TILE(byte_of)(ivec words, uint32_t place) {
+#if X86_BYTES == 64
+    return (ivec) _mm512_sllv_epi32((__m512i) words, _mm512_set1_epi32(place & 31)) >> 24;
+#elif X86_BYTES == 32
+    return (ivec) _mm256_sllv_epi32((__m256i) words, _mm256_set1_epi32(place & 31)) >> 24;
+#else
+    return (ivec) ((uvec) words << (place & 31)) >> 24;
+#endif
 }
 
 /* Adds the products of a row's outliers to its results in one panel. */
@@ -66,13 +91,10 @@ INLINE void TILE(add_outliers)(const Word* row, const Word* panel, real* c, int 
     vec sums[VECTORS] = {0};
     for (int i = 0; i < count; i++) {
         const Word* outlier = row + ROW_OUTLIERS + 2 * i;
-        const uint32_t depth = outlier[0].bits, part = depth / LANES % 4;
-        const uint32_t group = depth / (4 * LANES) * LANES + depth % LANES;
-        const Word* words = panel + (INT8_HEADER + group) * VECTORS * LANES;
+        const Word* words = panel + (outlier[0].bits >> 5);
         UNROLLED
         for (int v = 0; v < VECTORS; v++) {
-            const ivec levels =
-                (ivec) ((uvec) load_words(words + v * LANES) << (24 - 8 * part)) >> 24;
+            const ivec levels = TILE(byte_of)(load_words(words + v * LANES), outlier[0].bits);
             sums[v] = vfma(splat(outlier[1].single), __builtin_convertvector(levels, vec), sums[v]);
         }
     }

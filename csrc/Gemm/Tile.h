@@ -44,7 +44,7 @@ typedef struct tile {
 } Tile;
 
 /* A prepared row starts with its scale, its zero point and its count of outliers, and then has the
- * depth and the value of each. Its words start two cache lines on. */
+ * place and the value of each. Its words start two cache lines on. */
 enum { ROW_SCALE, ROW_ZERO, ROW_COUNT, ROW_OUTLIERS, ROW_HEADER = 2 * ALIGNMENT / sizeof(Word) };
 enum { MAX_OUTLIERS = (ROW_HEADER - ROW_OUTLIERS) / 2 };
 

@@ -7,7 +7,7 @@
  *   TILE(operand)            vector `v` of a row of weights, as one pass needs it
  *   TILE(dot)                sums + activations·weights
  *   TILE(result)             from sums to reals, given the row's header and the columns'
- *   AMEND                    if it likes, what adds to a row of results once they are stored
+ *   ADD_OUTLIERS             for a format that has them: adds their products to a row of results
  */
 
 #define COLUMNS (VECTORS * LANES)
@@ -82,9 +82,9 @@ static void TILE(multiply)(const Gemm* job, Block block) {
 #endif
             default: TILE(tile)(ROWS, job, a, panel, bias, c, width, ahead, stride);
             }
-#ifdef AMEND
-            for (int r = 0; r < rows; r++)
-                AMEND(a + r * job->a.row, panel, c + r * job->c_step, width);
+#ifdef ADD_OUTLIERS
+            for (int r = 0; job->tile->outliers && r < rows; r++)
+                ADD_OUTLIERS(a + r * job->a.row, panel, c + r * job->c_step, width);
 #endif
             row += rows;
         }

@@ -133,7 +133,7 @@ static void check_too_many_outliers(const Tile* tile) {
     for (int i = 0; i < LARGE; i++) x[13 * i] = pow(1.25, i);
     tile->prepare(tile, x, DEPTH, prepared);
     const int count = prepared[ROW_COUNT].integer;
-    CHECK(count == tile->outliers && prepared[ROW_OUTLIERS].integer == 13 * (LARGE - count));
+    CHECK(count == tile->outliers && prepared[ROW_OUTLIERS + 1].single == x[13 * (LARGE - count)]);
     CHECK(near(prepared[ROW_SCALE].single * tile->top_level, x[13 * (LARGE - count - 1)], 1e-6));
 }
 

@@ -110,12 +110,15 @@ static bool is_large_table(const Node* node) {
 /* Whether a Take reads the node, and nothing else does, not even packed. */
 static bool is_only_looked_up(const Node* node, const Parameter* parameter) {
     const Computational_graph_ptr graph = node->graph;
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Packed_weight* packed = graph->nodes.items[id]->packed;
+        if (packed && find_part(packed, parameter)) return false;
+    }
     bool taken = false;
     for (int e = 0; e < graph->edges.count; e++) {
         const Edge* edge = &graph->edges.items[e];
         for (int i = 0; i < edge->input_count; i++) {
             const Node* input = graph->nodes.items[graph->inputs.items[edge->first_input + i]];
-            if (input->packed && find_part(input->packed, parameter)) return false;
             if (input == node && operation_of(edge->function) != &TAKE) return false;
             taken |= input == node;
         }
