@@ -72,14 +72,37 @@ static void compute_angles(const Angles* self, int64_t position, Dtype dtype, vo
     }
 }
 
-static const void* angles_of(const Angles* self, const Call* call, int64_t token) {
+/* The sums of two rows of angles. */
+static void add_angles(const Angles* self, const double* a, const double* b, Dtype dtype,
+                       void* row) {
+    const int64_t pairs = self->width / 2;
+    for (int64_t i = 0; i < pairs; i++) {
+        const int64_t s = self->halves ? i : 2 * i, c = self->halves ? pairs + i : 2 * i + 1;
+        write_real(row, dtype, s, a[s] * b[c] + a[c] * b[s]);
+        write_real(row, dtype, c, a[c] * b[c] - a[s] * b[s]);
+    }
+}
+
+/* Past the table, a position is a multiple of its length plus a place in it. Neighbours share that
+ * multiple, so its angles stay in the scratch. `held` names it, and starts at 0. */
+static const void* angles_of(const Angles* self, const Call* call, int64_t token, int64_t* held) {
     const int64_t position = ((const int64_t*) call->inputs[1]->data)[token];
     const Dtype dtype = call_dtype(call);
     const double* table = self->table + (dtype == DTYPE_FLOAT32 ? self->tabled * self->width : 0);
     if (position >= 0 && position < self->tabled)
         return cell_at(table, dtype, position * self->width);
-    compute_angles(self, position, dtype, call->scratch);
-    return call->scratch;
+    double *row = call->scratch, *far = row + self->width;
+    if (position < 0 || !self->tabled) {
+        compute_angles(self, position, dtype, row);
+        return row;
+    }
+    const int64_t place = position % self->tabled;
+    if (*held != position - place) {
+        *held = position - place;
+        compute_angles(self, *held, DTYPE_FLOAT64, far);
+    }
+    add_angles(self, far, self->table + place * self->width, dtype, row);
+    return row;
 }
 
 static Function* create_angles(const Operation* operation, int64_t width, double base,
@@ -112,7 +135,8 @@ static Status angles_shape(const Angles* self, Signature* signature, int64_t wid
                      "the input"));
     TRY(expect_shape(signature, 1, (Shape){.dtype = DTYPE_INT64, .rank = 1, .size = {x->size[0]}},
                      "the positions"));
-    signature->scratch = signature->gradient_scratch = multiply_sizes(self->width, sizeof(double));
+    signature->scratch = signature->gradient_scratch =
+        multiply_sizes(self->width, 2 * sizeof(double));
     signature->in_place = input_bit(0);
     return STATUS_OK;
 }
@@ -123,9 +147,9 @@ static Status sinusoidal_shape(const void* function, Signature* signature) {
 
 static Status sinusoidal_forward(const void* function, const Call* call) {
     const Shape* shape = &call->outputs[0]->shape;
-    for (int64_t token = 0; token < shape->size[0]; token++)
+    for (int64_t token = 0, held = 0; token < shape->size[0]; token++)
         combine_strips(COMBINE_ADD, shape->dtype, row_at(call->inputs[0], token),
-                       angles_of(function, call, token), row_at(call->outputs[0], token),
+                       angles_of(function, call, token, &held), row_at(call->outputs[0], token),
                        shape->size[1]);
     return STATUS_OK;
 }
@@ -161,8 +185,8 @@ static Status rotate(const void* function, const Call* call) {
     const int64_t columns = source->shape.size[1];
     const bool accumulate = gradient && accumulates(gradient);
     const Dtype dtype = call_dtype(call);
-    for (int64_t token = 0; token < source->shape.size[0]; token++) {
-        const void* angles = angles_of(self, call, token);
+    for (int64_t token = 0, held = 0; token < source->shape.size[0]; token++) {
+        const void* angles = angles_of(self, call, token, &held);
         for (int64_t first = token * columns; first < (token + 1) * columns; first += self->width)
             PICK(self->halves ? rotate_halves : rotate_head,
                  dtype)(cells_from(target, first), cells_from(source, first), angles, self->width,
