@@ -12,6 +12,7 @@ from .._extras import require
 from .architectures import Architecture
 from .config import refuse_options
 from .folder import Folder
+from .sentencepiece import read_sentencepiece
 
 Tokenizer = Any  # of the tokenizers package
 
@@ -26,10 +27,12 @@ _ROBERTA_TOKENS = dict(zip(ROLES, ("<s>", "</s>", "<unk>", "<pad>", "<mask>")))
 _CLASSES = {
     "BertTokenizer": _BERT_TOKENS,
     "DistilBertTokenizer": _BERT_TOKENS,
+    "DebertaV2Tokenizer": _BERT_TOKENS,
     "ElectraTokenizer": _BERT_TOKENS,
     "MPNetTokenizer": {**_ROBERTA_TOKENS, "unk_token": "[UNK]"},
     "RobertaTokenizer": _ROBERTA_TOKENS,
 }
+_FILES = {"RobertaTokenizer": ("vocab.json", "merges.txt"), "DebertaV2Tokenizer": ("spm.model",)}
 _NORMALIZER_OPTIONS = {
     "do_lower_case": "lowercase",
     "strip_accents": "strip_accents",
@@ -157,7 +160,7 @@ def _from_vocabulary(
 ) -> Tokenizer:
     usual = _CLASSES[as_choice(kind, f"it has no {WHOLE}, so its tokenizer_class", _CLASSES)]
     special = special_tokens(None, options, usual)
-    names = ("vocab.json", "merges.txt") if kind == "RobertaTokenizer" else ("vocab.txt",)
+    names = _FILES.get(kind, ("vocab.txt",))
     paths = [folder.path(posixpath.join(within, name)) for name in names]
     older = folder.json(posixpath.join(within, "added_tokens.json"), {})
     added = {number: {"content": token} for token, number in older.items()}
@@ -168,6 +171,8 @@ def _from_vocabulary(
             tokenizer = package.Tokenizer(package.models.BPE.from_file(*paths))
             tokenizer.pre_tokenizer = package.pre_tokenizers.ByteLevel(add_prefix_space=False)
             tokenizer.decoder = package.decoders.ByteLevel()
+        elif kind == "DebertaV2Tokenizer":
+            tokenizer = read_sentencepiece(package, paths[0], options)
         else:
             pieces = package.models.WordPiece.from_file(*paths, unk_token=special["unk_token"])
             tokenizer = package.Tokenizer(pieces)
