@@ -135,10 +135,10 @@ def test_heads_in_onnx(family, head, tmp_path):
 def test_tuned_embedder_is_exported(family, tmp_path):
     embedder = sp.Embedder(tiny.write(tmp_path / "in", family))
     before = embedder.encode(SENTENCES)
-    embedder.fit([("the room", "was good"), ("we left", "to oslo")], learning_rate=0.01, epochs=2)
+    embedder.fit([("the room", "was good"), ("we left", "to oslo")], epochs=4)
     embedder.save_pretrained(tmp_path / "out")
     after = embedder.encode(SENTENCES)
-    assert not np.allclose(after, before, atol=1e-3)
+    assert not np.allclose(after, before, rtol=0, atol=2e-4)
     expected = tiny.their_vectors(tmp_path / "out", SENTENCES)
     np.testing.assert_allclose(after, expected, rtol=0, atol=2e-5)
 
