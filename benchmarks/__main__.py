@@ -12,12 +12,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("rows", nargs="*", help="1 to 20, conv, window, threads, footprint or fidelity")
+parser.add_argument(
+    "rows",
+    nargs="*",
+    help="1 to 20, conv, window, modernbert, deberta, threads, footprint, fidelity or tokens",
+)
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
+parser.add_argument("--rounds", type=int, help="of timing, in place of each row's own number")
 parser.add_argument("--json", type=Path, help="also write the results here, for benchmarks.chart")
 parser.add_argument("--smoke", action="store_true", help="check the results, and time nothing")
 arguments = parser.parse_args()
+if arguments.rounds is not None and arguments.rounds < 2:
+    parser.error("--rounds: quartiles need at least 2")
 
 # Before any peer is imported: JAX takes its thread count from the CPUs that it may use.
 if hasattr(os, "sched_setaffinity"):
@@ -28,7 +35,7 @@ os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)  # the tokenizers'
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve NumPy's speed
     os.environ.pop(variable, None)
 
-WITH_CORPORA = {*map(str, range(9, 17)), "20", "fidelity"}
+WITH_CORPORA = {*map(str, range(9, 17)), "20", "fidelity", "modernbert", "deberta", "tokens"}
 PEERS = ("numpy", "torch", "jax", "onnxruntime", "openvino", "ctranslate2", "transformers")
 
 
@@ -37,6 +44,7 @@ def main() -> None:
     from sequenceprocessing._bridge import precision_kernel
 
     from . import (
+        architectures,
         crf,
         decoder,
         encoders,
@@ -54,6 +62,7 @@ def main() -> None:
 
     sp.set_num_threads(arguments.threads)
     timing.smoke = arguments.smoke
+    timing.chosen_rounds = arguments.rounds
     workloads = {
         "1": kernels.ten_functions,
         "2": kernels.small_call,
@@ -77,9 +86,15 @@ def main() -> None:
         "20": from_scratch.row_20,
         "conv": kernels.convolution,
         "window": windows.against_full_attention,
+        "modernbert": architectures.modernbert,
+        "deberta": architectures.deberta,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
-    lists = {"footprint": footprint.footprint, "fidelity": encoders.fidelity}
+    lists = {
+        "footprint": footprint.footprint,
+        "fidelity": encoders.fidelity,
+        "tokens": architectures.fidelity,
+    }
     rows = arguments.rows or [*workloads, *([] if arguments.smoke else lists)]
     if unknown := set(rows) - {*workloads, *lists}:
         parser.error(f"there is no row {unknown.pop()} at {arguments.threads} thread(s)")

@@ -81,7 +81,7 @@ def has_bfloat16() -> bool:
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def open_vino(precision: str) -> Encode:
+def open_vino_request(path: str | Path, precision: str) -> Any:
     import openvino
 
     settings = {
@@ -89,8 +89,11 @@ def open_vino(precision: str) -> Encode:
         "INFERENCE_NUM_THREADS": sp.get_num_threads(),
         "PERFORMANCE_HINT": "LATENCY",
     }
-    model = openvino.Core().compile_model(minilm_onnx("model"), "CPU", settings)
-    request = model.create_infer_request()
+    return openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+
+
+def open_vino(precision: str) -> Encode:
+    request = open_vino_request(minilm_onnx("model"), precision)
     return pooled(lambda _, inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0])
 
 
@@ -112,11 +115,17 @@ def sentence_transformers() -> Encode:
     return SentenceTransformer(MINILM, device="cpu").encode
 
 
+def quantise(source: str | Path, target: Path) -> None:
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    options = {"DefaultTensorType": 1}  # float32, for the fused operations
+    quantize_dynamic(source, target, weight_type=QuantType.QInt8, extra_options=options)
+
+
 def onnx_tagger() -> Callable[[list[str]], list[str]]:
     """The NER model, exported by PyTorch and quantised by ONNX Runtime's own tools."""
     import torch
     import transformers
-    from onnxruntime.quantization import QuantType, quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 
     quantised = CONVERTED / "ner-int8.onnx"
@@ -137,8 +146,7 @@ def onnx_tagger() -> Callable[[list[str]], list[str]]:
                 dynamo=False,
             )
         optimize_model(exported, "bert", opt_level=1).save_model_to_file(exported)
-        options = {"DefaultTensorType": 1}  # float32, for the fused operations
-        quantize_dynamic(exported, quantised, weight_type=QuantType.QInt8, extra_options=options)
+        quantise(exported, quantised)
         Path(exported).unlink()
     session = onnx_session(quantised)
     tokenizer = transformers.AutoTokenizer.from_pretrained(NER).backend_tokenizer

@@ -13,6 +13,7 @@ import sequenceprocessing as sp
 
 Call = Callable[[], Any]
 smoke = False  # run each call once, for its result alone
+chosen_rounds: int | None = None  # in place of each row's own
 
 
 class Result(NamedTuple):
@@ -66,7 +67,7 @@ def alternate(calls: Mapping[Any, Call], rounds: int = 11, pause: float = 0.15) 
         return {name: [seconds(call, 1)] * 2 for name, call in calls.items()}
     counts = {name: repeats(call) for name, call in calls.items()}
     times: dict[Any, list[float]] = {name: [] for name in calls}
-    for _ in range(rounds):
+    for _ in range(chosen_rounds or rounds):
         for name, call in calls.items():
             time.sleep(pause if sp.get_num_threads() > 1 else 0)
             if counts[name] > 1:
