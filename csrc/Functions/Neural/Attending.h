@@ -9,6 +9,7 @@
 
 enum {
     KEY_BLOCK = 64,
+    MANY_QUERIES = 320,                    /* enough to pay for a copy of what they all read */
     LINE_BYTES = QUERY_VECTORS * ALIGNMENT /* room for one cell of each query of a block */
 };
 
@@ -49,7 +50,7 @@ typedef struct {
     int64_t span; /* the sequences of one task */
     /* Each worker has its own part of the scratch, and takes the next group that is left. */
     char* room;
-    int64_t room_bytes;
+    int64_t room_bytes, line_bytes; /* its lines come first, and then any copies */
     _Atomic int64_t* next;
 } Attending;
 
@@ -59,6 +60,7 @@ typedef struct {
     int64_t number;
     int64_t first_query, queries, first_key, keys;
     void* room;
+    Matrix k, v, tables[TERM_COUNT]; /* its columns of those inputs, or copies of them */
 } Head;
 
 /* Some of its queries by some of its keys. */
@@ -112,6 +114,10 @@ static inline Matrix key_rows(const Head* head, const Tensor* tensor, int64_t ro
 static inline Matrix position_rows(const Head* head, const Tensor* table, int64_t row) {
     const int64_t step = row_width(&table->shape);
     return row_major(cells_from(table, row * step + head->number * head->job->depth), step);
+}
+
+static inline Matrix rows_from(Matrix rows, int64_t row, Dtype dtype) {
+    return row_major(cell_at(rows.data, dtype, row * rows.row), rows.row);
 }
 
 /* Where a head's queries keep their peaks. Their shares follow. */

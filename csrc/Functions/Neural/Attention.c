@@ -19,9 +19,20 @@ static int64_t rescale(int64_t width, int64_t heads, int64_t wanted) {
     return heads == wanted ? width : multiply_sizes(width < 0 ? width : width / heads, wanted);
 }
 
-static int64_t worker_bytes(const Attention* self, int64_t depth, int64_t breadth) {
+static int64_t line_bytes(const Attention* self, int64_t depth, int64_t breadth) {
     const int64_t deep = multiply_sizes(depth, 2 + self->terms[POSITION_TO_CONTENT]);
     return multiply_sizes(add_sizes(deep, breadth), LINE_BYTES);
+}
+
+/* Room for one head's keys, values and tables, unless no sequence can have many queries. */
+static int64_t copy_bytes(const Attention* self, const Shape* q, const Shape* v, int64_t rows) {
+    if (q->size[q->rank - 2] < MANY_QUERIES) return 0;
+    const int64_t keys = v->size[v->rank - 2];
+    const int64_t deep = add_sizes(keys, multiply_sizes(rows, term_count(self)));
+    const int64_t cells =
+        add_sizes(multiply_sizes(deep, rescale(row_width(q), self->settings.heads, 1)),
+                  multiply_sizes(keys, rescale(row_width(v), self->kv_heads, 1)));
+    return align_bytes(multiply_sizes(cells, cell_size(q->dtype)));
 }
 
 /* Lays out the start of the scratch, which all the workers read, and returns its size. */
@@ -101,8 +112,10 @@ static Status shape(const void* function, Signature* signature) {
     /* A few spare workers, in case the count of threads rises before the shapes change. */
     const int64_t workers =
         lesser(multiply_sizes(sequences, self->kv_heads), greater(get_num_threads(), 4));
-    const int64_t each = worker_bytes(self, rescale(row_width(q), heads, 1),
-                                      rescale(row_width(v), self->kv_heads, 1));
+    const int64_t rows = term_count(self) ? signature->inputs[3].size[0] : 0;
+    const int64_t each = add_sizes(
+        line_bytes(self, rescale(row_width(q), heads, 1), rescale(row_width(v), self->kv_heads, 1)),
+        copy_bytes(self, q, v, rows));
     const int64_t shared = carve_shared(&(Attending){.sequences = sequences}, NULL, buckets);
     signature->scratch = signature->gradient_scratch =
         add_sizes(shared, multiply_sizes(workers, each));
@@ -157,7 +170,9 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
                     .rounded = self->reduced && !hides && can_multiply_rounded(),
                     /* Every sequence adds to a head's columns of the tables, so they go in turn. */
                     .span = call->gradients && buckets ? greater(sequences, 1) : 1,
-                    .room_bytes = worker_bytes(self, depth, breadth)};
+                    .line_bytes = line_bytes(self, depth, breadth)};
+    job->room_bytes =
+        job->line_bytes + copy_bytes(self, q, v, buckets ? call->inputs[3]->shape.size[0] : 0);
     job->room = (char*) call->scratch +
                 carve_shared(job, call->scratch, buckets ? buckets->shape.size[0] : 0);
     if (buckets) TRY(find_runs(job, buckets));
@@ -179,6 +194,18 @@ static int64_t task_count(const Attending* job) {
     return job->sequences / job->span * job->self->kv_heads;
 }
 
+/* A head's rows lie a whole token apart, and so crowd into a few sets of the cache. For many
+ * queries they are first copied side by side, to `*room`, which then moves on. */
+static Matrix compacted(const Head* head, Matrix rows, int64_t count, int64_t width, char** room) {
+    if (head->queries < MANY_QUERIES || rows.row == width) return rows;
+    const Dtype dtype = call_dtype(head->job->call);
+    const Matrix copy = row_major(*room, width);
+    const int64_t bytes = width * cell_size(dtype);
+    for (int64_t row = 0; row < count; row++, *room += bytes)
+        memcpy(*room, rows_from(rows, row, dtype).data, bytes);
+    return copy;
+}
+
 static void run_group(const Attending* job, int64_t sequence, int64_t group, void* room) {
     const int64_t *queries = job->query_starts + sequence, *keys = job->key_starts + sequence;
     Head head = {.job = job,
@@ -188,6 +215,16 @@ static void run_group(const Attending* job, int64_t sequence, int64_t group, voi
                  .first_key = keys[0],
                  .keys = keys[1] - keys[0],
                  .room = room};
+    Tensor* const* inputs = job->call->inputs;
+    char* copies = (char*) room + job->line_bytes;
+    head.k = compacted(&head, key_rows(&head, inputs[1], 0), head.keys, job->depth, &copies);
+    head.v = compacted(&head, key_rows(&head, inputs[2], 0), head.keys, job->breadth, &copies);
+    for (Term term = 0; term < TERM_COUNT; term++) { /* with these, a group is one head */
+        if (!job->self->terms[term]) continue;
+        const Tensor* table = inputs[term_input(job->self, term)];
+        head.tables[term] = compacted(&head, position_rows(&head, table, 0), table->shape.size[0],
+                                      job->depth, &copies);
+    }
     for (int64_t i = 0; i < job->group; i++, head.number++)
         PICK(job->call->gradients ? differentiate : attend, call_dtype(job->call))(&head);
 }

@@ -28,9 +28,7 @@ INLINE void KERNEL(exponentiate)(const Head* head, Patch patch, real* scores, re
 
 static void KERNEL(attend)(const Head* head) {
     const Attending* job = head->job;
-    const Tensor* values = job->call->inputs[2];
-    const bool wary =
-        hides_keys(job) && !KERNEL(is_finite)(key_rows(head, values, 0), head->keys, job->breadth);
+    const bool wary = hides_keys(job) && !KERNEL(is_finite)(head->v, head->keys, job->breadth);
     _Alignas(ALIGNMENT) real scores[KEY_BLOCK * LINE];
     real *q = head->room, *y = q + job->depth * LINE;
     real* moments = (real*) job->call->saved + moments_offset(head);
@@ -40,7 +38,8 @@ static void KERNEL(attend)(const Head* head) {
         vec peaks[QUERY_VECTORS], sums[QUERY_VECTORS] = {{0}};
         for (int v = 0; v < QUERY_VECTORS; v++) peaks[v] = splat(-BY_PRECISION(FLT_MAX, DBL_MAX));
         for (; (patch.keys = keys_left(head, patch)) > 0; patch.key += patch.keys) {
-            KERNEL(fetch_rows)(key_rows(head, values, patch.key), patch.keys, job->breadth);
+            const Matrix values = rows_from(head->v, patch.key, REAL_DTYPE);
+            KERNEL(fetch_rows)(values, patch.keys, job->breadth);
             KERNEL(score)(head, patch, q, scores);
             if (term_count(job->self)) KERNEL(add_positions)(head, patch, q, scores);
             if (is_opening(head, patch)) KERNEL(fetch_rows)(result, patch.queries, job->breadth);
@@ -48,8 +47,7 @@ static void KERNEL(attend)(const Head* head) {
                 KERNEL(exponentiate)(head, patch, scores + v * LANES, y + v * LANES, &peaks[v],
                                      &sums[v]);
             KERNEL(drop_weights)(head, patch, scores);
-            KERNEL(gather)(head, y, key_rows(head, values, patch.key), job->breadth, scores, patch,
-                           wary);
+            KERNEL(gather)(head, y, values, job->breadth, scores, patch, wary);
         }
         vec shares[QUERY_VECTORS];
         for (int v = 0; v < patch.vectors; v++) {

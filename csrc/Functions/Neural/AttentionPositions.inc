@@ -42,13 +42,13 @@ INLINE void KERNEL(slant)(vec* cells, int count, ivec shifts) {
 /* terms[c] = the tokens of `lines`, each times the row of its distance to counterpart c. */
 static void KERNEL(relate)(const Head* head, Strip strip, const real* lines, vec* terms) {
     const Attending* job = head->job;
-    const Tensor* table = job->call->inputs[term_input(job->self, strip.term)];
+    const Matrix table = head->tables[strip.term];
     const int64_t first = job->slots[strip.least], end = job->slots[strip.most] + 1;
     _Alignas(ALIGNMENT) real products[(KEY_BLOCK + LANES) * LINE];
     for (int64_t slot = first, count; slot < end; slot += count) {
         count = lesser(job->runs[slot].length, end - slot);
         KERNEL(product)(head, products + (slot - first) * LINE,
-                        position_rows(head, table, job->runs[slot].row), count, lines, job->depth,
+                        rows_from(table, job->runs[slot].row, REAL_DTYPE), count, lines, job->depth,
                         1, false);
     }
     const int whole = divide_up(strip.others, LANES) * LANES;
@@ -73,7 +73,7 @@ static void KERNEL(add_positions)(const Head* head, Patch patch, const real* q, 
     for (int key = 0; job->self->terms[POSITION_TO_CONTENT] && key < patch.keys; key += LANES) {
         const int keys = lesser(LANES, patch.keys - key);
         real* k = KERNEL(key_lines)(head);
-        KERNEL(to_lines)(k, key_rows(head, job->call->inputs[1], patch.key + key), job->depth,
+        KERNEL(to_lines)(k, rows_from(head->k, patch.key + key, REAL_DTYPE), job->depth,
                          (Patch) {.queries = keys}, job->scale);
         KERNEL(relate)(head, KERNEL(strip)(job, POSITION_TO_CONTENT, patch, key), k, terms);
         for (int i = 0; i < patch.queries; i += LANES) {

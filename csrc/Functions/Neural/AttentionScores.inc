@@ -143,7 +143,7 @@ static void KERNEL(hide_distant)(const Attending* job, Patch patch, real* scores
 /* A line for each key: scale·k·q + table + mask, with -inf wherever it is hidden. */
 static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
     const Attending* job = head->job;
-    KERNEL(product)(head, scores, key_rows(head, job->call->inputs[1], patch.key), patch.keys, q,
+    KERNEL(product)(head, scores, rows_from(head->k, patch.key, REAL_DTYPE), patch.keys, q,
                     job->depth, patch.vectors, false);
     if (job->table) KERNEL(add_table)(head, patch, scores);
     if (job->mask) KERNEL(add_mask)(head, patch, scores);
