@@ -65,6 +65,15 @@ class Architecture(ABC):
     @abstractmethod
     def configure(self, config: Config) -> None: ...
 
+    def read_sizes(self, config: Config) -> None:
+        """Those that most transformers keep under the same keys."""
+        self.vocabulary = config.integer("vocab_size")
+        self.width = config.integer("hidden_size")
+        self.inner = config.integer("intermediate_size")
+        self.depth = config.integer("num_hidden_layers")
+        self.heads = config.integer("num_attention_heads")
+        self.longest = config.integer("max_position_embeddings")
+
     @abstractmethod
     def encode(self, b: Blocks) -> Node:
         """A vector for each token of `b.inputs`, or for each that its last layer `kept`."""

@@ -49,12 +49,8 @@ class Bert(Architecture, model_type="bert"):
     }
 
     def configure(self, config: Config) -> None:
-        self.vocabulary = config.integer("vocab_size")
-        self.width = config.integer("hidden_size")
-        self.inner = config.integer("intermediate_size")
-        self.depth = config.integer("num_hidden_layers")
-        self.heads = config.integer("num_attention_heads")
-        self.longest = self.positions = config.integer("max_position_embeddings")
+        self.read_sizes(config)
+        self.positions = self.longest
         self.types = config.integer("type_vocab_size", 0)
         self.padding = config.integer("pad_token_id", 0)
         self.activation = config.choice("hidden_act", ACTIVATIONS)
@@ -100,9 +96,12 @@ class Bert(Architecture, model_type="bert"):
         q = b.linear(names.query, self.width)(x)
         k = b.linear(names.key, self.width)(seen)
         v = b.linear(names.value, self.width)(seen)
+        return b.linear(names.attended, self.width)(self.attend(b, q, k, v, tables))
+
+    def attend(self, b: Blocks, q: Node, k: Node, v: Node, tables: list[Node]) -> Node:
         dropout = b.rate(self.attention_dropout)
         attention = Attention(self.heads, dropout=dropout, relative=bool(tables))
-        return b.linear(names.attended, self.width)(b.attend(attention, q, k, v, *tables))
+        return b.attend(attention, q, k, v, *tables)
 
     def text_head(self) -> HeadLayout:
         pooler = Dense("pooler.dense", self.width, "Tanh")

@@ -116,24 +116,20 @@ class Deberta(Bert, model_type="deberta-v2"):
             offsets = logarithmic(offsets, self.buckets, self.reach - 1)
         return [vectors, b.graph.constant(np.clip(offsets + span, 0, 2 * span - 1))]
 
-    def attention(self, b: Blocks, seen: Node, tables: list[Node], x: Node) -> Node:
-        names = self.names
-        q = b.linear(names.query, self.width)(x)
-        k = b.linear(names.key, self.width)(seen)
-        v = b.linear(names.value, self.width)(seen)
+    def attend(self, b: Blocks, q: Node, k: Node, v: Node, tables: list[Node]) -> Node:
         dropout = b.rate(self.attention_dropout)
-        attention = Attention(self.heads, scale=self.scale, dropout=dropout)
-        if tables:
-            attention = DisentangledAttention(
-                self.heads,
-                scale=self.scale,
-                dropout=dropout,
-                position_queries="p2c" in self.terms,
-                position_keys="c2p" in self.terms,
-            )
-            vectors, buckets = tables
-            tables = [*self.distances(b, dropped(vectors, b.rate(self.dropout))), buckets]
-        return b.linear(names.attended, self.width)(b.attend(attention, q, k, v, *tables))
+        if not tables:
+            return b.attend(Attention(self.heads, scale=self.scale, dropout=dropout), q, k, v)
+        attention = DisentangledAttention(
+            self.heads,
+            scale=self.scale,
+            dropout=dropout,
+            position_queries="p2c" in self.terms,
+            position_keys="c2p" in self.terms,
+        )
+        vectors, buckets = tables
+        distances = self.distances(b, dropped(vectors, b.rate(self.dropout)))
+        return b.attend(attention, q, k, v, *distances, buckets)
 
     def distances(self, b: Blocks, vectors: Node) -> list[Node]:
         """Their queries, for "position to content", and their keys, for the reverse."""

@@ -23,6 +23,7 @@ class Decoder(Architecture):
         "attention_dropout": 0.0,
         "sliding_window": 4096,
         "is_causal": True,
+        "token_classification_bias": True,
     }
 
     # A subclass sets these too.
@@ -33,14 +34,9 @@ class Decoder(Architecture):
     is_local: Callable[[int], bool]
 
     def configure(self, config: Config) -> None:
-        self.vocabulary = config.integer("vocab_size")
-        self.width = config.integer("hidden_size")
-        self.inner = config.integer("intermediate_size")
-        self.depth = config.integer("num_hidden_layers")
-        self.heads = config.integer("num_attention_heads")
+        self.read_sizes(config)
         self.kv_heads = config.integer("num_key_value_heads", otherwise=self.heads)
         self.head_width = config.integer("head_dim", 2)
-        self.longest = config.integer("max_position_embeddings")
         self.padding = config.integer("pad_token_id", 0, otherwise=0)
         self.epsilon = config.real("rms_norm_eps")
         self.attention_bias = config.flag("attention_bias")
@@ -86,12 +82,11 @@ class Decoder(Architecture):
 
     def text_head(self) -> HeadLayout:
         """It reads the last token that is not the padding token, even one that ends each text."""
-        has_padding = self.config.given.get("pad_token_id", self.defaults.get("pad_token_id"))
-        readout = Readout(("lasttoken",), skipped=None if has_padding is None else self.padding)
+        named = self.config.given.get("pad_token_id", self.defaults.get("pad_token_id"))
+        readout = Readout(("lasttoken",), skipped=None if named is None else self.padding)
         return HeadLayout(readout, 0.0, "score", bias=False)
 
     def word_head(self) -> HeadLayout:
         config = self.config
         dropout = config.share("classifier_dropout", config.share("hidden_dropout", 0.1))
-        has_bias = config.given.get("token_classification_bias", True)
-        return HeadLayout(Readout(), dropout, "score", bool(has_bias))
+        return HeadLayout(Readout(), dropout, "score", config.flag("token_classification_bias"))

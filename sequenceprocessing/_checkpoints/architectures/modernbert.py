@@ -37,13 +37,8 @@ class ModernBert(Architecture, model_type="modernbert"):
     }
 
     def configure(self, config: Config) -> None:
-        self.vocabulary = config.integer("vocab_size")
-        self.width = config.integer("hidden_size")
-        self.inner = config.integer("intermediate_size")
-        self.depth = config.integer("num_hidden_layers")
-        self.heads = config.integer("num_attention_heads")
+        self.read_sizes(config)
         self.head_width = head_width(self.width, self.heads)
-        self.longest = config.integer("max_position_embeddings")
         self.padding = config.integer("pad_token_id", 0)
         self.activation = config.choice("hidden_activation", ACTIVATIONS)
         self.epsilon = config.real("norm_eps")
