@@ -124,6 +124,7 @@ def token_vectors(model: str, texts: list[str], precision: str) -> Any:
 
 def fidelity() -> Iterator[str]:
     model = modernbert_model()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     corpora = {
         "short questions": short_texts()[::4],
         "sentences from the web": [" ".join(words) for words in sentences(64)],
@@ -131,8 +132,11 @@ def fidelity() -> Iterator[str]:
     }
     texts = [text for own in corpora.values() for text in own]
     found = cosines(*(token_vectors(model, texts, p) for p in ("int8", "float32")))
-    yield (
-        f"ModernBERT-base, int8: over {len(found):,} tokens of {', '.join(corpora)}, the cosine to "
-        f"float32 has a mean of {found.mean():.4f} and a median of {np.median(found):.4f}; "
-        f"{np.mean(found < 0.9):.2%} are under 0.9"
-    )
+    sizes = [sum(map(len, tokenizer(own)["input_ids"])) for own in corpora.values()]
+    parts = dict(zip(corpora, np.split(found, np.cumsum(sizes)[:-1])))
+    for name, own in {"all texts": found, **parts}.items():
+        yield (
+            f"ModernBERT-base, int8, {name}: over {len(own):,} tokens, the cosine to float32 has a "
+            f"mean of {own.mean():.4f} and a median of {np.median(own):.4f}; "
+            f"{np.mean(own < 0.9):.2%} are under 0.9"
+        )
