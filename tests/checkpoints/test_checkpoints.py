@@ -160,7 +160,7 @@ def test_a_long_text_is_cut_at_max_seq_length(tmp_path):
 @pytest.mark.parametrize(
     ("file", "changes", "cause"),
     [
-        ("config.json", {"model_type": "deberta-v2"}, "model_type.*deberta-v2"),
+        ("config.json", {"model_type": "longformer"}, "model_type.*longformer"),
         ("config.json", {"position_embedding_type": "relative_key"}, "relative_key"),
         ("config.json", {"hidden_act": "quick_gelu"}, "hidden_act.*quick_gelu"),
         ("config.json", {"is_decoder": True}, "is_decoder"),
