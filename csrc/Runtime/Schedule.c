@@ -158,7 +158,8 @@ static Status schedule_edge(const Compilation* compilation, int index) {
                  .saved = NONE,
                  .key = edge->key,
                  .in_place = signature->in_place,
-                 .cached = signature->cached && !signature->saved};
+                 .cached =
+                     signature->cached && !(signature->saved && compilation->options->wrt_count)};
     TRY(find_latch(compilation, edge->function, &step.latch));
     for (int i = 0; i < edge->input_count; i++) {
         TRY(APPEND(program->operands, inputs[i]));

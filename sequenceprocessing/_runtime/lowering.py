@@ -10,7 +10,7 @@ from .._bridge import UNKNOWN, Executable, Handle, NativeGraph, Parameters, Spec
 from .._bridge.arrays import LARGEST
 from .._bridge.saved import Recorder
 from .._functions.base import handle_of, packs_of
-from .._functions.neural.attention import Attention, attention_in
+from .._functions.neural.attention import Attention, DisentangledAttention, attention_in
 from .._functions.neural.matmul import Pack, projection
 from .._functions.starlang import Transpose
 from .._functions.structure.rearrange import Slice
@@ -118,7 +118,10 @@ class Lowering:
 
     def _handle(self, node: Node) -> Handle:
         """Attention may round what rounded weights have just made."""
-        if type(node.function) is Attention and self._precision != "float32":
+        if (
+            type(node.function) in (Attention, DisentangledAttention)
+            and self._precision != "float32"
+        ):
             made = map(made_by, node.inputs[:3])
             if all(projected(source, reduced=True) for source in made):
                 return attention_in(node.function, self._precision)

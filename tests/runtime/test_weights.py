@@ -131,3 +131,18 @@ def test_a_change_that_waits_for_a_run_does_not_hold_up_that_run():
     load.join(60)
     assert not load.is_alive()
     assert g.state_dict()["w"] == 0
+
+
+def test_a_projection_of_parameters_runs_only_when_they_change(rng):
+    g = sp.Graph()
+    table = sp.layers.LayerNorm(g, "norm", 8)(g.parameter("table", rng.normal(size=(5, 8))))
+    y = g.input("x", (5, 8)) * sp.layers.Linear(g, "linear", 8, 8)(table)
+    program, inputs = g.compile(y), {"x": np.ones((5, 8))}
+    for name in ("table", "norm.weight", "linear.weight", "linear.bias"):
+        before = program.run(inputs)
+        state = g.state_dict()
+        g.load_state_dict({**state, name: rng.normal(size=state[name].shape)})
+        assert not np.allclose(program.run(inputs), before)
+        np.testing.assert_array_equal(program.run(inputs), g.compile(y).run(inputs))
+    ran = {row.operation for row in program.profile(inputs) if row.forward}
+    assert ran == {"Multiply()"}

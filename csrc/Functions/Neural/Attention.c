@@ -279,7 +279,7 @@ static Function* create(const Operation* operation, Attention self, sp_Precision
         return REFUSE("Attention: expected kv_heads to divide %" PRId64 " heads, got %" PRId64,
                       s->heads, self.kv_heads);
     self.function = (Function) BUILT_IN(operation);
-    self.reduced = precision != SP_PRECISION_FULL;
+    self.reduced = precision == SP_PRECISION_BFLOAT16 || precision == SP_PRECISION_INT8;
     return copy_function(&self, sizeof self, 0);
 }
 

@@ -54,6 +54,7 @@ static Status shape(const void* function, Signature* signature) {
     signature->gradient_scratch = multiply_sizes(rows.part_cells, rows.parts * size);
     signature->reads = input_bit(0) | input_bit(1);
     signature->in_place = input_bit(0);
+    signature->cached = true;
     return STATUS_OK;
 }
 

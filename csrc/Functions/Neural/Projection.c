@@ -28,6 +28,7 @@ static Status shape(const void* function, Signature* signature) {
     REQUIRE(signature->input_count < 3 || shape_cells(&signature->inputs[2]) == self->columns,
             "the bias must have %" PRId64 " cells", self->columns);
     for (int i = 0; i < self->count; i++) signature->outputs[i].size[x->rank - 1] = self->widths[i];
+    signature->cached = true;
     signature->scratch = prepared_bytes(&weight, row_count(x));
     return STATUS_OK;
 }
