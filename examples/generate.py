@@ -88,7 +88,9 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("prompt", nargs="?", default="What is the capital of France?")
-    parser.add_argument("--precision", default="float32", choices=["float32", "bfloat16", "int8"])
+    parser.add_argument(
+        "--precision", default="float32", choices=["float32", "float16", "bfloat16", "int8"]
+    )
     parser.add_argument("--limit", type=int, default=200, help="the most tokens to write")
     arguments = parser.parse_args()
 

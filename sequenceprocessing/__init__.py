@@ -13,6 +13,7 @@ import typing as _typing
 
 from . import init, rewrite
 from ._bridge import get_num_threads, instruction_set, set_num_threads
+from ._bridge.core import DivergenceError
 from ._functions.base import AppendBias, Function
 from ._functions.elementwise.activations import (
     DELU,
@@ -120,6 +121,7 @@ __all__ = [
     "Corpus",
     "CorpusError",
     "CrossEntropy",
+    "DivergenceError",
     "Divide",
     "Dropout",
     "Embedder",

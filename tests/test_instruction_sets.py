@@ -7,7 +7,7 @@ from support import ROOT, python
 
 import sequenceprocessing as sp
 
-FOLDERS = [ROOT / "tests" / name for name in ("functions", "layers", "training")]
+FOLDERS = [ROOT / "tests" / name for name in ("functions", "layers", "optimizers")]
 
 
 def offered():

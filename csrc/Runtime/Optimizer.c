@@ -6,6 +6,7 @@
 #include "Executor.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 typedef struct {
     int64_t steps;
@@ -20,6 +21,7 @@ typedef struct {
 struct optimizer {
     Parameters_ptr parameters;
     LIST(State) states;
+    atomic_bool diverged;
 };
 
 Optimizer_ptr create_optimizer(Parameters_ptr parameters) {
@@ -27,6 +29,10 @@ Optimizer_ptr create_optimizer(Parameters_ptr parameters) {
     Optimizer_ptr optimizer = allocate(1, sizeof *optimizer);
     if (optimizer) optimizer->parameters = share_parameters(parameters);
     return optimizer;
+}
+
+bool sp_has_diverged(Optimizer_ptr optimizer) {
+    return optimizer && atomic_exchange(&optimizer->diverged, false);
 }
 
 void free_optimizer(Optimizer_ptr optimizer) {
@@ -136,6 +142,7 @@ static Status update(Optimizer_ptr optimizer, const sp_Groups* groups) {
         TRY(house_cells(parameters, parameters->entries.items[i], 0));
         if (limit > 0) squares += squared_norm(state, &parameters->entries.items[i]->shape);
     }
+    optimizer->diverged = !isfinite(squares);
     REQUIRE(isfinite(squares),
             "max_grad_norm: the norm of the gradients is %s, so the step was not taken",
             isnan(squares) ? "NaN" : "infinite");

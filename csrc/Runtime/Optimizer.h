@@ -37,6 +37,9 @@ Status sp_step_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, Progr
 Status sp_apply_in_groups(Optimizer_ptr optimizer, const sp_Groups* groups, int count,
                           void* const* gradients);
 
+/* Whether, since this was last asked, an update failed on gradients that were not finite. */
+bool sp_has_diverged(Optimizer_ptr optimizer);
+
 /* Copy out, or replace, the state of parameters 0 to `count` - 1: the steps that each has taken,
  * and MAX_MOMENTS buffers for each, where NULL skips a moment. */
 Status read_optimizer_state(Optimizer_ptr optimizer, int count, int64_t* steps,

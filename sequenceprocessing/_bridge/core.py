@@ -24,6 +24,10 @@ ERRORS = {lib.STATUS_BAD_TYPE: TypeError, lib.STATUS_NO_MEMORY: MemoryError}
 pending = threading.local()
 
 
+class DivergenceError(ValueError):
+    """In training, a loss or its gradients stopped being finite."""
+
+
 def fail() -> NoReturn:
     """Raises this thread's latest native failure."""
     error = pending.__dict__.pop("error", None)

@@ -9,7 +9,19 @@ import numpy as np
 
 from . import calls
 from .arrays import Array, as_numbers, as_shaped
-from .core import Dims, Spec, check, checked, fail, ffi, lib, new_shapes, pointers, read_shape
+from .core import (
+    Dims,
+    DivergenceError,
+    Spec,
+    check,
+    checked,
+    fail,
+    ffi,
+    lib,
+    new_shapes,
+    pointers,
+    read_shape,
+)
 from .function import Handle
 
 PRECISIONS: dict[str, int] = {
@@ -249,12 +261,20 @@ class OptimizerState:
     ) -> list[Array]:
         layout, outputs, operands = executable.prepare(inputs, None)
         groups, *_alive = self._groups(settings, group_of)
-        check(
+        self._check(
             lib.sp_step_in_groups(
                 self.pointer, groups, executable.pointer, layout.shapes, pointers(operands)
             )
         )
         return outputs
+
+    def _check(self, status: int) -> None:
+        try:
+            check(status)
+        except ValueError as error:
+            if lib.sp_has_diverged(self.pointer):
+                raise DivergenceError(*error.args) from None
+            raise
 
     def apply(
         self,
@@ -263,7 +283,9 @@ class OptimizerState:
         gradients: Sequence[Array | None],
     ) -> None:
         groups, *_alive = self._groups(settings, group_of)
-        check(lib.sp_apply_in_groups(self.pointer, groups, len(gradients), pointers(gradients)))
+        self._check(
+            lib.sp_apply_in_groups(self.pointer, groups, len(gradients), pointers(gradients))
+        )
 
     @staticmethod
     def _groups(settings: Sequence[Mapping[str, float]], group_of: Sequence[int]) -> list[Any]:

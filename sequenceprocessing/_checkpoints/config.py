@@ -7,6 +7,8 @@ from typing import Any
 
 from .._bridge.arguments import as_choice, as_flag, as_instance, as_integer, as_real
 
+CONFIG = "config.json"
+
 # How the names of transformers' classes end.
 BARE = "Model"
 TOKENS = "ForTokenClassification"

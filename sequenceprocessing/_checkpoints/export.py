@@ -1,4 +1,4 @@
-"""Writing a folder that transformers, or sentence-transformers, loads."""
+"""Writing a folder that transformers, sentence-transformers and their relatives load."""
 
 from __future__ import annotations
 
@@ -8,20 +8,30 @@ from pathlib import Path
 from typing import Any
 
 from .._files import container
+from .._files.folders import replacing_files
 from .._files.replacing import replacing
 from .._files.tensors import write_tensors
 from .._runtime.weights import Deferred
-from . import modules, tokenizer
-from .architectures.readout import Dense
+from . import modules, static, tokenizer
+from .architectures.readout import Dense, LayerNorm, Normalize, Step
+from .architectures.static import TABLE, UNCUT, Static
 from .checkpoint import Description
-from .config import BARE, TEXTS, TOKENS
+from .config import BARE, CONFIG, TEXTS, TOKENS
 from .folder import WEIGHTS
+from .tokenizer_classes import class_options
+
+Tensors = dict[str, Deferred]
 
 # What a config says of its former head, its former home or its tensors' types.
-_STALE = {
+_STALE_KEYS = {
     *("id2label", "label2id", "num_labels", "_num_labels", "problem_type", "finetuning_task"),
     *("_name_or_path", "dtype", "torch_dtype", "tokenizer_class", "frozen_classifier"),
 }
+# What an earlier export may have left, and some reader would obey.
+_STALE_FILES = [
+    *(modules.MODEL_OPTIONS, *modules.ENCODER_OPTIONS, tokenizer.OPTIONS, *tokenizer.OLDER_FILES),
+    *("adapter_config.json", "chat_template.jinja"),
+]
 _PYTORCH = {"format": "pt"}
 
 
@@ -33,58 +43,67 @@ def write_checkpoint(
     **settings: Any,
 ) -> None:
     """With one of transformers' heads if it has that form, and otherwise as modules."""
-    root = Path(folder)
-    root.mkdir(parents=True, exist_ok=True)
     architecture = description.architecture
     readout = description.readout
-    if not labels:
-        return _write_with_modules(root, description, tensors, settings)
-    settings["id2label"] = dict(enumerate(map(str, labels)))
-    settings["label2id"] = {str(label): number for number, label in enumerate(labels)}
-    for ending, head in ((TOKENS, architecture.word_head()), (TEXTS, architecture.text_head())):
-        if head.readout == readout:
-            if ending not in architecture.exported_heads:
-                raise ValueError(f"transformers has no {architecture.title}{ending}; use save")
-            prefixed = {
+    is_static = isinstance(architecture, Static)
+    ending = BARE
+    if labels:
+        settings["id2label"] = dict(enumerate(map(str, labels)))
+        settings["label2id"] = {str(label): number for number, label in enumerate(labels)}
+        if not readout.poolings:
+            ending = TOKENS
+        elif readout == architecture.text_head().readout:
+            ending = TEXTS
+        else:
+            readout = readout.then(Dense("classifier", len(labels)))
+            settings["frozen_classifier"] = True
+
+    if ending not in (BARE, *architecture.exported_heads) or (is_static and labels):
+        raise ValueError(f"transformers has no {architecture.title}{ending}; use save")
+
+    keys = [CONFIG, modules.MODULES] if is_static else [modules.MODULES, CONFIG]
+    stale = [*_STALE_FILES, *(f"{i}_Normalize/{CONFIG}" for i in range(len(readout.steps) + 2))]
+    with replacing_files(Path(folder), keys, stale) as root:
+        rest = dict(tensors)
+        if ending == BARE:
+            _write_modules(root, description._replace(readout=readout), rest)
+        else:
+            rest = {
                 name
                 if name.startswith(architecture.unprefixed)
                 else architecture.prefix + name: own
-                for name, own in tensors.items()
+                for name, own in rest.items()
             }
-            _write_encoder(root, description, prefixed, ending, settings)
-            return (root / modules.MODULES).unlink(missing_ok=True)  # or it would be obeyed
-    description = description._replace(readout=readout.then(Dense("classifier", len(labels))))
-    _write_with_modules(root, description, tensors, {**settings, "frozen_classifier": True})
+        if isinstance(architecture, Static):
+            _write_static(root, description, architecture, rest)
+        else:
+            _write_encoder(root, description, rest, ending, settings)
 
 
-def _write_with_modules(
-    root: Path, description: Description, tensors: Mapping[str, Deferred], settings: dict[str, Any]
-) -> None:
-    """For sentence-transformers, in the older of its two layouts, which every version reads."""
+def _write_modules(root: Path, description: Description, tensors: Tensors) -> None:
+    """In the older layout, which every version reads. It takes its own out of `tensors`."""
     readout = description.readout
     usage = description.usage
     width = description.architecture.width
-    rest = dict(tensors)
-    listed = [("Transformer", ""), ("Pooling", "1_Pooling")]
-
-    flags = {flag: mode in readout.poolings for mode, flag in modules.POOLING_FLAGS.items()}
-    in_order = tuple(mode for mode in modules.POOLING_FLAGS if mode in readout.poolings)
-    modes = flags if in_order == readout.poolings else {"pooling_mode": readout.poolings}
-    pooling = {"word_embedding_dimension": width, **modes, "include_prompt": usage.pools_prompt}
-    _write_json(root / "1_Pooling" / "config.json", pooling)
+    listed = [(static.MODULE, "")]
+    if not isinstance(description.architecture, Static):
+        listed = [("Transformer", ""), ("Pooling", "1_Pooling")]
+        flags = {flag: mode in readout.poolings for mode, flag in modules.POOLING_FLAGS.items()}
+        in_order = tuple(mode for mode in modules.POOLING_FLAGS if mode in readout.poolings)
+        modes = flags if in_order == readout.poolings else {"pooling_mode": readout.poolings}
+        pooling = {"word_embedding_dimension": width, **modes, "include_prompt": usage.pools_prompt}
+        _write_json(root / "1_Pooling" / CONFIG, pooling)
+        _write_json(root / modules.ENCODER_OPTIONS[0], {"max_seq_length": description.limit})
     for step, inputs in zip(readout.steps, readout.widths(width)):
         kind = type(step).__name__
-        path = f"{len(listed)}_{kind}"
-        listed.append((kind, path))
-        if isinstance(step, Dense):
-            _write_dense(root / path, step, inputs, rest)
+        listed.append((kind, f"{len(listed)}_{kind}"))
+        _write_step(root / listed[-1][1], step, inputs, tensors)
 
-    _write_encoder(root, description, rest, BARE, settings)
-    _write_json(root / modules.ENCODER_OPTIONS, {"max_seq_length": description.limit})
     options = {
         "prompts": usage.prompts,
         "default_prompt_name": usage.default_prompt,
         "truncate_dim": usage.width,
+        "similarity_fn_name": usage.similarity,
     }
     _write_json(root / modules.MODEL_OPTIONS, options)
     entries = [
@@ -94,47 +113,61 @@ def _write_with_modules(
     _write_json(root / modules.MODULES, entries)
 
 
-def _write_dense(root: Path, step: Dense, inputs: int, tensors: dict[str, Deferred]) -> None:
-    """Takes the layer's own out of `tensors`."""
-    options = {
-        "in_features": inputs,
-        "out_features": step.width,
-        "bias": step.bias,
-        "activation_function": f"torch.nn.{step.activation}",
-    }
-    _write_json(root / "config.json", options)
+def _write_step(root: Path, step: Step, inputs: int, tensors: Tensors) -> None:
+    if isinstance(step, Normalize):
+        return
+    if isinstance(step, LayerNorm):
+        module = "norm"
+        options: dict[str, Any] = {"dimension": inputs}
+    else:
+        module = "linear"
+        home = "linear" if step.activation == "Identity" else "activation"
+        options = {
+            "in_features": inputs,
+            "out_features": step.width,
+            "bias": step.bias,
+            # text-embeddings-inference knows a class only by its whole path.
+            "activation_function": f"torch.nn.modules.{home}.{step.activation}",
+        }
+    _write_json(root / CONFIG, options)
     parts = ("weight", "bias") if step.bias else ("weight",)
-    own = {f"linear.{part}": tensors.pop(f"{step.name}.{part}") for part in parts}
+    own = {f"{module}.{part}": tensors.pop(f"{step.name}.{part}") for part in parts}
     write_tensors(root / WEIGHTS, own, _PYTORCH)
 
 
 def _write_encoder(
-    root: Path,
-    description: Description,
-    tensors: Mapping[str, Deferred],
-    head: str,
-    settings: Mapping[str, Any],
+    root: Path, description: Description, tensors: Tensors, ending: str, settings: Mapping[str, Any]
 ) -> None:
     architecture = description.architecture
     write_tensors(root / WEIGHTS, tensors, _PYTORCH)
-    kept = {key: value for key, value in architecture.config.given.items() if key not in _STALE}
-    architectures = [architecture.title + head]
-    _write_json(root / "config.json", {**kept, **settings, "architectures": architectures})
+    kept = {key: own for key, own in architecture.config.given.items() if key not in _STALE_KEYS}
+    _write_json(root / CONFIG, {**kept, **settings, "architectures": [architecture.title + ending]})
 
-    # Only this class takes the tokenizer as it is. The others would rebuild it from defaults.
-    pieces = json.loads(description.tokenizer.to_str())
-    _write_json(root / tokenizer.WHOLE, dict(pieces, truncation=None))
-    types = ["token_type_ids"] if architecture.types_pairs else []
+    _write_json(root / tokenizer.WHOLE, json.loads(description.tokenizer.to_str()))
+    types = ["token_type_ids"] if description.types_pairs else []
     options = {
-        "tokenizer_class": tokenizer.AS_SAVED[0],
+        **class_options(description.tokenizer, description.special),
         "model_input_names": ["input_ids", *types, "attention_mask"],
         "model_max_length": description.limit,
         "truncation_side": description.cut_side,
+        "split_special_tokens": description.tokenizer.encode_special_tokens,
         **description.special,
     }
-    if tokenizer.is_byte_level(description.tokenizer):
-        options["add_prefix_space"] = description.tokenizer.pre_tokenizer.add_prefix_space
     _write_json(root / tokenizer.OPTIONS, options)
+
+
+def _write_static(root: Path, description: Description, model: Static, tensors: Tensors) -> None:
+    """As the library that it came from would, since the two read a text differently."""
+    limit = None if description.limit == UNCUT else description.limit
+    side = description.cut_side.title()
+    cut = {"direction": side, "max_length": limit, "strategy": "LongestFirst", "stride": 0}
+    whole = json.loads(description.tokenizer.to_str())
+    _write_json(root / tokenizer.WHOLE, {**whole, "truncation": cut if limit else None})
+    name = static.MODEL2VEC if model.is_model2vec else TABLE
+    write_tensors(root / WEIGHTS, {name: tensors[TABLE]}, _PYTORCH)
+    if model.is_model2vec:
+        options = {"normalize": description.readout.normalizes, "max_length": limit}
+        _write_json(root / CONFIG, {"model_type": "model2vec", **options})
 
 
 def _write_json(path: Path, contents: object) -> None:

@@ -45,5 +45,8 @@ class Folder:
             raise ValueError(f"{name}: expected a {kind.__name__}, got {type(contents).__name__}")
         return contents
 
+    def expect(self, name: str) -> None:
+        """Fails if a file is missing here that the checkpoint may well have."""
+
     def finish(self) -> None:
         """Says that every file that is needed has been asked for."""

@@ -1,4 +1,4 @@
-"""From a name to a checkpoint's files. A model that is in the cache never touches the network."""
+"""From a name to a checkpoint's files: a folder, the cache, or else the hub."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import contextlib
 import errno
 import os
 import re
+import threading
 from collections.abc import Iterator
-from pathlib import Path
+from concurrent.futures import Future
+from typing import Any
 
 from .._extras import require
 from .._feedback import warn
+from .cache import Snapshot, snapshots
 from .folder import Folder
 
 REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+PATIENCE = 5  # seconds for the hub to answer, if the cache has a copy that could stand in
 
 
 def locate(name: str, revision: str | None) -> Folder:
-    """A folder of that name, or else a repository on the hub."""
+    """A folder of that name, or else a repository. One that we have read needs no network."""
     folder = os.path.expanduser(name)
     if os.path.isdir(folder):
         if revision is not None:
@@ -28,85 +32,70 @@ def locate(name: str, revision: str | None) -> Folder:
     if not REPOSITORY.fullmatch(name):
         raise FileNotFoundError(errno.ENOENT, "No such folder", name)
 
-    snapshot = _snapshot(name, revision)
-    if snapshot is not None and _is_complete(snapshot):
-        return Folder(str(snapshot))
+    current, older = snapshots(name, revision)
+    if current is not None and current.has_receipt():
+        return Folder(current.root)
+    usable = [own for own in (current, *older) if own is not None and own.seems_whole()]
     try:
-        return Repository(name, revision)
+        return Repository(name, revision, current, PATIENCE if usable else None)
     except OSError:
-        if snapshot is None or not (snapshot / "config.json").is_file():
+        if not usable:
             raise
-    if _may_lack_pooling(snapshot):
-        warn(
-            f"{name}: the hub cannot be reached, and the cached copy has no modules.json, "
-            "so its pooling is taken to be the mean"
-        )
-    return Folder(str(snapshot))
-
-
-def _snapshot(name: str, revision: str | None) -> Path | None:
-    """Follows the cache's documented layout: importing the client takes longer than a load."""
-    cache = Path(require("huggingface_hub.constants", "pretrained").HF_HUB_CACHE)
-    repository = cache / f"models--{name.replace('/', '--')}"
-    commit = revision or "main"
-    with contextlib.suppress(OSError):
-        commit = (repository / "refs" / commit).read_text().strip()
-    snapshot = repository / "snapshots" / commit
-    return snapshot if snapshot.is_dir() else None
-
-
-def _receipt(snapshot: Path) -> Path:
-    """Lists the files that we need. Another library may have cached only some of them."""
-    assets = Path(require("huggingface_hub.constants", "pretrained").HF_ASSETS_CACHE)
-    return assets / "sequenceprocessing" / snapshot.parent.parent.name / snapshot.name
-
-
-def _is_complete(snapshot: Path) -> bool:
-    try:
-        names = _receipt(snapshot).read_text("utf-8").splitlines()
-    except OSError:
-        return False
-    return names[-1:] == [""] and all((snapshot / name).is_file() for name in names[:-1])
-
-
-def _may_lack_pooling(snapshot: Path) -> bool:
-    """Whether it has no head, and nobody has asked the hub for its modules.json."""
-    absent = snapshot.parent.parent / ".no_exist" / snapshot.name
-    if any((folder / "modules.json").exists() for folder in (snapshot, absent)):
-        return False
-    architectures = Folder(str(snapshot)).json("config.json").get("architectures") or ()
-    return not any(name.endswith("Classification") for name in architectures)
+    copy = usable[0]
+    if copy is not current:
+        warn(f"{name}: the hub cannot be reached, so this is the cached commit {copy.commit}")
+    for doubt in copy.doubts():
+        warn(f"{name}: the hub cannot be reached, and the cached copy {doubt}")
+    return copy
 
 
 class Repository(Folder):
-    """Downloads each file when it is first read, so only those that are needed."""
+    """Downloads each file when it is first read, unless the `cached` snapshot has it."""
 
-    def __init__(self, name: str, revision: str | None) -> None:
+    def __init__(
+        self, name: str, revision: str | None, cached: Snapshot | None, patience: float | None
+    ) -> None:
         super().__init__(name)
         self._revision = revision
+        self._cached = cached
         self._hub = require("huggingface_hub", "pretrained")
         self._fetched: dict[str, str] = {}
         with self._explained():
-            self._files = set(self._hub.list_repo_files(name, revision=revision))
+            self._files = set(self._listed().result(patience))
+
+    @property
+    def _commit(self) -> str | None:
+        """Files of two commits must never be mixed."""
+        return self._revision if self._cached is None else self._cached.commit
+
+    def _listed(self) -> Future[Any]:
+        """On a thread, since the client may wait and try again for minutes."""
+        files: Future[Any] = Future()
+
+        def ask() -> None:
+            try:
+                files.set_result(self._hub.list_repo_files(self.root, revision=self._commit))
+            except BaseException as error:
+                files.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        return files
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
 
     def _place(self, name: str) -> str:
-        if name not in self._fetched:
+        if self._cached is not None and name in self._cached:
+            self._fetched[name] = self._cached.path(name)
+        elif name not in self._fetched:
             with self._explained():
-                path = self._hub.hf_hub_download(self.root, name, revision=self._revision)
+                path = self._hub.hf_hub_download(self.root, name, revision=self._commit)
             self._fetched[name] = path
         return self._fetched[name]
 
     def finish(self) -> None:
-        snapshot = _snapshot(self.root, self._revision)
-        if snapshot is not None:
-            receipt = _receipt(snapshot)
-            with contextlib.suppress(OSError):  # a cache may be read-only
-                receipt.parent.mkdir(parents=True, exist_ok=True)
-                # The empty last line shows that the list was not cut short.
-                receipt.write_text("\n".join([*self._fetched, "", ""]), "utf-8")
+        if snapshot := self._cached or snapshots(self.root, self._revision)[0]:
+            snapshot.write_receipt(self._fetched)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -118,6 +107,8 @@ class Repository(Folder):
             what = self.root if self._revision is None else f"{self.root} at {self._revision!r}"
             if status in (401, 403, 404):
                 advice = "" if "/" in self.root else "; give its owner too, as in owner/model"
+                if status != 404:
+                    advice += "; if it is gated or private, ask for access and set HF_TOKEN"
                 raise FileNotFoundError(
                     f"{what}: not a folder, and the hub has no such model that you may read "
                     f"(HTTP {status}){advice}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +48,8 @@ def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
             raise ValueError(_DAMAGED)
 
 
-def read_sentencepiece(package: Any, path: str, options: Mapping[str, Any]) -> Any:
-    """A tokenizer of the tokenizers `package`, with the steps that transformers gives DeBERTa's."""
+def read_sentencepiece(package: Any, path: str) -> Any:
+    """A tokenizer of the tokenizers `package`, which its class is still to set up."""
     fields = list(_fields(Path(path).read_bytes()))
     pieces = [dict(_fields(value)) for number, value in fields if number == _PIECE]
     training, normalizer = (
@@ -66,14 +66,8 @@ def read_sentencepiece(package: Any, path: str, options: Mapping[str, Any]) -> A
     ]
     tokenizer = package.Tokenizer(package.models.Unigram(vocabulary, kinds.index(_UNKNOWN)))
 
-    normalizers, splitters = package.normalizers, package.pre_tokenizers
-    steps = [normalizers.Lowercase()] if options.get("do_lower_case") else []
     if normalizer.get(_RULES):
-        steps.append(normalizers.Precompiled(normalizer[_RULES]))
-    steps += [normalizers.Strip(left=False), normalizers.Replace(package.Regex(" {2,}"), " ")]
-    tokenizer.normalizer = normalizers.Sequence(steps)
-    marks = [splitters.Punctuation()] if options.get("split_by_punct") else []
-    tokenizer.pre_tokenizer = splitters.Sequence([*marks, splitters.Metaspace()])
+        tokenizer.normalizer = package.normalizers.Precompiled(normalizer[_RULES])
     tokenizer.decoder = package.decoders.Metaspace()
     tokenizer.add_special_tokens(["[MASK]"])  # which comes after the pieces
     return tokenizer

@@ -5,20 +5,23 @@ from __future__ import annotations
 import contextlib
 import posixpath
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._bridge.arguments import as_choice
 from .._extras import require
 from .architectures import Architecture
 from .config import refuse_options
+from .cutting import Tokenizer
 from .folder import Folder
 from .sentencepiece import read_sentencepiece
-
-Tokenizer = Any  # of the tokenizers package
+from .tokenizer_classes import SET_UPS
 
 OPTIONS = "tokenizer_config.json"
 WHOLE = "tokenizer.json"
-AS_SAVED = ("PreTrainedTokenizerFast", "TokenizersBackend")  # these take tokenizer.json as it is
+ADDED = "added_tokens.json"
+SPECIAL = "special_tokens_map.json"
+VOCABULARIES = ("vocab.txt", "vocab.json", "merges.txt", "spm.model")
+_FILES = {"RobertaTokenizer": VOCABULARIES[1:3], "DebertaV2Tokenizer": VOCABULARIES[3:]}
+OLDER_FILES = (ADDED, SPECIAL, *VOCABULARIES)
 ROLES = ("cls_token", "sep_token", "unk_token", "pad_token", "mask_token")
 
 _BERT_TOKENS = dict(zip(ROLES, ("[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]")))
@@ -32,49 +35,7 @@ _CLASSES = {
     "MPNetTokenizer": {**_ROBERTA_TOKENS, "unk_token": "[UNK]"},
     "RobertaTokenizer": _ROBERTA_TOKENS,
 }
-_FILES = {"RobertaTokenizer": ("vocab.json", "merges.txt"), "DebertaV2Tokenizer": ("spm.model",)}
-_NORMALIZER_OPTIONS = {
-    "do_lower_case": "lowercase",
-    "strip_accents": "strip_accents",
-    "tokenize_chinese_chars": "handle_chinese_chars",
-}
-
-
-class Template(NamedTuple):
-    """The special tokens before, between and after the texts of a sequence, and all their types."""
-
-    special: list[list[int]]
-    special_types: list[list[int]]
-    text_types: list[int]
-
-    @classmethod
-    def of(cls, tokenizer: Tokenizer, *samples: str) -> Template:
-        """As the tokenizer wraps so many texts."""
-        runs = range(len(samples) + 1)
-        template = cls([[] for _ in runs], [[] for _ in runs], [])
-        found = tokenizer.encode(*samples)
-        for token, kind, text in zip(found.ids, found.type_ids, found.sequence_ids):
-            if text is None:
-                template.special[len(template.text_types)].append(token)
-                template.special_types[len(template.text_types)].append(kind)
-            elif text == len(template.text_types):
-                template.text_types.append(kind)
-        if len(template.text_types) != len(samples):
-            raise ValueError(f"the tokenizer gives no token for {samples[0]!r}")
-        return template
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.special))
-
-    def filled(self, *texts: list[int]) -> tuple[list[int], list[int]]:
-        """The ids of a whole sequence, and their types."""
-        ids = list(self.special[0])
-        types = list(self.special_types[0])
-        for place, text in enumerate(texts, 1):
-            ids += text + self.special[place]
-            types += [self.text_types[place - 1]] * len(text) + self.special_types[place]
-        return ids, types
+_TOKEN_SETTINGS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 @contextlib.contextmanager
@@ -90,54 +51,80 @@ def _reading(name: str) -> Iterator[Any]:
 def parse_tokenizer(text: str) -> Tokenizer:
     with _reading("the tokenizer") as package:
         tokenizer = package.Tokenizer.from_str(text)
-    tokenizer.no_truncation()
+    unbounded(tokenizer)
     return tokenizer
 
 
+def load_tokenizer(path: str) -> Tokenizer:
+    with _reading(WHOLE) as package:
+        return package.Tokenizer.from_file(path)
+
+
+def unbounded(tokenizer: Tokenizer) -> str:
+    """Has it neither pad nor cut, and says on which side it would have cut."""
+    side: str = (tokenizer.truncation or {}).get("direction", "right")
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return side
+
+
 def read_tokenizer(
-    folder: Folder, within: str, architecture: Architecture, lowers: bool
+    folder: Folder, within: str, architecture: Architecture, overrides: Mapping[str, Any]
 ) -> tuple[Tokenizer, dict[str, Any]]:
-    """The tokenizer, which neither pads nor cuts, and the options that go with it."""
+    """The tokenizer, and the options that go with it."""
 
     def file(name: str) -> str:
         return posixpath.join(within, name)
 
-    options = {**folder.json(file("special_tokens_map.json"), {}), **folder.json(file(OPTIONS), {})}
-    refuse_options(OPTIONS, options, {"auto_map": None})
+    options = {**folder.json(file(SPECIAL), {}), **folder.json(file(OPTIONS), {}), **overrides}
+    refuse_options(OPTIONS, options, {"auto_map": None, "fix_mistral_regex": False})
     named = options.get("tokenizer_class") or architecture.config.given.get("tokenizer_class")
-    kind = named or f"{architecture.title}Tokenizer"
+    kind = (named or f"{architecture.title}Tokenizer").removesuffix("Fast")
     if file(WHOLE) in folder:
-        path = folder.path(file(WHOLE))
-        with _reading(WHOLE) as package:
-            tokenizer = package.Tokenizer.from_file(path)
+        tokenizer = load_tokenizer(folder.path(file(WHOLE)))
     else:
-        tokenizer = _from_vocabulary(folder, within, kind.removesuffix("Fast"), options)
-    if kind not in AS_SAVED:
-        _apply_options(tokenizer, options)
-    if lowers:
-        normalizers = require("tokenizers", "pretrained").normalizers
-        own = [] if tokenizer.normalizer is None else [tokenizer.normalizer]
-        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
+        tokenizer = _from_vocabulary(folder, within, kind, options)
+    added = options.get("added_tokens_decoder")
+    if added is None:
+        added = {number: token for token, number in folder.json(file(ADDED), {}).items()}
+    with _reading(OPTIONS) as package:
+        if kind in SET_UPS:
+            SET_UPS[kind](package, tokenizer, options)
+        _add_tokens(package, tokenizer, added, options)
+        tokenizer.encode_special_tokens = bool(options.get("split_special_tokens"))
     if architecture.wraps_texts and not tokenizer.num_special_tokens_to_add(False):
         raise ValueError(f"{WHOLE}: it has no post_processor to add the opening and closing tokens")
     return tokenizer, options
 
 
-def _apply_options(tokenizer: Tokenizer, options: Mapping[str, Any]) -> None:
-    """Where the two files differ, tokenizer_config.json holds."""
-    if type(tokenizer.normalizer).__name__ == "BertNormalizer":
-        for option, attribute in _NORMALIZER_OPTIONS.items():
-            if option in options:
-                setattr(tokenizer.normalizer, attribute, options[option])
-    if is_byte_level(tokenizer) and "add_prefix_space" in options:
-        tokenizer.pre_tokenizer.add_prefix_space = bool(options["add_prefix_space"])
+def _add_tokens(
+    package: Any, tokenizer: Tokenizer, added: Mapping[Any, Any], options: Mapping[str, Any]
+) -> None:
+    """Those that the other files name, and the tokenizer does not yet keep whole."""
+    more = options.get("extra_special_tokens") or options.get("additional_special_tokens") or []
+    named = [options.get(role) for role in ("bos_token", "eos_token", *ROLES)]
+    special = [own for own in (*named, *(more.values() if isinstance(more, dict) else more)) if own]
+    contents = {own["content"] if isinstance(own, dict) else own for own in special}
+    known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    for own in [*(added[number] for number in sorted(added, key=int)), *special]:
+        given = own if isinstance(own, dict) else {"content": own}
+        if given["content"] not in known:
+            known.add(given["content"])
+            settings = {key: given[key] for key in _TOKEN_SETTINGS if key in given}
+            if given["content"] in contents:
+                settings = {"normalized": False, **settings, "special": True}
+            tokenizer.add_tokens([package.AddedToken(**settings)])
 
 
-def is_byte_level(tokenizer: Tokenizer) -> bool:
-    """Whether a word's first piece holds the space before it, as RoBERTa's does."""
-    return type(tokenizer.pre_tokenizer).__name__ == "ByteLevel"
+def lower_first(tokenizer: Tokenizer) -> None:
+    """Has it put a text in lower case, and strip no more accents than it did."""
+    own = tokenizer.normalizer
+    if type(own).__name__ == "BertNormalizer":
+        own.strip_accents = own.lowercase if own.strip_accents is None else own.strip_accents
+        own.lowercase = True
+    else:
+        forms = require("tokenizers", "pretrained").normalizers
+        tokenizer.normalizer = forms.Sequence([forms.Lowercase(), *([] if own is None else [own])])
 
 
 def special_tokens(
@@ -158,13 +145,15 @@ def special_tokens(
 def _from_vocabulary(
     folder: Folder, within: str, kind: str, options: Mapping[str, Any]
 ) -> Tokenizer:
-    usual = _CLASSES[as_choice(kind, f"it has no {WHOLE}, so its tokenizer_class", _CLASSES)]
+    if kind not in _CLASSES:
+        raise ValueError(
+            f"it has no {WHOLE}, and we cannot build a {kind} from its older files; "
+            "save its tokenizer again with transformers"
+        )
+    usual = _CLASSES[kind]
     special = special_tokens(None, options, usual)
-    names = _FILES.get(kind, ("vocab.txt",))
+    names = _FILES.get(kind, VOCABULARIES[:1])
     paths = [folder.path(posixpath.join(within, name)) for name in names]
-    older = folder.json(posixpath.join(within, "added_tokens.json"), {})
-    added = {number: {"content": token} for token, number in older.items()}
-    added |= {int(number): own for number, own in options.get("added_tokens_decoder", {}).items()}
 
     with _reading(names[0]) as package:
         if kind == "RobertaTokenizer":
@@ -172,7 +161,7 @@ def _from_vocabulary(
             tokenizer.pre_tokenizer = package.pre_tokenizers.ByteLevel(add_prefix_space=False)
             tokenizer.decoder = package.decoders.ByteLevel()
         elif kind == "DebertaV2Tokenizer":
-            tokenizer = read_sentencepiece(package, paths[0], options)
+            tokenizer = read_sentencepiece(package, paths[0])
         else:
             pieces = package.models.WordPiece.from_file(*paths, unk_token=special["unk_token"])
             tokenizer = package.Tokenizer(pieces)
@@ -181,10 +170,6 @@ def _from_vocabulary(
             tokenizer.decoder = package.decoders.WordPiece()
         known = [token for token in special.values() if tokenizer.token_to_id(token) is not None]
         tokenizer.add_special_tokens(known)
-        for _, own in sorted(added.items()):
-            if own["content"] not in known:
-                settings = {key: value for key, value in own.items() if key != "__type"}
-                tokenizer.add_tokens([package.AddedToken(**settings)])
         ends = [special["sep_token"], special["cls_token"]]
         if missing := [token for token in ends if tokenizer.token_to_id(token) is None]:
             raise ValueError(f"the token {missing[0]!r} is missing")

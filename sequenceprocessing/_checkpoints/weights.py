@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Callable
 
-from .._files.tensors import TensorFile
+from .._files.tensors import TensorFile, finite
 from .._runtime.weights import Deferred
 from .folder import INDEX, PICKLE, WEIGHTS, Folder
 
@@ -63,4 +63,4 @@ def checked_tensor(tensors: Mapping[str, Deferred], name: str, shape: tuple[int,
         raise ValueError(f"the tensor {name!r}: expected shape {shape}, got {tensor.shape}")
     if tensor.dtype.kind != "f":
         raise ValueError(f"the tensor {name!r}: expected real numbers, got {tensor.dtype}")
-    return tensor
+    return finite(name, tensor) if isinstance(tensor, Deferred) else tensor  # a pickle has arrays

@@ -9,12 +9,13 @@ from .._text import Corpus
 from .._text.formats.blocks import as_json
 from .._text.labels import Label, composed
 from .features import feature_columns
-from .inputs import add_layout, add_model, chosen_model, corpus_at
+from .inputs import add_layout, add_model, add_outside, chosen_model, corpus_at
 from .output import add_json, complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_outside(parser)
     parser.add_argument("test", metavar="TEST", help="a labelled corpus, or - for standard input")
     add_json(parser)
     add_layout(parser)

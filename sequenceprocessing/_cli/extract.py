@@ -11,6 +11,7 @@ from .inputs import (
     Document,
     add_layout,
     add_model,
+    add_outside,
     add_stream,
     batch_size,
     chosen_model,
@@ -25,6 +26,7 @@ _MOST_CHARACTERS = 100_000  # that are held at a time, beyond one document
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_outside(parser)
     add_stream(parser, "a document a line")
     parser.add_argument("--lines", action="store_true", help="a line end always ends a sentence")
     add_json(parser)
@@ -35,11 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
     """Find the entities of raw text, and write a line of JSON for each document."""
     size = batch_size(arguments, 256)
     tagger = chosen_model(arguments, "tagger")
-    options = {"lines": True} if arguments.lines else {}
     with opened(arguments.file) as (stream, source), counter(" documents") as bar:
         unread = documents(stream, source, arguments)
         for group in groups(unread, size, lambda document: len(document.text), _MOST_CHARACTERS):
-            found = tagger.extract([document.text for document in group], **options)
+            found = tagger.extract([document.text for document in group], lines=arguments.lines)
             answer(map(record_of, group, found))
             if bar is not None:
                 bar.update(len(group))

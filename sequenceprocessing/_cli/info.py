@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
         "instruction_set": sp.instruction_set(),
         "threads": sp.get_num_threads(),
         "format_version": container.VERSION,
-        **{f"{name}_kernel": precision_kernel(name) for name in ("bfloat16", "int8")},
+        **{f"{name}_kernel": precision_kernel(name) for name in ("bfloat16", "float16", "int8")},
     }
     if arguments.model:
         model = chosen_model(arguments)

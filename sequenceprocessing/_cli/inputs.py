@@ -35,6 +35,10 @@ def add_model(parser: argparse.ArgumentParser, **options: Any) -> None:
     parser.add_argument("--revision", help="of a name on the hub: a branch, a tag or a commit")
 
 
+def add_outside(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--outside", metavar="LABEL", help="a checkpoint's, for words in no span")
+
+
 def model_of(name: str, kinds: Iterable[str], **options: Any) -> Any:
     model = open_model(name, **options)
     if kinds and model.kind not in kinds:
@@ -44,6 +48,7 @@ def model_of(name: str, kinds: Iterable[str], **options: Any) -> Any:
 
 def chosen_model(arguments: argparse.Namespace, *kinds: str) -> Any:
     options = {"precision": arguments.precision, "revision": arguments.revision}
+    options["outside"] = getattr(arguments, "outside", None)
     return model_of(arguments.model, kinds, **options)
 
 

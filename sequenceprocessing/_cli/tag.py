@@ -16,6 +16,7 @@ from .inputs import (
     Document,
     add_layout,
     add_model,
+    add_outside,
     add_stream,
     batch_size,
     chosen_model,
@@ -33,6 +34,7 @@ _ATTACHED = re.compile(r"[^\W\d]{4}[,.;:!?]+$")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_outside(parser)
     add_stream(parser, "sentences in any format")
     add_json(parser)
     add_layout(parser, labels=False)

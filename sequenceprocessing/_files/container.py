@@ -19,7 +19,7 @@ from .tensors import BLOCK_BYTES, Form, TensorFile, Tensors, Writer, blocks, nar
 __all__ = ["PRECISIONS", "VERSION", "Path", "check_writable", "contents", "opened", "read", "write"]
 
 FORMAT = "sequenceprocessing"
-VERSION = 2  # the newest
+VERSION = 3  # the newest
 PRECISIONS = ("float32", "bfloat16", "float16", "int8")
 
 # From version 2, these begin the names of the container's own tensors.
@@ -151,6 +151,10 @@ def contents(source: TensorFile) -> tuple[dict[str, Any], dict[str, Deferred]]:
     return fields, tensors
 
 
+def _one(kind: str) -> str:
+    return f"{'an' if kind.startswith(tuple('aeiou')) else 'a'} {kind}"
+
+
 @contextlib.contextmanager
 def opened(path: Path, *kinds: str) -> Iterator[TensorFile]:
     """Gives a file that has been checked whole. Whatever the block finds wrong names the file."""
@@ -160,7 +164,7 @@ def opened(path: Path, *kinds: str) -> Iterator[TensorFile]:
             _verify(source)
             kind = source.metadata["kind"]
             if kind not in kinds:
-                raise ValueError(f"expected a {' or a '.join(kinds)}, got a {kind}")
+                raise ValueError(f"expected {' or '.join(map(_one, kinds))}, got {_one(kind)}")
             yield source
     except KeyError as error:
         raise ValueError(f"{name}: the entry {error} is missing") from None

@@ -20,7 +20,7 @@ def _inherit_access(file: BinaryIO, earlier: os.stat_result) -> None:
     os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
 
 
-def _sync_folder(folder: str) -> None:
+def sync_folder(folder: str) -> None:
     """Some folders may be written but not read, and some file systems sync none."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
@@ -76,4 +76,4 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         file.flush()
         os.fsync(file.fileno())
         os.replace(file.name, target)
-        _sync_folder(os.path.dirname(target))
+        sync_folder(os.path.dirname(target))

@@ -11,7 +11,7 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO, NamedTuple, Union
+from typing import Any, BinaryIO, Callable, NamedTuple, Union
 
 import numpy as np
 
@@ -83,6 +83,19 @@ def blocks(tensor: Array | Deferred) -> Iterator[Array]:
         part = np.atleast_1d(part)
         for start, stop in _spans(part.shape):
             yield np.ascontiguousarray(part[start:stop], part.dtype.name)
+
+
+def finite(name: str, tensor: Deferred) -> Deferred:
+    """The same tensor, which refuses to give a cell that is NaN or infinite."""
+
+    def checked(read: Callable[..., Array], *span: int) -> Array:
+        cells = read(*span)
+        if not (math.isfinite(cells.max(initial=0)) and math.isfinite(cells.min(initial=0))):
+            raise ValueError(f"the tensor {name!r} holds a number that is NaN or infinite")
+        return cells
+
+    rows = tensor.rows and functools.partial(checked, tensor.rows)
+    return Deferred(tensor.shape, tensor.dtype, functools.partial(checked, tensor.fetch), rows)
 
 
 def lay_out(forms: Mapping[str, Form]) -> dict[str, int]:

@@ -190,13 +190,19 @@ class Scheme(NamedTuple):
             others = iter(self.teachable(_counted(labels)))
             return [label if label == IGNORED else next(others) for label in labels]
         taught = [self.outside if self.means_outside(label) else label for label in labels]
-        if letters := SCHEMES[self.name].letters:
-            first, inner, last, lone = list(letters)
+        if SCHEMES[self.name].letters:
             for _, start, end in self.spans(labels):
-                own = lone if end - start == 1 else first + inner * (end - start - 2) + last
-                for i, letter in enumerate(own, start):
+                for i, letter in enumerate(self._letters(end - start), start):
                     taught[i] = letter + labels[i][1:]
         return taught
+
+    def tags(self, like: str, length: int) -> list[str]:
+        """For a span of so many words, of the type of the tag `like`."""
+        return [letter + like[1:] for letter in self._letters(length)[:length]]
+
+    def _letters(self, length: int) -> str:
+        first, inner, last, lone = list(SCHEMES[self.name].letters or "IIEE")
+        return lone if length == 1 else first + inner * (length - 2) + last
 
     def allowed(self, classes: Sequence[Label]) -> Array:
         """Which class may follow which, as booleans `[before, after]`.

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from .._bridge.arguments import as_instance
 from .characters import CHUNK
 from .labels import composed
+from .regrouping import tags_at
 from .schemes import Span
 from .sentences import Sentence
 from .splitting import SPLITTER, Splitter
@@ -153,11 +154,6 @@ def tagged(text: str, spans: Sequence[Span], splitter: Splitter = SPLITTER) -> S
         for first, last in zip([start, *inside], [*inside, end]):
             starts.append(first)
             words.append(composed(word[first - start : last - start]))
-    labels = ["O"] * len(words)
-    for label, start, end in spans:
-        first = bisect.bisect_left(starts, start)
-        last = bisect.bisect_left(starts, end)
-        labels[first:last] = [f"B-{label}"] + [f"I-{label}"] * (last - first - 1)
-    sentence = Sentence(words, labels, text=text)
+    sentence = Sentence(words, tags_at(starts, spans), text=text)
     sentence.spans = list(spans)
     return sentence

@@ -49,7 +49,7 @@ _ABBREVIATIONS = frozenset(f"{_TITLES} co no fig al cf ca approx etc dept vol pp
 _END = re.compile(f"[.!?{STOP}]+")
 _CLOSERS = frozenset("\"')]}’”»」』）")
 _BLANK_LINE = re.compile(r"\n[^\n]*\n|\r[^\r]*\r|[\f\u2029]")
-_LINE_END = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
+LINE_END = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
 
 
 class Entity(NamedTuple):
@@ -98,6 +98,11 @@ class Splitter:
         self._cache: dict[str, _Cuts] = {}
         rules = [frozenset(getattr(self.conventions, name)) for name in Parts._fields]
         self._parts = Parts(*rules) if any(rules) else None
+
+    @property
+    def cuts_words(self) -> bool:
+        """Whether it has learnt to give parts of words."""
+        return self._parts is not None
 
     @classmethod
     def learn(cls, words: Iterable[str], annotated: Iterable[Sentence] = ()) -> Splitter:
@@ -188,7 +193,7 @@ class Splitter:
 
     def sentences(self, text: str, lines: bool = False) -> Iterator[Passage]:
         """Sentences end at a stop or a blank line, and with `lines` at every line end."""
-        breaks = (_LINE_END if lines else _BLANK_LINE).search
+        breaks = (LINE_END if lines else _BLANK_LINE).search
         current = Passage([], [], [])
         after = 0  # the word before
         for word, start, end in self.places(text):

@@ -185,19 +185,23 @@ def test_what_is_not_supported_is_named(folder, file, changes, cause):
 
 
 def test_unknown_modules_are_named(folder):
-    add_modules(folder, "LayerNorm")
-    with pytest.raises(ValueError, match=r"module 2.*LayerNorm"):
+    add_modules(folder, "LSTM")
+    with pytest.raises(ValueError, match=r"module 2.*LSTM"):
         sp.Embedder(folder)
     (folder / "modules.json").write_text(json.dumps([{"type": "own.Transformer", "path": ""}]))
     with pytest.raises(ValueError, match=r"own\.Transformer"):
         sp.Embedder(folder)
 
 
-def test_a_prompt_that_is_not_pooled_is_refused(folder):
-    add_modules(folder, pooling_mode="mean", include_prompt=False)
+@pytest.mark.parametrize("mode", ["mean", "cls", "max", "lasttoken"])
+def test_a_prompt_that_is_not_pooled(folder, mode):
+    add_modules(folder, pooling_mode=mode, include_prompt=False)
     assert_as_theirs(folder)
-    with pytest.raises(ValueError, match="include_prompt"):
-        sp.Embedder(folder).encode("we", prompt="to: ")
+    prompted = assert_as_theirs(folder, ours={"prompt": "to: "}, prompt="to: ")
+    sp.Embedder(folder).save_pretrained(folder / "out")
+    np.testing.assert_array_equal(
+        sp.Embedder(folder / "out").encode(SENTENCES, prompt="to: "), prompted
+    )
 
 
 def test_missing_and_damaged_files_are_named(folder):

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import threading
 import types
 
 import numpy as np
@@ -132,3 +133,67 @@ def test_a_missing_extra_gives_the_pip_line(hub, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(ImportError, match=r"pip install 'sequenceprocessing\[pretrained\]'"):
         sp.Embedder(hub.source)
+
+
+def cache(hub, *files):
+    for file in (
+        "config.json",
+        "model.safetensors",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        *files,
+    ):
+        hub.hf_hub_download(NAME, file)
+
+
+def cache_as_sentence_transformers_does(hub):
+    cache(hub, "modules.json", "1_Pooling/config.json")
+    for name in ("sentence_bert_config.json", "config_sentence_transformers.json"):
+        tiny.edit(hub.source / name)
+        hub.hf_hub_download(NAME, name)
+
+
+def test_a_cached_copy_that_may_lack_settings_is_refused(hub):
+    cache(hub, "modules.json", "1_Pooling/config.json")
+    hub.error = ConnectionError("no route")
+    with pytest.raises(ValueError, match=r"cached copy has no sentence_bert_config\.json"):
+        sp.Embedder(NAME)
+    absent = hub.repository / ".no_exist" / "commit-of-main"
+    absent.mkdir(parents=True)
+    (absent / "sentence_bert_config.json").touch()
+    with pytest.raises(ValueError, match=r"no config_sentence_transformers\.json"):
+        sp.Embedder(NAME)
+    (absent / "config_sentence_transformers.json").touch()
+    np.testing.assert_array_equal(
+        sp.Embedder(NAME).encode("we"), sp.Embedder(hub.source).encode("we")
+    )
+
+
+def test_a_hub_that_stalls_is_not_waited_for(hub, monkeypatch):
+    cache_as_sentence_transformers_does(hub)
+    answered = threading.Event()
+    monkeypatch.setattr(
+        tiny.peer("huggingface_hub"), "list_repo_files", lambda *_, **__: answered.wait(600)
+    )
+    monkeypatch.setattr("sequenceprocessing._checkpoints.hub.PATIENCE", 0.01)
+    found = sp.Embedder(NAME).encode("we")
+    answered.set()
+    np.testing.assert_array_equal(found, sp.Embedder(hub.source).encode("we"))
+
+
+def test_one_file_of_a_newer_commit(hub):
+    cache_as_sentence_transformers_does(hub)
+    tiny.edit(hub.repository / "snapshots" / "newer" / "config.json", model_type="bert")
+    (hub.repository / "refs" / "main").write_text("newer")
+    hub.error = ConnectionError("no route")
+    with pytest.warns(UserWarning, match="cached commit commit-of-main"):
+        found = sp.Embedder(NAME).encode("we")
+    np.testing.assert_array_equal(found, sp.Embedder(hub.source).encode("we"))
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_gated_repository(hub, status):
+    hub.error = RuntimeError()
+    hub.error.response = types.SimpleNamespace(status_code=status)
+    with pytest.raises(FileNotFoundError, match=r"gated.*HF_TOKEN"):
+        sp.Embedder(NAME)

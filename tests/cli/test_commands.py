@@ -313,7 +313,7 @@ def test_extract_passes_on_lines(tagger, run, monkeypatch):
     monkeypatch.setattr(sp.Tagger, "extract", lambda _, texts, **given: asked.append(given) or [[]])
     run("extract", tagger, "a\n")
     run("extract", tagger, "a\n", "--lines")
-    assert asked == [{}, {"lines": True}]
+    assert asked == [{"lines": False}, {"lines": True}]
 
 
 def test_a_label_is_no_formula(classifier, run, tmp_path):

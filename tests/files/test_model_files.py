@@ -97,7 +97,7 @@ def metadata_of(path):
         (lambda data: data + b"x", "damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (lambda data: data.replace(b"oslo", b"rome"), "checksum"),
-        (lambda data: data.replace(b'"format_version":"1"', b'"format_version":"3"'), "newer"),
+        (lambda data: data.replace(b'"format_version":"1"', b'"format_version":"4"'), "newer"),
         (lambda data: (2**60).to_bytes(8, "little") + data[8:], "damaged"),
         (lambda data: b"\x80\x04pickle", "not a model"),
     ],

@@ -142,10 +142,10 @@ class Readout(NamedTuple):
             widths.append(getattr(step, "width", widths[-1]))
         return widths
 
-    def pool(self, b: Blocks, x: Node) -> Node:
+    def pool(self, b: Blocks, x: Node, lengths: Node) -> Node:
         if self.skipped is not None:
             return _last_other_than(self.skipped, b, x)
-        parts = [_pooled(mode, x, b.inputs.lengths) for mode in self.poolings]
+        parts = [_pooled(mode, x, lengths) for mode in self.poolings]
         return parts[0] if len(parts) == 1 else Concat(1)(*parts)
 
     def finish(self, b: Blocks, x: Node) -> Node:

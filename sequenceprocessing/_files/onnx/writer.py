@@ -164,8 +164,12 @@ class Writer:
     def _declared(self, name: str, dtype: DType, shape: Sequence[Size] | None = None) -> Any:
         return self._onnx.helper.make_tensor_value_info(name, self._code(dtype), shape)
 
-    def input(self, name: str, dtype: DType, shape: Sequence[Size]) -> Value:
+    def input(
+        self, name: str, dtype: DType, shape: Sequence[Size], default: Array | None = None
+    ) -> Value:
         self._inputs.append(self._declared(name, dtype, shape))
+        if default is not None:
+            self._tensors[name] = default
         return Value(self, name, dtype)
 
     def value(self, given: Any, dtype: DType) -> Value:

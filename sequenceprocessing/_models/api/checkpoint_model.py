@@ -11,10 +11,7 @@ from .model import Model, T
 
 
 class CheckpointModel(Model[T]):
-    def __init__(
-        self, name: Path, *, revision: str | None = None, precision: str = "float32"
-    ) -> None:
-        """`name` is a repository on the Hugging Face hub, or a folder."""
+    def _open_name(self, name: Path, revision: str | None, precision: str) -> None:
         self.name = as_name(name, "name")
         self._open(Settings(pretrained=self.name, revision=revision, precision=precision).checked())
 

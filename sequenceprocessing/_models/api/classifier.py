@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..._bridge.arrays import Array
 from ..tasks.classification import Classification
+from .estimator import is_scoring
 from .labeller import Labeller
 
 
@@ -28,18 +30,31 @@ class Classifier(Labeller[Classification]):
 
     def predict(self, sentences: Any) -> list[Any]:
         """A label for each text; or a list of them, if the model is multi-label."""
-        return self._shaped(self._task().decode(self.predict_proba(sentences)))
+        return self._shaped(self._task().decode(self._probabilities(sentences)))
 
     def predict_proba(self, sentences: Any) -> Array:
         """A (texts, classes) array of probabilities. A multi-label model's are independent."""
+        return self._probabilities(sentences).take(self._order(), axis=1)
+
+    def _probabilities(self, sentences: Any) -> Array:
         return self._fitted().gather(self._task().items(sentences), "probabilities")
 
     def predict_with_confidence(self, sentences: Any) -> list[Any]:
         """What `predict` gives, with each label as a pair of it and its probability."""
         task = self._task()
-        probabilities = self.predict_proba(sentences)
+        probabilities = self._probabilities(sentences)
         rows = zip(task.chosen(probabilities), probabilities)
         return self._shaped([[(task.classes[i], float(row[i])) for i in own] for own, row in rows])
+
+    def _order(self) -> Sequence[int]:
+        """A checkpoint's classes, or a warm start's, keep their places, on which callers rely.
+
+        But scikit-learn's scorers take it for granted that they are sorted, and never check.
+        """
+        classes = self._task().classes
+        ranks = sorted(range(len(classes)), key=lambda i: (isinstance(classes[i], str), classes[i]))
+        places = list(range(len(classes)))
+        return ranks if ranks != places and is_scoring() else places
 
     def _shaped(self, answers: list[list[Any]]) -> list[Any]:
         return answers if self.multi_label_ else [own[0] for own in answers]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from functools import partial
+from typing import Any, Callable, cast
 
 import numpy as np
 
 from ..._bridge.arguments import as_flag, as_instance
 from ..._bridge.arrays import Array, as_array
+from ..._feedback import warn
 from ..._files.container import Path
 from ..data.checking import as_rows, each_text
 from ..pretrained.backbone import Pretrained
 from ..pretrained.encoder import description_of
+from ..pretrained.subwords import Subwords
 from ..settings import Settings
 from ..tasks.embedding import Embedding
 from ..training.history import Epoch
@@ -27,6 +30,12 @@ class Embedder(CheckpointModel[Embedding]):
 
     _task_type = Embedding
 
+    def __init__(
+        self, name: Path, *, revision: str | None = None, precision: str = "float32"
+    ) -> None:
+        """`name` is a repository on the Hugging Face hub, or a folder."""
+        self._open_name(name, revision, precision)
+
     @property
     def width(self) -> int:
         """The length of a vector."""
@@ -40,10 +49,7 @@ class Embedder(CheckpointModel[Embedding]):
     def _prefix(self, prompt: str | None) -> str:
         usage = description_of(self._fitted()).usage
         prompt = usage.default_prompt if prompt is None else as_instance(prompt, "prompt", str)
-        prefix = usage.prompts.get(prompt, prompt) if prompt else ""
-        if prefix and not usage.pools_prompt:
-            raise ValueError(f"{self.name}: a prompt with include_prompt=False is not supported")
-        return prefix
+        return usage.prompts.get(prompt, prompt) if prompt else ""
 
     def encode(self, texts: Any, normalize: bool | None = None, prompt: str | None = None) -> Array:
         """A float32 (texts, width) array, from any iterable of texts. One string gives (width,).
@@ -52,20 +58,24 @@ class Embedder(CheckpointModel[Embedding]):
         before each text: it is the name of one of `prompts`, or else the text to put there.
         """
         network = self._fitted()
-        prefix = self._prefix(prompt)
+        prompted = partial(cast(Subwords, network.featurizer).prompted, self._prefix(prompt))
         output = "vector"
         if normalize is not None:
             output = "unit" if as_flag(normalize, "normalize") else "raw"
         if isinstance(texts, str):
-            vector: Array = network.run_one(prefix + texts, output)[0][0]
+            vector: Array = network.run_one(next(prompted((texts,))), output)[0][0]
             return vector
-        return network.gather((prefix + text for text in each_text(texts, "texts")), output)
+        return network.gather(prompted(each_text(texts, "texts")), output)
 
     def similarity(self, a: Any, b: Any) -> Array:
         """The cosine of each of `a` with each of `b`, which are texts or their vectors.
 
         As with `@`, a side that is one text or one vector has no axis in the result.
         """
+        description = description_of(self._fitted())
+        meant = description.usage.similarity
+        if meant != "cosine" and not (meant.startswith("dot") and description.readout.normalizes):
+            warn(f"{self.name} has similarity_fn_name={meant!r}, but this gives cosines")
         cosines: Array = self._directions(a, "a") @ self._directions(b, "b").T
         return cosines
 
@@ -105,7 +115,12 @@ class Embedder(CheckpointModel[Embedding]):
         earlier = self._fitted()
         given: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "seed": seed}
         task = Embedding(
-            Settings(pretrained=self.name, learning_rate=learning_rate, **given).checked()
+            Settings(
+                pretrained=self.name,
+                learning_rate=learning_rate,
+                precision=earlier.precision,
+                **given,
+            ).checked()
         )
         task.prompt = self._prefix(None)
         options: dict[str, Any] = {
@@ -114,7 +129,7 @@ class Embedder(CheckpointModel[Embedding]):
             "progress": progress,
         }
         network, self.history_ = fit(task, Pretrained, earlier, pairs, **options)
-        self._serve(network, earlier.precision)
+        self._take(network)
         return self
 
     def save_pretrained(self, folder: Path) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import inspect
 import sys
+import traceback
+from collections.abc import Mapping
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, TypeVar
 
@@ -38,9 +40,18 @@ def _constructor(table: Callable[P, Settings]) -> Callable[Concatenate[Any, P], 
     return __init__
 
 
+def is_scoring() -> bool:
+    """Whether one of scikit-learn's scorers is among our callers."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(
+        frame.f_globals.get("__name__", "").startswith("sklearn.metrics.") for frame in frames
+    )
+
+
 class Estimator(Model[T]):
     _estimator_type: ClassVar[str | None] = None
     _learnt: ClassVar[tuple[str, ...]] = ("_network", "history_")  # what a clone leaves behind
+    _requests: Mapping[tuple[str, str], Any] = {}  # by method and argument
 
     __init__ = _constructor(Settings)
 
@@ -92,6 +103,32 @@ class Estimator(Model[T]):
         kept = {name: value for name, value in vars(self).items() if name not in self._learnt}
         vars(clone).update(copy.deepcopy(kept), history_=[])
         return clone
+
+    def set_fit_request(self: Self, **requests: bool | str | None) -> Self:
+        """For scikit-learn's metadata routing: which arguments of `fit` it is to pass on."""
+        return self._request("fit", requests)
+
+    def set_score_request(self: Self, **requests: bool | str | None) -> Self:
+        """Likewise, for `score`."""
+        return self._request("score", requests)
+
+    def _request(self: Self, method: str, requests: dict[str, Any]) -> Self:
+        if unknown := requests.keys() - self._routed(method):
+            raise TypeError(f"{method} has no argument {min(unknown)!r} to request")
+        self._requests = {**self._requests, **{(method, k): v for k, v in requests.items()}}
+        return self
+
+    def _routed(self, method: str) -> list[str]:
+        return list(inspect.signature(getattr(self, method)).parameters)[2:]
+
+    def get_metadata_routing(self) -> Any:
+        """Only scikit-learn calls this, so it has been imported."""
+        routing = sys.modules["sklearn.utils.metadata_routing"].MetadataRequest(type(self).__name__)
+        for method in ("fit", "score"):
+            for name in self._routed(method):
+                alias = self._requests.get((method, name))
+                getattr(routing, method).add_request(param=name, alias=alias)
+        return routing
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._network is not None

@@ -89,7 +89,7 @@ class Labeller(Estimator[T]):
             progress=progress,
             team=self._team,
         )
-        self._serve(network, settings.precision)
+        self._take(network)
         self.history_ = history
         column = corpus.column if isinstance(corpus, Corpus) else None
         self.feature_columns_ = self.feature_columns_ if earlier else ()
@@ -102,7 +102,7 @@ class Labeller(Estimator[T]):
         data = self._task().read(corpus, y, "corpus")
         count = len(data.gold)
         weights = None if sample_weight is None else as_sample_weights(sample_weight, count)
-        return self._task().scores(network, network.featurize(data.items), data.gold, weights)
+        return self._task().evaluate(network, data, weights)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The span F1 if the labels mark spans, and otherwise the accuracy."""
@@ -112,7 +112,10 @@ class Labeller(Estimator[T]):
     @property
     def classes_(self) -> list[Label]:
         """The labels, in the order of `predict_proba`'s columns."""
-        return Classes(self._task().classes)
+        return Classes(self._task().classes[i] for i in self._order())
+
+    def _order(self) -> Sequence[int]:
+        return range(len(self._task().classes))
 
     @property
     def splitter_(self) -> Splitter:
@@ -128,10 +131,12 @@ class Labeller(Estimator[T]):
         precision: str = "float32",
     ) -> Self:
         """A finished model, head and labels included, from the Hugging Face hub or a folder."""
+        return cls._finished(name, revision=revision, precision=precision)
+
+    @classmethod
+    def _finished(cls: type[Self], name: Path, **settings: Any) -> Self:
         model = object.__new__(cls)
-        Estimator.__init__(
-            model, pretrained=as_name(name, "name"), revision=revision, precision=precision
-        )
+        Estimator.__init__(model, pretrained=as_name(name, "name"), **settings)
         model._open(model._settings)
         return model
 
@@ -145,9 +150,9 @@ class Labeller(Estimator[T]):
 
         return inputs_for(self._fitted(), self._task().items(sentences))
 
-    def _serve(self, network: Network, precision: str) -> None:
-        super()._serve(network, precision)
-        self._configure(self._given.replace(precision=precision))
+    def _take(self, network: Network) -> None:
+        super()._take(network)
+        self._configure(self._given.replace(precision=network.precision))
         self._trained_with = self._settings
 
     def _describe(self) -> Fields:
@@ -165,7 +170,7 @@ class Labeller(Estimator[T]):
             and fields["vocabulary"].keys() == {"words", "buckets"}
             and all(isinstance(label, str) for label in fields["classes"])
         )
-        return 1 if is_first else 2
+        return 1 if is_first else super()._version(fields)
 
     def _recall(self, fields: Fields) -> Settings:
         self._configure(Settings.from_json(fields["settings"]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -53,7 +54,9 @@ class Model(ABC, Generic[T]):
 
     def _fitted(self) -> Network:
         if self._network is None:
-            raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit or load")
+            # Whoever can catch scikit-learn's has imported it.
+            kind = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", NotFittedError)
+            raise kind(f"this {type(self).__name__} is not trained yet; call fit or load")
         return self._network
 
     def _task(self) -> T:
@@ -62,15 +65,14 @@ class Model(ABC, Generic[T]):
     def _new_task(self, settings: Settings) -> T:
         return cast(T, self._task_type(settings, backbone_for(settings).reads_text))
 
-    def _serve(self, network: Network, precision: str) -> None:
-        network.serve(precision)
+    def _take(self, network: Network) -> None:
         self._network = network
 
     def _open(self, settings: Settings) -> None:
         """Becomes the finished model that `settings.pretrained` names."""
         from ..pretrained.backbone import Pretrained
 
-        self._serve(Pretrained.finished(self._new_task(settings)), settings.precision)
+        self._take(Pretrained.finished(self._new_task(settings)))
 
     def _export(self, folder: container.Path) -> None:
         from ..._checkpoints.export import write_checkpoint
@@ -78,7 +80,7 @@ class Model(ABC, Generic[T]):
 
         network = self._fitted()
         description = description_of(network)
-        write_checkpoint(folder, description, network.tensors(), **network.task.exported())
+        write_checkpoint(folder, description, network.saved_tensors(), **network.task.exported())
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, by name."""
@@ -91,19 +93,20 @@ class Model(ABC, Generic[T]):
         return fields
 
     def _restore(self, fields: Fields, tensors: Mapping[str, Any], precision: str) -> None:
-        settings = self._recall(fields)
+        settings = self._recall(fields).replace(precision=precision)
         task = self._new_task(settings)
         task.restore(fields)
         backbone = backbone_for(settings).restore(settings, fields, tensors)
         network = Network(task.trunk(backbone), task)
-        network.load(tensors)
+        network.load({k: v for k, v in tensors.items() if k not in network.trunk.spare})
+        network.serve()
         self.history_ = history.from_json(fields.get("history", []))
-        self._serve(network, precision)
+        self._take(network)
 
     def save(self, path: container.Path, precision: str = "float32") -> None:
         """Writes one safetensors file, replacing any earlier one in a single step.
 
-        With a `precision` of "bfloat16" or "int8", the file is a half or a quarter of the size.
+        A `precision` of "float16" or "bfloat16" halves the file, and "int8" makes it a quarter.
         """
         checked("precision", precision)
         network = self._fitted()
@@ -112,7 +115,7 @@ class Model(ABC, Generic[T]):
             path,
             self.kind,
             fields,
-            network.tensors(),
+            network.saved_tensors(),
             precision=precision,
             exact=network.head_parameters,
             version=self._version(fields),
@@ -129,7 +132,7 @@ class Model(ABC, Generic[T]):
 
     def _version(self, fields: Fields) -> int:
         """The oldest format version whose readers understand `fields`."""
-        return 2
+        return max(self._fitted().version, 2)
 
     @classmethod
     def load(cls: type[Self], path: container.Path, precision: str = "float32") -> Self:
@@ -142,7 +145,11 @@ class Model(ABC, Generic[T]):
         attributes = {k: v for k, v in vars(self).items() if k not in ("_network", "_team")}
         if network is None:
             return attributes, None
-        return attributes, (self._fields(), self.state_dict(), network.precision)
+        return attributes, (
+            self._fields(),
+            {**self.state_dict(), **network.trunk.spare},
+            network.precision,
+        )
 
     def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
         attributes, contents = state

@@ -15,8 +15,10 @@ import numpy as np
 from ..._bridge.arrays import INT64, Array
 from ..._files.onnx import Packing, Value, Writer, translate, where
 from ..._files.replacing import Path
+from ..._ir.node import Node
 from ..._ir.sizes import Size
 from ..network.network import Network
+from ..pretrained.encoder import with_every_token
 from ..pretrained.subwords import Subwords
 
 Outputs = dict[str, tuple[Value, Sequence[Size]]]
@@ -44,30 +46,46 @@ def _packed(network: Network, writer: Writer) -> Outputs:
 
 def _padded(network: Network, featurizer: Subwords, writer: Writer) -> Outputs:
     """The tokens are packed on the way in, so that padding costs nothing outside attention."""
+    description = featurizer.description
     input_ids = writer.input("input_ids", INT64, AXES)
     present = writer.input("attention_mask", INT64, AXES) > 0
+    if (dropped := featurizer.dropped) is not None:
+        present = present & ~input_ids.equals(dropped)
     places = present.reshape(-1).op("NonZero").take(0)
     ids = input_ids.reshape(-1).take(places)
     lengths = present.astype(INT64).reduce("Sum", 1)
     packing = Packing(ids, lengths)
 
-    given = {"ids": ids, "lengths": lengths, "ones": lengths * 0 + 1}
+    given = {
+        "ids": ids,
+        "lengths": lengths,
+        "firsts": writer.arange(packing.tokens),
+        "words": lengths,
+    }
     if featurizer.gives_positions:
-        padding = featurizer.description.architecture.padding
+        padding = description.architecture.padding
         real = (present & ~input_ids.equals(padding)).astype(INT64)
         given["positions"] = (real.op("CumSum", 1) * real + padding).reshape(-1).take(places)
-    if featurizer.gives_types:
-        given["types"] = writer.input("token_type_ids", INT64, AXES).reshape(-1).take(places)
-    if featurizer.gives_words:
-        given["firsts"] = writer.arange(packing.tokens)
+    if description.types_pairs:  # a lone text's are all 0, so they may be left out
+        usual = None if featurizer.gives_types else np.zeros((1, 1), INT64)
+        types = writer.input("token_type_ids", INT64, AXES, usual) + input_ids * 0
+        given["types"] = types.reshape(-1).take(places)
 
-    own = "scores" if "scores" in network.outputs else "vector"
-    ((y, node),) = translate(network.graph.compile(network.outputs[own]), writer, given)
-    name = "logits" if own == "scores" else "sentence_embedding"
-    if not featurizer.gives_words:
-        return {name: (y, (AXES[0], node.shape[1]))}
+    whole, tokens = with_every_token(network)
+    own = "scores" if "scores" in whole.outputs else "vector"
+    results = translate(whole.graph.compile([whole.outputs[own], tokens]), writer, given)
     rows = present.astype(INT64).op("CumSum", 1, exclusive=1) + packing.starts.unsqueeze(1)
-    return {name: (packing.take(y, where(present, rows, packing.tokens)), (*AXES, node.shape[1]))}
+
+    def padded(y: Value, node: Node) -> tuple[Value, Sequence[Size]]:
+        return packing.take(y, where(present, rows, packing.tokens)), (*AXES, node.shape[1])
+
+    y, node = results[0]
+    if not description.readout.poolings:
+        return {"logits": padded(y, node)}
+    pooled = y, (AXES[0], node.shape[1])
+    if own == "scores":
+        return {"logits": pooled}
+    return {"sentence_embedding": pooled, "last_hidden_state": padded(*results[1])}
 
 
 def inputs_for(network: Network, items: Sequence[Any]) -> dict[str, Array]:

@@ -23,6 +23,12 @@ class Reranker(CheckpointModel[Ranking]):
 
     _task_type = Ranking
 
+    def __init__(
+        self, name: Path, *, revision: str | None = None, precision: str = "float32"
+    ) -> None:
+        """`name` is a repository on the Hugging Face hub, or a folder."""
+        self._open_name(name, revision, precision)
+
     def predict(self, pairs: Any) -> Array:
         """The logit of each (query, passage). A checkpoint with several labels gives a row each."""
         logits = self._fitted().gather(each_tuple(pairs, "pairs", 2), "scores")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._bridge.arrays import Array
-from ..._text.labels import Label, composed
+from ..._text.labels import IGNORED, Label, composed
 from ..._text.schemes import Scheme, were_tags_in_version1
 from .dataset import Gold
 
@@ -46,6 +46,8 @@ def name_of(label: Label) -> str:
 
 def classes_of(gold: Gold, earlier: Sequence[Label] = ()) -> list[Label]:
     """The `earlier` classes, and then the new ones in order."""
+    if IGNORED in set().union(*gold):
+        gold = [[label for label in own if label != IGNORED] for own in gold]
     if len(set(map(type, itertools.chain.from_iterable(gold)))) > 1:
         examples = {type(label): repr(label) for own in gold for label in own}.values()
         raise TypeError(f"labels: expected all to be of one type, got {' and '.join(examples)}")
@@ -67,7 +69,7 @@ def respelled(gold: Gold, classes: Iterable[Label]) -> Gold:
 
 def numbered(gold: Gold, classes: Sequence[Label]) -> list[Array]:
     """The same labels, as their places among `classes`."""
-    place = {label: place for place, label in enumerate(classes)}.__getitem__
+    place = {IGNORED: IGNORED, **{label: i for i, label in enumerate(classes)}}.__getitem__
     return [np.fromiter(map(place, own), np.int64, len(own)) for own in gold]
 
 
@@ -79,7 +81,7 @@ def taught(gold: Gold, scheme: Scheme) -> Gold:
     sound: set[tuple[Any, Any]] = set()
     found = []
     for labels in gold:
-        if not sound.issuperset(zip([None, *labels], [*labels, None])):
+        if IGNORED in labels or not sound.issuperset(zip([None, *labels], [*labels, None])):
             labels = scheme.teachable(labels)
             sound.update(zip([None, *labels], [*labels, None]))
         found.append(labels)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._bridge.arrays import Array
+from ..._files.tensors import finite
 from ..._runtime.graph import Graph
 from ..._runtime.program import Program, serve, weights_of
 from ..._runtime.weights import Deferred
@@ -59,6 +60,10 @@ class Network:
     def fields(self) -> Fields:
         return {**self.featurizer.fields(), **self.encoder.fields(), **self.task.fields()}
 
+    @property
+    def version(self) -> int:
+        return max(part.version for part in (self.featurizer, self.encoder, self.task))
+
     def program(self, names: tuple[str, ...]) -> Program:
         """The program for some outputs, compiled when it is first needed."""
         if names not in self._programs:
@@ -70,25 +75,30 @@ class Network:
         """The weights, to be copied out a part at a time."""
         return weights_of(self.graph).deferred()
 
+    def saved_tensors(self) -> dict[str, Deferred]:
+        """The weights, and those that are only kept."""
+        spare = self.trunk.spare.items()
+        return {**self.tensors(), **{k: Deferred(v.shape, v.dtype, v.copy) for k, v in spare}}
+
     def load(self, tensors: Mapping[str, Any], strict: bool = True) -> None:
         """Sets weights. A Deferred waits, so that `serve` packs each before it reads the next."""
         weights = weights_of(self.graph)
         checked = weights.checked(tensors, "state", strict=strict, complete=strict)
         for name, tensor in checked.items():
             if isinstance(tensor, Deferred):
-                weights.pending[name] = tensor
+                weights.pending[name] = finite(name, tensor)
             else:
                 weights.load({name: tensor})
 
-    def serve(self, precision: str = "float32") -> None:
+    def serve(self) -> None:
         """Gets ready to answer, now that the weights are final. Each is then held only once."""
-        self.precision = precision
+        self.precision = self.task.settings.precision
         self._programs.clear()
         serve(self.program(self.task.answer[:1]))
 
     def featurize(self, items: Sequence[Any]) -> list[Any]:
         """An example for each item."""
-        return self.featurizer.encode(items)
+        return self.task.featurize(self.featurizer, items)
 
     def run(self, examples: Sequence[Any], *names: str) -> Batches:
         """Some outputs, batch by batch and in order. Each batch is one native call."""
@@ -96,15 +106,24 @@ class Network:
         for cut in cuts(examples, self.encoder.run_tokens):
             yield program.run(self.featurizer.collate(examples[cut]))
 
-    def decode(self, batches: Batches) -> list[Any]:
+    def decode(self, examples: Sequence[Any], batches: Batches) -> list[Any]:
         """An answer for each example, from the outputs that `task.answer` names."""
-        return [own for outputs in batches for own in self.task.decode(*outputs)]
+        answers = [own for outputs in batches for own in self.task.decode(*outputs)]
+        return self.task.finish(examples, answers)
+
+    def chunks(self, items: Iterable[Any]) -> Iterator[list[Any]]:
+        """The examples of any number of items, some at a time."""
+        remaining = iter(items)
+        while some := self.featurize(list(itertools.islice(remaining, ITEMS_AT_ONCE))):
+            yield some
 
     def stream(self, items: Iterable[Any], *names: str) -> Batches:
         """The first two steps, on any number of items."""
-        remaining = iter(items)
-        while some := list(itertools.islice(remaining, ITEMS_AT_ONCE)):
-            yield from self.run(self.featurize(some), *names)
+        return (own for examples in self.chunks(items) for own in self.run(examples, *names))
+
+    def answers(self, examples: Sequence[Any]) -> list[Any]:
+        """The last two steps."""
+        return self.decode(examples, self.run(examples, *self.task.answer))
 
     def gather(self, items: Iterable[Any], name: str) -> Array:
         """An output with a row of real numbers for each item, or for each word, in one array."""

@@ -35,7 +35,14 @@ Targets = Mapping[str, Sequence[Array]]  # for each input of a loss, the rows of
 HALVES = ("scores of words", "scores of bag")
 
 
+class Examples(NamedTuple):
+    examples: Sequence[Any]
+    gold: Gold
+
+
 class Part:
+    version = 1  # the oldest format whose readers understand its fields, but for later settings
+
     def fields(self) -> Fields:
         """What a file must hold, beside the settings and the weights, to make this part again."""
         return {}
@@ -125,6 +132,7 @@ class Trunk(NamedTuple):
     encoder: Encoder
     head: Head  # the form of one that suits the encoder
     recipe: Callable[[int], Recipe]  # by default, for so many examples
+    spare: Mapping[str, Any] = {}  # a checkpoint's tensors that we never use, but keep for others
 
 
 class Backbone(ABC):
@@ -167,7 +175,13 @@ class Objective(ABC):
 
     @abstractmethod
     def loss(self, g: Graph, outputs: Outputs) -> Node:
-        """Declares an input for each of the targets."""
+        """Declares its own inputs."""
+
+    def inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
+        """For a batch of the examples."""
+        return {
+            name: np.concatenate([own[i] for i in chosen]) for name, own in self.targets.items()
+        }
 
 
 class Task(Part, ABC):
@@ -200,9 +214,16 @@ class Task(Part, ABC):
     def build(self, g: Graph, head: Head, x: Node, lengths: Node) -> Outputs:
         """Declares the head's parameters, and gives outputs by name, from pooled vectors."""
 
+    def featurize(self, featurizer: Featurizer, items: Sequence[Any]) -> list[Any]:
+        return featurizer.encode(items)
+
     def decode(self, *outputs: Array) -> Any:
         """An answer for each example of a batch."""
         return outputs[0]
+
+    def finish(self, examples: Sequence[Any], answers: list[Any]) -> list[Any]:
+        """The answers for the items, from those for their examples."""
+        return answers
 
     # What `fit` asks, in order.
 
@@ -210,8 +231,9 @@ class Task(Part, ABC):
         """Checks a user's data."""
         raise NotImplementedError(f"a {self.kind} cannot be trained")
 
-    def study(self, data: Dataset) -> None:
+    def study(self, data: Dataset) -> Dataset:
         """Sees all the training data before any is held out, and warns of what looks wrong."""
+        return data
 
     def strata(self, data: Dataset) -> Sequence[Any]:
         """For each item, a key by which to hold out evenly; or nothing."""
@@ -221,8 +243,13 @@ class Task(Part, ABC):
         """Settles the form of the answers, and gives the data as the network should see it."""
         return data
 
-    def examples(self, featurizer: Featurizer, items: Sequence[Any]) -> list[Any]:
-        return featurizer.encode(items)
+    def lessons(self, featurizer: Featurizer, data: Dataset) -> Examples:
+        """Examples to train on, each with the gold answers for its rows."""
+        return Examples(featurizer.encode(data.items), data.gold)
+
+    def tests(self, featurizer: Featurizer, data: Dataset) -> Examples:
+        """Likewise, to be scored on."""
+        return self.lessons(featurizer, data)
 
     def objective(self, data: Dataset) -> Objective:
         raise NotImplementedError(f"a {self.kind} cannot be trained")
@@ -234,3 +261,7 @@ class Task(Part, ABC):
     def likelihoods(self, probabilities: Array, gold: Gold) -> Array:
         """The probability of each right answer, if the network has that output."""
         raise NotImplementedError(f"a {self.kind} has no probabilities")
+
+    def sole_answer(self, network: Network, lessons: Examples) -> Any:
+        """What a trained network says of every example, if it has collapsed; or None."""
+        return None

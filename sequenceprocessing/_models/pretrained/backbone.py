@@ -8,12 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Callable
 
+import numpy as np
+
 from ..._checkpoints.architectures.base import HeadLayout
 from ..._checkpoints.architectures.readout import Dense, Normalize, Readout
+from ..._checkpoints.architectures.static import Static
 from ..._checkpoints.checkpoint import Description, read_checkpoint
 from ..._checkpoints.config import BARE, TEXTS, TOKENS
 from ..._checkpoints.modules import Usage
-from ..._checkpoints.tokenizer import is_byte_level
+from ..._checkpoints.tokenizer_classes import set_prefix_space
 from ..._checkpoints.weights import checked_tensor
 from ..._ir.node import dims_of
 from ..._runtime.weights import Deferred
@@ -22,7 +25,8 @@ from ..network.parts import Backbone, Fields, Head, Recipe, Task, Trunk
 from ..settings import Settings
 from . import recipes
 from .encoder import PretrainedEncoder, description_of
-from .subwords import Pairs, Subwords, Texts, Words
+from .static import StaticTexts
+from .subwords import Pairs, Subwords, Texts, TextsPastPrompts
 from .whitening import WHITENING, whiten
 
 
@@ -54,7 +58,7 @@ class Pretrained(Backbone):
         if have_features(itertools.chain.from_iterable(own for own in items if type(own) is list)):
             raise ValueError("corpus: a pretrained encoder takes words with no features")
         if earlier is not None:
-            yield cls(settings, description_of(earlier), earlier.tensors(), trains=True)
+            yield cls(settings, description_of(earlier), earlier.saved_tensors(), trains=True)
             return
         with read_checkpoint(str(settings.pretrained), settings.revision) as opened:
             yield _UnderNewHead(settings, *opened, trains=True)
@@ -76,6 +80,7 @@ class Pretrained(Backbone):
             }
             head = {name: checked_tensor(backbone.tensors, name, shapes[name]) for name in shapes}
             network.load(head, strict=False)
+            network.serve()
             return network
 
     def _take_head(self, task: Task, ending: str) -> None:
@@ -106,8 +111,8 @@ class Pretrained(Backbone):
         return readout._replace(steps=readout.steps[:-1])
 
     def for_words(self, classes: int, others: int) -> Trunk:
-        if is_byte_level(tokenizer := self.description.tokenizer):
-            tokenizer.pre_tokenizer.add_prefix_space = True
+        from .words import Words  # an embedder has no need of what it imports
+
         recipe = recipes.head_alone if self.settings.freeze else recipes.of_words(self.architecture)
         return self._with_head(Words, self.architecture.word_head(), recipe)
 
@@ -115,10 +120,10 @@ class Pretrained(Backbone):
         recipe = recipes.of_texts(self.architecture)
         if self.settings.freeze:
             recipe = partial(recipes.head_alone, whitened=exclusive)
-        return self._with_head(Texts, self._text_head(), recipe)
+        return self._with_head(self._texts(), self._text_head(), recipe)
 
     def for_pairs(self) -> Trunk:
-        if self.description.usage.default_prompt is not None:
+        if self.description.usage.prompts.get(self.description.usage.default_prompt or ""):
             raise ValueError("a reranker with a default_prompt_name is not supported")
         recipe = recipes.of_texts(self.architecture)
         return self._with_head(Pairs, self._text_head(), recipe)
@@ -127,10 +132,18 @@ class Pretrained(Backbone):
         readout = self.description.readout
         if not readout.poolings:
             raise ValueError("an embedder needs pooling")
-        featurizer = Texts(self.description)
+        usage = self.description.usage
+        featurizer = (self._texts() if usage.pools_prompt else TextsPastPrompts)(self.description)
         encoder = self._encoder(featurizer, readout.unnormalized())
-        head = Head(normalizes=readout.normalizes, width=self.description.usage.width)
-        return Trunk(featurizer, encoder, head, partial(recipes.contrastive, self.architecture))
+        head = Head(normalizes=readout.normalizes, width=usage.width)
+        pooler = {name: own for name, own in self.tensors.items() if name.startswith("pooler.")}
+        spare = {name: np.asarray(own) for name, own in pooler.items()}
+        return Trunk(
+            featurizer, encoder, head, partial(recipes.contrastive, self.architecture), spare
+        )
+
+    def _texts(self) -> type[Subwords]:
+        return StaticTexts if isinstance(self.architecture, Static) else Texts
 
     def _text_head(self) -> HeadLayout:
         """A frozen classifier's is a plain linear layer."""
@@ -164,6 +177,7 @@ class _UnderNewHead(Pretrained):
     """
 
     def for_words(self, classes: int, others: int) -> Trunk:
+        set_prefix_space(self.description.tokenizer, True)  # for whoever reads the export
         head = self.architecture.word_head()
         self._start(head.readout, keep=head.is_pretrained)
         return super().for_words(classes, others)

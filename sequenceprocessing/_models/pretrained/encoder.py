@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
+from typing import cast
 
 from ..._bridge import get_num_threads
 from ..._checkpoints.architectures.blocks import Blocks
@@ -18,11 +20,14 @@ from .subwords import Subwords
 
 # For each thread at a time: enough to pay for reading the weights, few enough to stay in the cache.
 RUN_TOKENS = 192
+LOOKUP_TOKENS = 1024  # for static embeddings, whose rows must stay there too
 MOST_THREADS = 8  # that are given as many
 
 
 class PretrainedEncoder(Encoder):
     """The architecture, and then `readout`. It hands its tensors to a graph, and keeps none."""
+
+    version = 3
 
     def __init__(
         self,
@@ -44,7 +49,8 @@ class PretrainedEncoder(Encoder):
 
     @property
     def run_tokens(self) -> int:
-        return RUN_TOKENS * min(get_num_threads(), MOST_THREADS)
+        is_lookup = not self.description.architecture.depth
+        return LOOKUP_TOKENS if is_lookup else RUN_TOKENS * min(get_num_threads(), MOST_THREADS)
 
     def fields(self) -> Fields:
         return {"checkpoint": self.description.to_json()}
@@ -61,18 +67,41 @@ class PretrainedEncoder(Encoder):
     def _blocks(self, g: Graph) -> Blocks:
         return Blocks(g, self._tensors, self._featurizer.declare(g), self._dropout)
 
+    def _tokens(self, b: Blocks) -> Node:
+        return self.description.architecture.encode(b)
+
     def _apply(self, b: Blocks) -> tuple[Node, Node]:
         readout = self._readout
         inputs = b.inputs
-        x = self.description.architecture.encode(b)
+        x = self._tokens(b)
+        lengths = b.lengths(x)
         if inputs.words is not None:
-            return readout.finish(b, take(x, inputs.firsts)), inputs.words
-        if b.lengths(x) is inputs.lengths:
-            x = readout.pool(b, x)
-        return readout.finish(b, x), inputs.lengths * 0 + 1 if inputs.ones is None else inputs.ones
+            x, lengths = take(x, inputs.firsts), inputs.words
+        if readout.poolings and lengths is not inputs.ones:
+            x = readout.pool(b, x, lengths)
+            lengths = lengths * 0 + 1 if inputs.ones is None else inputs.ones
+        return readout.finish(b, x), lengths
 
 
 def description_of(network: Network) -> Description:
     if not isinstance(network.encoder, PretrainedEncoder):
         raise ValueError("this needs a model with a pretrained encoder; use save")
     return network.encoder.description
+
+
+class _Watched(PretrainedEncoder):
+    def _tokens(self, b: Blocks) -> Node:
+        self.tokens = super()._tokens(b)
+        return self.tokens
+
+
+def with_every_token(network: Network) -> tuple[Network, Node]:
+    """A copy that takes token types and computes every token's vector; and those vectors."""
+    encoder = cast(PretrainedEncoder, network.encoder)
+    featurizer = copy.copy(encoder._featurizer)
+    featurizer.gives_types = encoder.description.types_pairs
+    featurizer.gives_ones = False
+    watched = _Watched(featurizer, encoder._readout, network.tensors(), None, trains=False)
+    whole = Network(network.trunk._replace(featurizer=featurizer, encoder=watched), network.task)
+    whole.load(network.tensors())
+    return whole, watched.tokens

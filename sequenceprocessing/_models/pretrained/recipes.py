@@ -19,6 +19,8 @@ RATE = 2e-4
 RATE_WIDTH = 384
 RATE_LAYERS = 6
 
+STATIC_RATE = 0.02
+
 STEP_BYTES = 3 << 29  # of the values that a step keeps for its gradients
 
 _OPTIMIZER = partial(AdamW, max_grad_norm=1.0, sparse=True)
@@ -34,6 +36,8 @@ def _fine_tuning(
 ) -> Recipe:
     width = architecture.width
     depth = architecture.depth
+    if not depth:  # static embeddings, of which a step moves only the rows that it uses
+        return Recipe(_OPTIMIZER, STATIC_RATE, _epochs(examples, epochs, LEAST_STEPS, MOST_EPOCHS))
     return Recipe(
         optimizer=_OPTIMIZER,
         learning_rate=RATE * min((RATE_WIDTH / width) * (RATE_LAYERS / depth), 1),

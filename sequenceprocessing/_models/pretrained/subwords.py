@@ -1,10 +1,9 @@
-"""From texts, pairs of texts or words to a checkpoint's subword tokens."""
+"""From texts and pairs of texts to a checkpoint's subword tokens."""
 
 from __future__ import annotations
 
-import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,31 +11,39 @@ import numpy as np
 from ..._bridge.arrays import Array
 from ..._checkpoints.architectures.blocks import Inputs
 from ..._checkpoints.checkpoint import Description
-from ..._checkpoints.tokenizer import Template
+from ..._checkpoints.cutting import Cutter, Offsets, Template
 from ..._runtime.graph import Graph
 from ..network.parts import Featurizer
-
-Offsets = Sequence[tuple[int, int]]
 
 
 class Tokens:
     """An item's tokens, as one sequence or several."""
 
-    __slots__ = ("ids", "lengths", "marks", "offsets")
+    __slots__ = ("ids", "lengths", "offsets", "regrouped", "rows", "types")
 
     def __init__(
-        self, ids: list[int], lengths: list[int], marks: Sequence[int] = (), offsets: Offsets = ()
+        self,
+        ids: list[int],
+        lengths: list[int],
+        offsets: Offsets = (),
+        types: Sequence[int] = (),
+        rows: Sequence[int] = (),
     ) -> None:
         self.ids = ids
         self.lengths = lengths
-        self.marks = marks  # a pair's token types, or the place of each word's first token
         self.offsets = offsets  # where in its text each token that was read stands
+        self.types = types
+        self.rows = rows  # the places of the tokens whose vectors are wanted, if not all are
+        self.regrouped: Any = None  # a tagger's note, if its rows are not the item's own words
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __add__(self, other: Tokens) -> Tokens:
-        return Tokens(self.ids + other.ids, self.lengths + other.lengths)
+
+class Prompted(str):
+    """A text that starts with `prompt`."""
+
+    prompt: str
 
 
 def _packed(lists: list[Any]) -> Array:
@@ -45,18 +52,35 @@ def _packed(lists: list[Any]) -> Array:
 
 
 class Subwords(Featurizer):
-    """It cuts and wraps a text's tokens itself, so that the tokenizer is never changed."""
+    """Its `gives_` flags say which of the optional `Inputs` a batch has."""
 
     gives_types = False
-    gives_words = False
+    gives_rows = False
+    texts_in_sequence = 1
+    dropped: int | None = None  # a token that the model is never given
 
     def __init__(self, description: Description) -> None:
         self.description = description
         self.gives_positions = description.architecture.counts_from_padding
-        self.gives_ones = description.readout.poolings == ("cls",)
+        self.gives_ones = description.readout.poolings == ("cls",) and not self.gives_rows
         self._tokenizer = description.tokenizer
-        self._template = Template.of(self._tokenizer, "a")
-        self._room = description.limit - self._template.size
+        self._template = Template.of(self._tokenizer, *"a" * self.texts_in_sequence)
+        room = description.limit - self._template.size
+        self._cutter = Cutter(self._tokenizer, room, description.cut_side == "left")
+
+    def prompted(self, prompt: str, texts: Iterable[str]) -> Iterator[str]:
+        """Each text after the prompt, which must leave room for it."""
+        room = self._cutter.room
+        if 4 * len(prompt) >= room and len(self._cutter.one(prompt.rstrip()).ids) == room:
+            raise ValueError(f"prompt: it fills all {room} tokens that the model reads of a text")
+        return (prompt + text for text in texts)
+
+    def join(self, examples: Sequence[Any]) -> Any:
+        """One example of several texts, so that they stay in one batch."""
+        starts = itertools.accumulate(map(len, examples), initial=0)
+        rows = [start + row for start, own in zip(starts, examples) for row in own.rows]
+        ids = [token for own in examples for token in own.ids]
+        return Tokens(ids, list(map(len, examples)), rows=rows)
 
     def declare(self, g: Graph) -> Inputs:
         def column(name: str, axis: str, given: bool = True) -> Any:
@@ -68,22 +92,9 @@ class Subwords(Featurizer):
             column("positions", "tokens", self.gives_positions),
             column("types", "tokens", self.gives_types),
             column("ones", "sequences", self.gives_ones),
-            column("firsts", "rows", self.gives_words),
-            column("words", "sentences", self.gives_words),
+            column("firsts", "rows", self.gives_rows),
+            column("words", "sentences", self.gives_rows),
         )
-
-    def _kept(self, count: int) -> slice:
-        is_left = self.description.cut_side == "left" and count
-        return slice(-count, None) if is_left else slice(count)
-
-    def _tokenize(self, text: Any, **options: bool) -> Any:
-        """A text at a time: the tokenizer's batches would start threads of its own."""
-        try:
-            return self._tokenizer.encode(text, add_special_tokens=False, **options)
-        except (TypeError, UnicodeError):
-            raise ValueError(
-                f"the text {text!r:.80} holds a lone surrogate, which is not Unicode text"
-            ) from None
 
     def collate(
         self, examples: Sequence[Tokens], rng: np.random.Generator | None = None
@@ -96,7 +107,13 @@ class Subwords(Featurizer):
         if self.gives_ones:
             batch["ones"] = np.ones(len(lengths), np.int64)
         if self.gives_types:
-            batch["types"] = _packed([example.marks for example in examples])
+            batch["types"] = _packed([example.types for example in examples])
+        if self.gives_rows:
+            batch["words"] = np.array([len(example.rows) for example in examples], np.int64)
+            batch["firsts"] = _packed([example.rows for example in examples])
+            if len(examples) > 1:
+                sizes = np.array([len(example) for example in examples])
+                batch["firsts"] += np.repeat(np.cumsum(sizes) - sizes, batch["words"])
         return batch
 
 
@@ -113,85 +130,58 @@ class Texts(Subwords):
     """A text, or a list of words, is one sequence, cut at the limit."""
 
     def encode(self, items: Sequence[Any]) -> list[Tokens]:
-        kept = self._kept(self._room)
         opening, closing = self._template.special
         examples = []
         for item in items:
-            encoding = self._tokenize(item if isinstance(item, str) else " ".join(item))
-            ids = opening + encoding.ids[kept] + closing
-            examples.append(Tokens(ids, [len(ids)], (), encoding.offsets[kept]))
+            cut = self._cutter.one(item if isinstance(item, str) else " ".join(item))
+            ids = opening + cut.ids + closing
+            examples.append(Tokens(ids, [len(ids)], cut.offsets))
         return examples
 
 
-class Pairs(Subwords):
-    """Two texts are one sequence. The longer is cut first."""
+class TextsPastPrompts(Texts):
+    """A prompt is read, but neither it nor the opening token before it is pooled."""
 
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        self.gives_types = description.architecture.types_pairs
-        self._template = Template.of(self._tokenizer, "a", "a")
-        self._room = description.limit - self._template.size
+    gives_rows = True
 
-    def encode(self, items: Sequence[Any]) -> list[Tokens]:
-        return [self._joined(*map(self._tokenize, pair)) for pair in items]
-
-    def _joined(self, first: Any, second: Any) -> Tokens:
-        shorter = min(len(first), len(second), self._room // 2)
-        counts = [shorter, self._room - shorter][:: -1 if len(first) > len(second) else 1]
-        one, two = map(self._kept, counts)
-        ids, types = self._template.filled(first.ids[one], second.ids[two])
-        return Tokens(ids, [len(ids)], types, first.offsets[one] + second.offsets[two])
-
-
-class Words(Subwords):
-    """A sentence is as many overlapping windows as it needs. A word is its first token."""
-
-    gives_words = True
-
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        unknown = description.special.get("unk_token")
-        stand_ins = [*self._template.special[-1], description.architecture.padding]
-        self._unknown = stand_ins[0] if unknown is None else self._tokenizer.token_to_id(unknown)
+    def prompted(self, prompt: str, texts: Iterable[str]) -> Iterator[str]:
+        for text in map(Prompted, super().prompted(prompt, texts)):
+            text.prompt = prompt
+            yield text
 
     def encode(self, items: Sequence[Any]) -> list[Tokens]:
-        return [self._windows(*self._pieces(words)) for words in items]
-
-    def _pieces(self, words: Sequence[str]) -> tuple[list[int], list[int]]:
-        """The pieces, and where each word starts. A word that has none is the unknown token."""
-        encoding = self._tokenize(list(words), is_pretokenized=True)
-        own: list[list[int]] = [[] for _ in words]
-        for token, word in zip(encoding.ids, encoding.word_ids):
-            own[word].append(token)
-        ids: list[int] = []
-        starts = []
-        for pieces in own:
-            starts.append(len(ids))
-            ids += pieces or [self._unknown]
-        return ids, starts
-
-    def _windows(self, pieces: list[int], starts: list[int]) -> Tokens:
-        """Windows share at least a quarter, and each answers for its half of what they share."""
-        room = min(self._room, len(pieces))
-        last = len(pieces) - room
-        begins = [*range(0, last, max(room - room // 4, 1)), last]
-        opening, closing = self._template.special
-        ids: list[int] = []
-        firsts: list[int] = []
-        for begin, following in itertools.zip_longest(begins, begins[1:]):
-            border = len(pieces) if following is None else (begin + room + following) // 2
-            owned = starts[len(firsts) : bisect.bisect_left(starts, border)]
-            firsts += [len(ids) + len(opening) + start - begin for start in owned]
-            ids += opening + pieces[begin : begin + room] + closing
-        return Tokens(ids, [room + self._template.size] * len(begins), firsts)
+        prompts = [getattr(item, "prompt", "") for item in items]
+        distinct = list(set(prompts) - {""})
+        closing = bool(self._template.special[-1])
+        skipped = {
+            own: len(found) - closing for own, found in zip(distinct, super().encode(distinct))
+        }
+        examples = super().encode(items)
+        for example, prompt in zip(examples, prompts):
+            example.rows = range(skipped.get(prompt, 0), len(example))
+        return examples
 
     def collate(
         self, examples: Sequence[Tokens], rng: np.random.Generator | None = None
     ) -> dict[str, Array]:
+        """The rows are counted for each sequence, of which an example in training has several."""
         batch = super().collate(examples)
-        batch["words"] = np.array([len(example.marks) for example in examples], np.int64)
-        batch["firsts"] = _packed([example.marks for example in examples])
-        if len(examples) > 1:
-            sizes = np.array([len(example) for example in examples])
-            batch["firsts"] += np.repeat(np.cumsum(sizes) - sizes, batch["words"])
-        return batch
+        sequences = np.searchsorted(np.cumsum(batch["lengths"]), batch["firsts"], side="right")
+        return {**batch, "words": np.bincount(sequences, minlength=len(batch["lengths"]))}
+
+
+class Pairs(Subwords):
+    """Two texts are one sequence."""
+
+    texts_in_sequence = 2
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        self.gives_types = description.types_pairs
+
+    def encode(self, items: Sequence[Any]) -> list[Tokens]:
+        examples = []
+        for first, second in itertools.starmap(self._cutter.pair, items):
+            ids, types = self._template.filled(first.ids, second.ids)
+            examples.append(Tokens(ids, [len(ids)], [*first.offsets, *second.offsets], types))
+        return examples

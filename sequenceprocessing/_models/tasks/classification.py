@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..._functions.neural.softmax import Softmax
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..._text.labels import Label, as_label_set, is_label_set
-from ..._text.sentences import Sentence
+from ..._text.sentences import MAX_WORDS, Sentence
 from ...metrics import Scores, score
 from ..data.checking import as_column
 from ..data.dataset import Dataset, Gold
@@ -30,6 +31,22 @@ PROBLEMS = ("single_label_classification", "multi_label_classification")  # as t
 
 def _is_several(given: Any) -> bool:
     return is_label_set(given) or isinstance(given, np.ndarray)
+
+
+def _refuse_pairs(rows: list[Any]) -> None:
+    """Two strings with a space in them are a pair: in a tuple, or if every row has two."""
+
+    def is_two(row: Any) -> bool:
+        return isinstance(row, (tuple, list, np.ndarray)) and len(row) == 2
+
+    are_all_two = all(map(is_two, rows))
+    for place, row in enumerate(rows, 1):
+        may_be = is_two(row) and (are_all_two or isinstance(row, tuple))
+        if may_be and any(isinstance(own, str) and " " in own for own in row):
+            raise ValueError(
+                f"text {place}: {tuple(row)!r:.60} is a pair of texts, and a classifier reads one; "
+                "Reranker.predict reads pairs, or join them into one string yourself"
+            )
 
 
 class Classification(Labelling):
@@ -81,7 +98,8 @@ class Classification(Labelling):
         return list(as_column(data, name, expected))
 
     def items(self, data: Any) -> list[Any]:
-        rows = as_column(data, "sentences", "a list of texts, or of sentences as lists of words")
+        rows = self.rows(data, "sentences", "a list of texts, or of sentences as lists of words")
+        _refuse_pairs(rows)
         return [self._item(row, place) for place, row in enumerate(rows)]
 
     def _item(self, row: Any, place: int) -> str | list[str]:
@@ -90,7 +108,9 @@ class Classification(Labelling):
         if isinstance(row, str):
             if self.reads_text:
                 return str(row)
-            row = self.splitter.words(row)
+            row = [
+                word for word, _, _ in itertools.islice(self.splitter.places(row), MAX_WORDS + 1)
+            ]
         elif not isinstance(row, (Iterable, Sentence)):
             raise TypeError(f"text {place + 1}: expected a string or words, got {row!r}")
         return as_words(row, place)

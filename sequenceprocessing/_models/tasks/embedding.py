@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..data.checking import each_tuple
 from ..data.dataset import Dataset
-from ..network.parts import Backbone, Featurizer, Head, Objective, Outputs, Task, Trunk
+from ..network.parts import Backbone, Examples, Head, Objective, Outputs, Task, Trunk
 from ..training.objectives import Contrastive
 
 
@@ -45,10 +43,9 @@ class Embedding(Task):
             raise ValueError("batch_size: expected at least 2, or a pair has no negative, got 1")
         return Dataset(rows, [[] for _ in rows], np.ones(len(rows)))
 
-    def examples(self, featurizer: Featurizer, items: Sequence[Any]) -> list[Any]:
-        """An item's texts are one example, so that they stay in one batch."""
-        groups = (featurizer.encode([self.prompt + text for text in row]) for row in items)
-        return [functools.reduce(operator.add, group) for group in groups]
+    def lessons(self, featurizer: Any, data: Dataset) -> Examples:
+        prompted = (list(featurizer.prompted(self.prompt, row)) for row in data.items)
+        return Examples([featurizer.join(featurizer.encode(row)) for row in prompted], data.gold)
 
     def objective(self, data: Dataset) -> Objective:
-        return Contrastive(len(data.items[0]))
+        return Contrastive(data.items)

@@ -13,14 +13,17 @@ import numpy as np
 from ..._bridge.arguments import as_flag
 from ..._bridge.arrays import Array
 from ..._feedback import warn
-from ..._text.labels import Label, as_labels
+from ..._text.labels import IGNORED, Label, as_labels
 from ..._text.splitting import Splitter
+from ..._text.suspicions import suspicious_labels
 from ...metrics import Scores
 from ..data.dataset import Dataset, Gold
 from ..data.labels import classes_of, name_of, numbered, respelled
 from ..network.network import Network
-from ..network.parts import Fields, Objective, Task
+from ..network.parts import Examples, Fields, Objective, Task
 from ..training.objectives import CrossEntropy
+
+SAMPLE = 256  # of the training examples, by which a collapse is found
 
 
 class Labelling(Task):
@@ -40,6 +43,10 @@ class Labelling(Task):
         if self._splitter is None and self._vocabulary:
             return Splitter.of_vocabulary(self._vocabulary)
         return self._splitter or Splitter()
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return 3 if self._splitter is not None and self._splitter.cuts_words else 1
 
     def fields(self) -> Fields:
         fields: Fields = {"classes": self.classes}
@@ -100,14 +107,22 @@ class Labelling(Task):
         """Notes whatever else the form of the user's data shows."""
         return data
 
-    def study(self, data: Dataset) -> None:
+    def study(self, data: Dataset) -> Dataset:
         if not self.classes and not data.is_raw:
             self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items))
             self.raw_text = False
         self._splitter = self.splitter
+        if data.path is None:  # a file's reader has warned, with the line
+            labels = itertools.chain.from_iterable(data.gold)
+            for _, message in suspicious_labels(labels, of_words=self.source == "labels"):
+                warn(message)
+        return data
 
     def pose(self, data: Dataset) -> Dataset:
         """The classes that it knew keep their places."""
+        data = data.select(
+            [i for i, own in enumerate(data.gold) if not own or set(own) != {IGNORED}]
+        )
         self.classes = classes_of(data.gold, self.classes)
         if not self.classes:
             raise ValueError("corpus: no sentence has a label")
@@ -135,8 +150,10 @@ class Labelling(Task):
     def scores(
         self, network: Network, examples: Sequence[Any], gold: Gold, weights: Array | None = None
     ) -> Scores:
-        answers = network.decode(network.run(examples, *self.answer))
-        return self.compare(respelled(gold, self.classes), answers, weights)
+        return self.compare(respelled(gold, self.classes), network.answers(examples), weights)
+
+    def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
+        return self.scores(network, network.featurize(data.items), data.gold, weights)
 
     def dev_score(self, network: Network, examples: Sequence[Any], gold: Gold) -> float:
         """The span F1 where there are spans, and the accuracy where each has one label."""
@@ -148,3 +165,19 @@ class Labelling(Task):
         labels = itertools.chain.from_iterable(respelled(gold, self.classes))
         numbers = np.array([places.get(label, -1) for label in labels], np.int64)
         return np.asarray(probabilities[np.arange(len(numbers)), numbers][numbers >= 0])
+
+    def _kinds(self, answers: Iterable[Sequence[Label]]) -> set[Any]:
+        return set(map(tuple, answers) if self.multi_label else itertools.chain(*answers))
+
+    def sole_answer(self, network: Network, lessons: Examples) -> Any:
+        """It looks at a sample, and stops at the second answer, which usually comes at once."""
+        order = np.random.default_rng(0).permutation(len(lessons.gold))[:SAMPLE].tolist()
+        if len(self._kinds(lessons.gold[i] for i in order) - {IGNORED}) < 2:
+            return None
+        seen: set[Any] = set()
+        for start in range(0, len(order), 8):
+            some = [lessons.examples[i] for i in order[start : start + 8]]
+            seen |= self._kinds(network.answers(some))
+            if len(seen) > 1:
+                return None
+        return next(iter(seen), None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from ..._functions.neural.softmax import Softmax
 from ..._functions.sequence.crf import CrfDecode
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
-from ..._text.labels import Label, as_labels, composed
+from ..._text.labels import IGNORED, Label, as_labels
+from ..._text.regrouping import all_tags, holders, joined, relabelled, tags_at
 from ..._text.schemes import SCHEMES, Scheme, Span
-from ..._text.splitting import Entity
+from ..._text.sentences import Sentence
+from ..._text.spans import annotated
+from ..._text.splitting import Entity, Passage, Splitter
 from ...layers import CRF
 from ...metrics import Scores, score
 from ..data.checking import as_rows
@@ -25,10 +28,14 @@ from ..data.dataset import Dataset, Gold
 from ..data.labels import classes_of, implied_scheme, name_of, respelled, taught
 from ..data.sentences import as_sentences
 from ..network.network import Network
-from ..network.parts import Backbone, Fields, Head, Outputs, Trunk
+from ..network.parts import Backbone, Examples, Featurizer, Fields, Head, Outputs, Trunk
 from ..settings import Settings
 from ..training.objectives import CrfLikelihood, CrossEntropy
+from .entities import Marked, placed, score_spans
 from .labelling import Labelling
+from .reading import READINGS, ByWords
+
+CHARACTERS_AT_ONCE = 100_000
 
 
 def by_sentence(packed: Any, lengths: Array) -> Iterator[Any]:
@@ -36,6 +43,33 @@ def by_sentence(packed: Any, lengths: Array) -> Iterator[Any]:
     for length in lengths.tolist():
         yield packed[start : start + length]
         start += length
+
+
+class Guess(NamedTuple):
+    """For each word of a sentence: its label, that one's probability, and those of all classes."""
+
+    labels: list[Label]
+    confidences: list[float]
+    rows: Array
+
+
+def _enough(passages: Iterator[tuple[int, Passage]]) -> Iterator[tuple[int, Passage]]:
+    """The next passages, until they hold enough characters to be worth a pass."""
+    size = 0
+    for number, passage in passages:
+        yield number, passage
+        size += sum(map(len, passage.words))
+        if size > CHARACTERS_AT_ONCE:
+            return
+
+
+def _annotated(texts: Sequence[str], spans: Sequence[Any], name: str) -> list[Sentence]:
+    found: list[Sentence] = []
+    try:
+        found += map(annotated, texts, spans)
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"{name}: text {len(found) + 1}: {error}") from None
+    return found
 
 
 class Tagging(Labelling):
@@ -50,6 +84,8 @@ class Tagging(Labelling):
     source = "labels"
     scheme: Scheme | None = None
     crf = False
+    constrained = True  # by the scheme, as only a head that we trained may be
+    reading: ByWords = READINGS["words"]
 
     def __init__(self, settings: Settings, reads_text: bool = True) -> None:
         if settings.encoder == "bag" or settings.ngrams:
@@ -61,11 +97,15 @@ class Tagging(Labelling):
         fields = super().fields()
         if self.scheme != implied_scheme(self.classes):
             fields["scheme"] = self.scheme
+        if self.reading.name != "words":
+            fields.update(reading=self.reading.name, constrained=self.constrained)
         return {**fields, "crf": True} if self.crf else fields
 
     def restore(self, fields: Fields) -> None:
         super().restore(fields)
         self.crf = as_flag(fields.get("crf", False), "crf")
+        self.constrained = as_flag(fields.get("constrained", True), "constrained")
+        self.reading = READINGS[as_choice(fields.get("reading", "words"), "reading", READINGS)]
         self.scheme = implied_scheme(self.classes)
         if "scheme" in fields:
             name, outside = fields["scheme"]
@@ -73,7 +113,12 @@ class Tagging(Labelling):
 
     def adopt(self, labels: list[str], problem: str | None) -> None:
         super().adopt(labels, problem)
-        self.scheme = Scheme.of_classes(labels) or self.scheme
+        outside = self._outside(labels)
+        if outside is None and "O" in labels:
+            outside = "O"
+        self.scheme = Scheme.of_classes(labels, outside) or self.scheme
+        self.reading = READINGS["text"]
+        self.constrained = False
 
     def exported(self) -> Fields:
         if self.crf:
@@ -86,7 +131,7 @@ class Tagging(Labelling):
     def build(self, g: Graph, head: Head, x: Node, lengths: Node) -> Outputs:
         self.by_number = np.array(self.classes, object)
         scores = head.scores(g, x, len(self.classes))["scores"]
-        table = None if self.scheme is None else self.scheme.allowed(self.classes)
+        table = self.scheme.allowed(self.classes) if self.scheme and self.constrained else None
         if not self.crf:
             labels = CrfDecode(table)(scores, lengths)
             return {"scores": scores, "probabilities": Softmax()(scores), "labels": labels}
@@ -101,35 +146,82 @@ class Tagging(Labelling):
             "path loss": crf.loss(scores, path, lengths, allowed),
         }
 
+    def featurize(self, featurizer: Featurizer, items: Sequence[Any]) -> list[Any]:
+        if self.reading.name == "words":
+            return featurizer.encode(items)
+        cuts = [self.reading.regrouped(featurizer, words) for words in items]
+        examples = featurizer.encode(
+            [both[1].words if both else own for both, own in zip(cuts, items)]
+        )
+        for example, both in zip(examples, cuts):
+            example.regrouped = both
+        return examples
+
     def decode(self, *outputs: Array) -> Iterator[list[Label]]:
         return by_sentence(self.by_number[outputs[0]].tolist(), outputs[1])
 
-    def with_confidence(
-        self, network: Network, sentences: Iterable[Sequence[str]]
-    ) -> Iterator[tuple[list[Label], list[float]]]:
-        """Each sentence's labels, and the probability of each."""
-        for labels, lengths, rows in network.stream(sentences, *self.answer, "probabilities"):
-            confidences = rows[np.arange(len(labels)), labels].tolist()
-            yield from zip(self.decode(labels, lengths), by_sentence(confidences, lengths))
+    def finish(self, examples: Sequence[Any], answers: list[Any]) -> list[Any]:
+        for place, example in enumerate(examples if self.reading.name != "words" else ()):
+            if both := getattr(example, "regrouped", None):
+                answers[place] = relabelled(answers[place], both[1], both[0], self.scheme)
+        return answers
 
-    def entities(self, network: Network, documents: Sequence[str]) -> list[list[Entity]]:
-        """Sentences stream through the network, so memory does not grow with a document."""
-        split = self.splitter.sentences
-        passages = ((i, own) for i, document in enumerate(documents) for own in split(document))
-        ahead, behind = itertools.tee(passages)
-        answers = self.with_confidence(network, (list(map(composed, p.words)) for _, p in ahead))
-        found: list[list[Entity]] = [[] for _ in documents]
-        for (labels, confidences), (number, passage) in zip(answers, behind):
-            if self.scheme is None:
-                spans = [Span(label, i, i + 1) for i, label in enumerate(labels)]
-            else:
-                spans = self.scheme.spans(labels)
-            for label, first, after in spans:
-                start = passage.starts[first]
-                end = passage.ends[after - 1]
-                text = documents[number][start:end]
-                found[number].append(Entity(label, start, end, text, min(confidences[first:after])))
+    def _guesses(self, network: Network, examples: Sequence[Any]) -> Iterator[Guess]:
+        for labels, lengths, rows in network.run(examples, *self.answer, "probabilities"):
+            confidences = by_sentence(rows[np.arange(len(labels)), labels].tolist(), lengths)
+            yield from map(
+                Guess, self.decode(labels, lengths), confidences, by_sentence(rows, lengths)
+            )
+
+    def guesses(self, network: Network, sentences: Iterable[Sequence[str]]) -> Iterator[Guess]:
+        """A word that the model read as a part of another has that one's probabilities."""
+        for examples in network.chunks(sentences):
+            for example, guess in zip(examples, self._guesses(network, examples)):
+                if both := getattr(example, "regrouped", None):
+                    rows = holders(both[1], both[0])
+                    (labels,) = self.finish([example], [guess.labels])
+                    guess = Guess(labels, [guess.confidences[i] for i in rows], guess.rows[rows])
+                yield guess
+
+    def _passages(
+        self, featurizer: Featurizer, text: str, lines: bool = False
+    ) -> Iterator[Passage]:
+        return self.reading.passages(featurizer, self.splitter, text, lines)
+
+    def entities(self, network: Network, texts: Sequence[str], lines: bool) -> list[list[Entity]]:
+        """Passages stream through the network, so memory does not grow with a document."""
+        featurizer = network.featurizer
+        passages = (
+            (i, own)
+            for i, text in enumerate(texts)
+            for own in self._passages(featurizer, text, lines)
+        )
+        found: list[list[Entity]] = [[] for _ in texts]
+        while some := list(_enough(passages)):
+            guesses = self._guesses(network, featurizer.encode([own.words for _, own in some]))
+            for (number, passage), guess in zip(some, guesses):
+                for (label, start, end), words in placed(guess.labels, passage, self.scheme):
+                    least = min(guess.confidences[words])
+                    found[number].append(Entity(label, start, end, texts[number][start:end], least))
         return found
+
+    def read(self, X: Any, y: Any, name: str) -> Dataset:
+        """It also takes texts, each with spans of its characters."""
+        if y is not None and isinstance(y, Iterable):
+            X, y = (self.rows(own, name, "a corpus, or a list of sentences") for own in (X, y))
+            if len(X) == len(y) and all(
+                isinstance(a, str) and not isinstance(b, str) for a, b in zip(X, y)
+            ):
+                X, y = _annotated(X, y, name), None
+        return super().read(X, y, name)
+
+    def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
+        def is_marked(row: Any, given: Any) -> bool:
+            return isinstance(row, Sentence) and row.spans is not None and given is row.labels
+
+        if not all(map(is_marked, rows, y)):
+            return data
+        return data._replace(gold=list(map(Marked, data.gold, rows)))
 
     def rows(self, data: Any, name: str, expected: str) -> list[Any]:
         return list(as_rows(data, name, expected))
@@ -150,14 +242,33 @@ class Tagging(Labelling):
         outside = self.settings.outside
         if outside is None:
             return None
-        return next((label for label in labels if name_of(label) == name_of(outside)), outside)
+        for label in labels:
+            if name_of(label) == name_of(outside):
+                return label
+        raise ValueError(f"outside: no word has the label {outside!r}")
 
-    def study(self, data: Dataset) -> None:
-        super().study(data)
-        labels: set[Label] = set().union(*data.gold)
+    def study(self, data: Dataset) -> Dataset:
+        is_new = not self.classes
+        if self.reads_text and (is_new or self.reading.name == "words"):
+            self.reading = READINGS["pieces"]
+        if not isinstance(data.gold[0], Marked):
+            data = super().study(data)
+            self._review(data)
+            return data
+        documents = [cast(Marked, own).document for own in data.gold]
+        if is_new or self.reading.name == "text":
+            self.reading = READINGS["pieces" if self.reads_text else "words"]
+            self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items), documents)
+            self.raw_text = False
+        self._splitter = self.splitter
+        # It is taught the words that `extract` will give it.
+        recut = [annotated(own.text or "", own.spans or (), self.splitter) for own in documents]
+        gold: Gold = [Marked(own.labels or (), own) for own in recut]
+        return data._replace(items=[own.words for own in recut], gold=gold)
+
+    def _review(self, data: Dataset) -> None:
+        labels: set[Label] = set().union(*data.gold) - {IGNORED}
         outside = self._outside(labels)
-        if outside is not None and outside not in labels:
-            raise ValueError(f"outside: no word has the label {outside!r}")
         scheme = Scheme.of_classes(labels, outside)
         unmarked = scheme is None and "O" in labels and len(labels) > 1
         if unmarked and 2 * sum(own.count("O") for own in data.gold) > sum(map(len, data.gold)):
@@ -183,10 +294,53 @@ class Tagging(Labelling):
         classes = classes_of(data.gold, self.classes)
         gold = respelled(data.gold, classes)
         evidence = [*gold, *([label] for label in self.classes)]
-        scheme = Scheme.of_sentences(evidence, self._outside(classes))
+        scheme = Scheme.of_sentences(evidence, self._outside([*classes, settings.outside]))
         data = super().pose(data._replace(gold=taught(gold, scheme) if scheme else gold))
         self.scheme = scheme or implied_scheme(self.classes)
+        self.constrained = True
+        if scheme and self.reading.name != "words" and any(map(joined, data.items)):
+            self.classes = classes_of([list(all_tags(self.classes, scheme))], self.classes)
         return data
+
+    def lessons(self, featurizer: Featurizer, data: Dataset) -> Examples:
+        items = list(data.items)
+        gold = list(data.gold)
+        for place, words in enumerate(data.items):
+            if both := self.reading.regrouped(featurizer, words):
+                items[place] = both[1].words
+                gold[place] = relabelled(gold[place], *both, self.scheme)
+        return Examples(featurizer.encode(items), gold)
+
+    def tests(self, featurizer: Featurizer, data: Dataset) -> Examples:
+        """Spans of characters are scored on the passages that `extract` reads."""
+        if not isinstance(data.gold[0], Marked):
+            return self.lessons(featurizer, data)
+        items = []
+        gold: Gold = []
+        for document in (cast(Marked, own).document for own in data.gold):
+            for passage in self._passages(featurizer, document.text or ""):
+                items.append(passage.words)
+                gold.append(
+                    Marked(tags_at(passage.starts, document.spans or ()), document, passage)
+                )
+        return Examples(featurizer.encode(items), gold)
+
+    def dev_score(self, network: Network, examples: Sequence[Any], gold: Gold) -> float:
+        if not gold or not isinstance(gold[0], Marked):
+            return super().dev_score(network, examples, gold)
+        found: dict[int, tuple[Sentence, list[Span]]] = {}
+        for own, labels in zip(cast("list[Any]", gold), network.answers(examples)):
+            spans = found.setdefault(id(own.document), (own.document, []))[1]
+            spans += (span for span, _ in placed(labels, own.passage, self.scheme))
+        documents, answers = zip(*found.values())
+        return score_spans(documents, answers, None).span_f1 or 0.0
+
+    def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
+        if not isinstance(data.gold[0], Marked):
+            return super().evaluate(network, data, weights)
+        documents = [cast(Marked, own).document for own in data.gold]
+        found = self.entities(network, [own.text or "" for own in documents], lines=False)
+        return score_spans(documents, [[Span(*x[:3]) for x in own] for own in found], weights)
 
     def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores:
         if self.scheme is None:

@@ -23,7 +23,7 @@ MOST_STEPS = 48  # in either direction
 def calibrate(network: Network, examples: Sequence[Any], gold: Gold) -> None:
     """Takes the factor under which `gold` is likeliest. A prior holds it near 1 on little data."""
     alone = head_alone(network)
-    encoded = alone.featurize(examples)
+    encoded = alone.featurizer.encode(examples)
     weights = alone.graph.state_dict()
 
     def scaled(step: int) -> dict[str, Any]:

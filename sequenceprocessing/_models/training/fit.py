@@ -20,7 +20,7 @@ from .accumulation import Team
 from .calibration import calibrate
 from .frozen import encoded_once
 from .history import Epoch, summary
-from .loop import Dev, Trainer
+from .loop import Trainer
 from .resuming import Checkpoint
 
 RASH = 30  # times the usual learning rate, at which training is known to fail
@@ -40,13 +40,13 @@ def fit(
     progress: bool = True,
     team: Team | None = None,
 ) -> tuple[Network, list[Epoch]]:
-    """A new network, which starts from any `earlier` one's weights, and its epochs."""
+    """A network that starts from any `earlier` one's weights, ready to answer; and its epochs."""
     settings = task.settings
     if callback is not None and not callable(callback):
         raise TypeError(f"callback: expected a function, got {type(callback).__name__}")
 
     data = task.read(X, y, "corpus")
-    task.study(data)
+    data = task.study(data)
     data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
     data, held = _held_out(task, data, dev)
     data = task.pose(data.select(data.weights.nonzero()[0].tolist()))
@@ -55,9 +55,9 @@ def fit(
         network = Network(task.trunk(source), task)
     if earlier:
         network.inherit(earlier)
-    examples = task.examples(network.featurizer, data.items)
-    watched = held and Dev(task.examples(network.featurizer, held.items), held.gold)
-    objective = task.objective(data)
+    examples, gold = lessons = task.lessons(network.featurizer, data)
+    watched = held and task.tests(network.featurizer, held)
+    objective = task.objective(data._replace(gold=gold))
     recipe = _adjusted(network.trunk.recipe(len(examples)), settings)
 
     if recipe.frozen:  # a head alone is too little to send to a team
@@ -83,7 +83,15 @@ def fit(
     trainer.leave_best_in(network)
     if watched and "probabilities" in network.outputs:
         calibrate(network, *watched)
-    return network, trainer.history
+    history = trainer.history
+    del trainer, saved  # and with them the optimizer's memory
+    network.serve()
+    if (sole := task.sole_answer(network, lessons)) is not None:
+        warn(
+            f"the model gives {sole!r} for all its training data; train for more epochs, "
+            f"or change learning_rate from {recipe.learning_rate:g}"
+        )
+    return network, history
 
 
 def _held_out(task: Task, data: Dataset, dev: Any) -> tuple[Dataset, Dataset | None]:

@@ -12,8 +12,7 @@ from ..._feedback import progress_bar
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..network.network import Network, cuts
-from ..network.parts import Encoder, Featurizer, Objective, Recipe
-from .loop import Dev
+from ..network.parts import Encoder, Examples, Featurizer, Objective, Recipe
 
 
 class Encoded(Featurizer, Encoder):
@@ -55,18 +54,18 @@ def head_alone(network: Network) -> Network:
 def encoded_once(
     network: Network,
     examples: Sequence[Any],
-    dev: Dev | None,
+    dev: Examples | None,
     objective: Objective,
     recipe: Recipe,
     progress: bool,
-) -> tuple[Network, list[Array], Dev | None]:
+) -> tuple[Network, list[Array], Examples | None]:
     """The head alone, with its training examples and its dev data."""
     alone = head_alone(network)
     both = [*examples, *(dev.examples if dev else ())]
     found: list[Array] = []
     with progress_bar(progress, len(both), unit="text", desc="encoding") as bar:
         for cut in cuts(both, alone.encoder.run_tokens):
-            found += alone.featurize(both[cut])
+            found += alone.featurizer.encode(both[cut])
             if bar is not None:
                 bar.update(cut.stop - cut.start)
     count = len(examples)

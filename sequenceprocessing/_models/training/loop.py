@@ -7,24 +7,19 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 import numpy as np
 
 from ..._bridge.arrays import Array
+from ..._bridge.core import DivergenceError
 from ..._runtime.program import weights_of
-from ..data.dataset import Gold
 from ..network.network import Network, cuts
-from ..network.parts import Objective, Recipe
+from ..network.parts import Examples, Objective, Recipe
 from .accumulation import Accumulator, MicroBatch, Team
 from .history import Epoch, best_epochs
 
 QUICK_TOKENS = 2000  # a step over more may keep Ctrl-C waiting
-
-
-class Dev(NamedTuple):
-    examples: Sequence[Any]
-    gold: Gold
 
 
 def _interruptibly(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -51,7 +46,7 @@ class Trainer:
         self,
         network: Network,
         examples: Sequence[Any],
-        dev: Dev | None,
+        dev: Examples | None,
         objective: Objective,
         recipe: Recipe,
         team: Team | None = None,
@@ -88,13 +83,11 @@ class Trainer:
             self._schedule(step)
             try:
                 total += self._update(order[start : start + recipe.batch_size])
-            except ValueError as error:
-                if not str(error).startswith("max_grad_norm:"):  # a gradient that is not finite
-                    raise
+            except DivergenceError:
                 total = math.nan
             if not math.isfinite(total):
                 number = len(self.history) + 1
-                raise ValueError(f"training diverged in epoch {number}; lower learning_rate")
+                raise DivergenceError(f"training diverged in epoch {number}; lower learning_rate")
             if bar is not None:
                 bar.update()
         speed = int(self.sizes.sum()) / (time.perf_counter() - began)
@@ -117,9 +110,7 @@ class Trainer:
     def _inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
         examples = [self.examples[i] for i in chosen]
         inputs = self.network.featurizer.collate(examples, self.network.graph.rng)
-        for name, rows in self.objective.targets.items():
-            inputs[name] = np.concatenate([rows[i] for i in chosen])
-        return inputs
+        return {**inputs, **self.objective.inputs(chosen)}
 
     def _update(self, chosen: Sequence[int]) -> float:
         """One update, whose loss it returns."""

@@ -27,7 +27,7 @@ def _mean(nodes: Sequence[Node]) -> Node:
 
 
 class CrossEntropy(Objective):
-    """Each row has one of `count` classes. `labels` has their numbers, for each example."""
+    """Each row has one of `count` classes. `labels` has their numbers, or -100 for none."""
 
     def __init__(self, labels: Sequence[Array], count: int) -> None:
         self.labels = labels
@@ -35,7 +35,8 @@ class CrossEntropy(Objective):
         self.targets = {"labels": labels}
 
     def counts(self) -> Array:
-        return np.bincount(np.concatenate(self.labels), minlength=self.count)
+        labels = np.concatenate(self.labels)
+        return np.bincount(labels[labels >= 0], minlength=self.count)
 
     def balance(self) -> Array:
         """The weights with which all classes would matter equally."""
@@ -52,7 +53,7 @@ class CrossEntropy(Objective):
         self.targets = {**self.targets, "weights": [(w / mean).astype(np.float32) for w in weights]}
 
     def _weights(self, target: Array, by_class: Array) -> Array:
-        return np.asarray(by_class[target])
+        return np.asarray(by_class[target.clip(0)] * (target >= 0))
 
     def loss(self, g: Graph, outputs: Outputs) -> Node:
         labels = g.input("labels", outputs["scores"].shape[:1], dtype="int64")
@@ -104,17 +105,33 @@ class BinaryCrossEntropy(CrossEntropy):
 
 
 class Contrastive(Objective):
-    """Each `group` of rows is an anchor, its positive and any hard negatives."""
+    """Each example is an anchor, its positive and any hard negatives.
+
+    A text that is the anchor itself, or its positive anywhere in the data, is no negative of it.
+    """
 
     divisible = False
 
-    def __init__(self, group: int) -> None:
-        self.group = group
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        self.rows = rows
         self.targets = {}
+        self._kin: dict[str, set[str]] = {}
+        for anchor, positive, *_ in rows:
+            self._kin.setdefault(anchor, {anchor}).add(positive)
+
+    def inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
+        anchors, *others = zip(*(self.rows[i] for i in chosen))
+        candidates = [text for column in others for text in column]
+        is_kin = np.array([[text in self._kin[own] for text in candidates] for own in anchors])
+        np.fill_diagonal(is_kin, False)
+        return {"hidden": np.where(is_kin, np.float32(-1e4), np.float32(0))}
 
     def loss(self, g: Graph, outputs: Outputs) -> Node:
-        groups = outputs["unit"].reshape(-1, self.group, int(outputs["unit"].shape[1] or 0))
+        size = len(self.rows[0])
+        groups = outputs["unit"].reshape(-1, size, int(outputs["unit"].shape[1] or 0))
         anchors = groups[:, 0]
-        candidates = Concat(0)(*[groups[:, member] for member in range(1, self.group)])
-        loss: Node = cross_entropy(anchors @ candidates.T * SHARPNESS, Positions()(anchors))
+        candidates = Concat(0)(*[groups[:, member] for member in range(1, size)])
+        scores = anchors @ candidates.T * SHARPNESS
+        scores = scores + g.input("hidden", ("anchors", "candidates"))
+        loss: Node = cross_entropy(scores, Positions()(anchors))
         return loss

@@ -23,7 +23,7 @@ def _digest(trainer: Trainer) -> str:
     """Of all that decides a run: the recipe, the first weights, dropout and the data."""
     network = trainer.network
     recipe = [own for own in trainer.recipe if not callable(own)]
-    gold = trainer.dev and trainer.dev.gold
+    gold = trainer.dev and [list(own) for own in trainer.dev.gold]
     plan = (
         recipe,
         trainer.optimizer,

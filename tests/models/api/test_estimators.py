@@ -136,3 +136,49 @@ def test_what_users_pass_by_habit():
     corpus = [sp.Sentence(["to", "oslo"], ["O", "B-to"], text="to oslo")] * 8
     tagger = sp.Tagger(hidden_size=8, epochs=20).fit(corpus)
     assert [entity.text for entity in tagger.extract(corpus)[0]] == ["oslo"]
+
+
+@pytest.mark.parametrize("labels", [["b", "a"], ["c", "a", "b"]])
+def test_scorers_are_right_about_classes_that_are_not_sorted(labels):
+    metrics = pytest.importorskip("sklearn.metrics")
+    X, y = [f"word{label}" for label in labels] * 20, labels * 20
+    with pytest.warns(UserWarning, match="every label"):
+        classifier = sp.Classifier("bag").fit(X[:1], y[:1])
+    classifier.fit(X, y, warm_start=True)
+    assert classifier.classes_ == labels
+    probabilities = classifier.predict_proba(X)
+    assert probabilities.argmax(1).tolist() == list(range(len(labels))) * 20
+    assert (
+        metrics.get_scorer("roc_auc" if len(labels) == 2 else "roc_auc_ovr")(classifier, X, y) == 1
+    )
+    loss = metrics.get_scorer("neg_log_loss")(classifier, X, y)
+    assert loss == pytest.approx(np.log(probabilities.max(1)).mean(), abs=1e-5)
+
+
+def test_metadata_routing():
+    sklearn = pytest.importorskip("sklearn")
+    from sklearn.model_selection import cross_val_score
+    from sklearn.pipeline import make_pipeline
+
+    X, y = ["up", "down"] * 8, [0, 1] * 8
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert make_pipeline(sp.Classifier("bag")).fit(X, y).score(X, y) == 1
+        weighted = sp.Classifier("bag").set_fit_request(sample_weight=True)
+        weighted.set_score_request(sample_weight=False)
+        with pytest.warns(UserWarning, match="every label is 0"):
+            scores = cross_val_score(weighted, X, y, cv=2, params={"sample_weight": [1, 0] * 8})
+    assert scores.tolist() == [0.5, 0.5]
+
+
+def test_scikit_learns_error_is_caught():
+    with pytest.raises(pytest.importorskip("sklearn.exceptions").NotFittedError):
+        sp.Tagger().predict([["a"]])
+
+
+@pytest.mark.parametrize("kind", [sp.Tagger, sp.Classifier, sp.Embedder, sp.Reranker])
+def test_errors_name_the_public_class(kind, tmp_path):
+    with pytest.raises(TypeError, match=rf"^({kind.__name__}|__init__).*'colour'"):
+        kind(colour="red")
+    sp.Classifier("bag").fit(["a", "b"], [0, 1]).save(tmp_path / "file")
+    with pytest.raises(ValueError, match="expected an embedder, got a classifier"):
+        sp.Embedder.load(tmp_path / "file")

@@ -14,7 +14,9 @@ def test_the_steps_give_what_predict_gives():
     network = tagger._fitted()
     examples = network.featurize(WORDS)
     assert list(map(len, examples)) == [3, 0, 1]
-    assert network.decode(network.run(examples, *network.task.answer)) == tagger.predict(WORDS)
+    assert network.decode(examples, network.run(examples, *network.task.answer)) == tagger.predict(
+        WORDS
+    )
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

@@ -196,7 +196,7 @@ def test_windows_give_each_word_its_first_piece_with_context(tmp_path, rng, posi
 
     (example,) = featurizer.encode([["a"] * 200])
     room = positions - 4
-    places = np.array(example.marks)[room:-room] % (room + 2) - 1
+    places = np.array(example.rows)[room:-room] % (room + 2) - 1
     assert room // 8 <= places.min() <= places.max() < room - room // 8
 
 

@@ -72,7 +72,7 @@ def test_a_rash_learning_rate_is_reported():
 
 @pytest.mark.filterwarnings("ignore:learning_rate")
 def test_divergence_is_an_error():
-    with pytest.raises(ValueError, match="diverged in epoch 1; lower learning_rate"):
+    with pytest.raises(sp.DivergenceError, match="diverged in epoch 1; lower learning_rate"):
         sp.Tagger("transformer", learning_rate=1e30, **QUICK).fit(SENTENCES)
 
 
