@@ -131,7 +131,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.built: $(NATIVE) sequenceprocessing/_bridge/calls.c build_ffi.py packaging/exports.map setup.py pyproject.toml | $(BIN)/python
+$(VENV)/.built: $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c) build_ffi.py packaging/exports.map setup.py pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 

@@ -10,7 +10,12 @@ from cffi import FFI
 
 ROOT = Path(__file__).resolve().parent
 SOURCE = ROOT / "csrc"
-CALLS = "sequenceprocessing/_bridge/calls.c"
+BRIDGE = ["sequenceprocessing/_bridge/calls.c", "sequenceprocessing/_bridge/memo.c"]
+OF_BRIDGE = """
+void python_install_calls(uintptr_t, uintptr_t);
+int python_recall(const char*, int64_t, const int32_t*, uint32_t,
+                  const int32_t*, int64_t*, int64_t*);
+"""
 
 # The Operation of every function that is written in Python.
 CALLBACKS = """
@@ -42,12 +47,12 @@ def files(pattern: str) -> "list[str]":
 
 
 ffi = FFI()
-ffi.cdef(declarations() + CALLBACKS + "void python_install_calls(uintptr_t, uintptr_t);")
+ffi.cdef(declarations() + CALLBACKS + OF_BRIDGE)
 ffi.set_source(
     "sequenceprocessing._native",
-    f'#include "{CALLS}"',
+    "".join(f'#include "{name}"\n' for name in BRIDGE),
     sources=files("**/*.c"),
-    depends=[*files("**/*"), CALLS],
+    depends=[*files("**/*"), *BRIDGE],
     include_dirs=["csrc", "."],
     libraries=["m"],
     extra_compile_args=FLAGS + os.environ.get("SEQUENCEPROCESSING_CFLAGS", "").split(),

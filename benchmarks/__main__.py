@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument(
     "rows",
     nargs="*",
-    help="1 to 20, conv, window, modernbert, deberta, threads, footprint, fidelity or tokens",
+    help="those in the second column of docs/performance.md's tables",
 )
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
@@ -35,7 +35,15 @@ os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)  # the tokenizers'
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve NumPy's speed
     os.environ.pop(variable, None)
 
-WITH_CORPORA = {*map(str, range(9, 17)), "20", "fidelity", "modernbert", "deberta", "tokens"}
+WITH_CORPORA = {
+    *map(str, range(9, 17)),
+    "20",
+    "fidelity",
+    "modernbert",
+    "deberta",
+    "static",
+    "tokens",
+}
 PEERS = ("numpy", "torch", "jax", "onnxruntime", "openvino", "ctranslate2", "transformers")
 
 
@@ -54,6 +62,7 @@ def main() -> None:
         graphs,
         kernels,
         limits,
+        static,
         taggers,
         threads,
         timing,
@@ -88,12 +97,14 @@ def main() -> None:
         "window": windows.against_full_attention,
         "modernbert": architectures.modernbert,
         "deberta": architectures.deberta,
+        "static": static.against_model2vec,
         **({"threads": threads.scaling} if arguments.threads > 1 else {}),
     }
     lists = {
         "footprint": footprint.footprint,
         "fidelity": encoders.fidelity,
         "tokens": architectures.fidelity,
+        "table": static.table_memory,
     }
     rows = arguments.rows or [*workloads, *([] if arguments.smoke else lists)]
     if unknown := set(rows) - {*workloads, *lists}:

@@ -25,4 +25,8 @@ typedef enum { POOL_MEAN, POOL_SUM, POOL_MAX, POOL_FIRST, POOL_LAST } Pool_mode;
  * gradient of a tied maximum goes to the first. */
 Function* create_pooling(Pool_mode mode);
 
+/* Of a table, int64 indices and lengths: POOL_MEAN of those rows, which are never copied out. It
+ * has no gradient. */
+Function* sp_create_bag(void);
+
 END_PUBLIC

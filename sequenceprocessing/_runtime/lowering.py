@@ -27,7 +27,7 @@ from .._ir.node import (
     spec_of,
 )
 from ..rewrite._draft import is_weight
-from .packing import Stored, absorbed_split, made_by, projected, stored
+from .packing import Stored, absorbed_split, bagged, made_by, projected, stored
 
 
 class Lowered(NamedTuple):
@@ -109,6 +109,8 @@ class Lowering:
             if split is not None:
                 self.made[split] = made
                 return
+        elif not self._wrt and (parts := bagged(node, self._precision != "float32")):
+            made = self._edge(Handle("bag"), [self.made[part] for part in parts], node)
         else:
             inputs = [self.made[operand] for operand in node.inputs] + self._packs_for(node)
             made = self._edge(self._handle(node), inputs, node)

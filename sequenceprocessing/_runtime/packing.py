@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._functions.neural.matmul import Matmul
+from .._functions.sequence.pooling import Pooling
 from .._functions.starlang import Transpose
-from .._functions.structure.rearrange import Concat, Reshape, Split
+from .._functions.structure.rearrange import Concat, Reshape, Split, Take
 from .._ir.node import PARAMETER, PORT, Node, dims_of, kind_of, number_of
 
 PANEL_MULTIPLE = 64  # of columns: where a product's results may part
@@ -54,6 +55,21 @@ def projected(node: Node, reduced: bool) -> Stored | None:
     if function.bias and min(dims_of(node.inputs[2]), default=0) < 0:
         return None
     return stored(node.inputs[1], function.transpose_b, function.bias_row)
+
+
+def bagged(node: Node, reduced: bool) -> tuple[Node, Node, Node] | None:
+    """If it is the mean of rows that are looked up: the table, the indices and the lengths.
+
+    With `reduced`, a parameter keeps its Take, through which its table is rounded.
+    """
+    if type(node.function) is not Pooling or node.function.mode != "mean":
+        return None
+    rows, lengths = node.inputs
+    if type(rows.function) is not Take:
+        return None
+    table, indices = rows.inputs
+    is_rounded = reduced and kind_of(table) == PARAMETER
+    return (table, indices, lengths) if indices.ndim == 1 and not is_rounded else None
 
 
 def made_by(node: Node) -> Node:

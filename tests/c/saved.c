@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-static const char* const SAMPLES[] = {"tagger",      "decoder",     "loops",  "starlang",
-                                      "elementwise", "structure",   "neural", "sequence",
-                                      "window",      "disentangled"};
+static const char* const SAMPLES[] = {"tagger",      "decoder",      "loops",  "starlang",
+                                      "elementwise", "structure",    "neural", "sequence",
+                                      "window",      "disentangled", "bag"};
 
 typedef struct {
     char* bytes;

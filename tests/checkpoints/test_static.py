@@ -21,6 +21,7 @@ def texts(rng):
     return [
         *tiny.SENTENCES,
         "😀",
+        "we \0 left",
         "😀 we " * 400,
         " ".join(rng.choice(tiny.WORDS, 900)),
         *raw_texts(rng, 30),

@@ -20,7 +20,7 @@ from .subwords import Subwords
 
 # For each thread at a time: enough to pay for reading the weights, few enough to stay in the cache.
 RUN_TOKENS = 192
-LOOKUP_TOKENS = 1024  # for static embeddings, whose rows must stay there too
+LOOKUP_TOKENS = 16384  # for static embeddings, where a text may count its characters
 MOST_THREADS = 8  # that are given as many
 
 

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from ..._bridge.arrays import INT64, Array
+from ..._bridge.memo import Memo
 from ..._checkpoints.architectures.static import Static
 from ..._checkpoints.checkpoint import Description
 from ..._checkpoints.cutting import tokenize
-from ..network.caching import WordCache
 from .subwords import Subwords
 
 SHORT = 10_000  # characters of a text that is looked up a word at a time
+BORDER = "\0"  # a word that stands between the texts of a batch
 
 
 class StaticTexts(Subwords):
-    """An example is an array of ids."""
+    """An example is a text's ids; or the text itself, if its words can be looked up in a cache."""
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
@@ -29,7 +31,7 @@ class StaticTexts(Subwords):
         model = tokenizer.model
         unknown = getattr(model, "unk_token", None) or description.special.get("unk_token")
         self.dropped = tokenizer.token_to_id(unknown) if unknown and self._is_model2vec else None
-        self._of_word = WordCache(self._ids).__getitem__
+        self._memo = Memo(self._ids)
 
     @functools.cached_property
     def _is_by_words(self) -> bool:
@@ -38,8 +40,10 @@ class StaticTexts(Subwords):
         kinds = [type(part).__name__ for part in (own.normalizer, own.pre_tokenizer)]
         added = own.get_added_tokens_decoder().values()
         is_bert = kinds == ["BertNormalizer", "BertPreTokenizer"]
-        return is_bert and not any(
-            character.isspace() for own in added for character in own.content
+        return (
+            is_bert
+            and not self._cutter.keeps_end
+            and not any(character.isspace() for own in added for character in own.content)
         )
 
     @functools.cached_property
@@ -47,24 +51,20 @@ class StaticTexts(Subwords):
         """Model2Vec first cuts a text to what its limit would hold in tokens of median length."""
         return self.description.limit * int(np.median(list(map(len, self._tokenizer.get_vocab()))))
 
-    def _ids(self, word: str) -> bytes:
-        return np.array(tokenize(self._tokenizer, word).ids, INT64).tobytes()
+    def _ids(self, word: str) -> Sequence[int]:
+        return [-1] if word == BORDER else tokenize(self._tokenizer, word).ids
 
-    def encode(self, items: Sequence[Any]) -> list[Array]:
-        limit = self.description.limit
-        examples = []
-        for item in items:
-            text = item if isinstance(item, str) else " ".join(item)
-            if self._is_model2vec and len(text) > limit:
-                text = text[: self._most_characters]
-            if self._is_by_words and len(text) < SHORT and not self._cutter.keeps_end:
-                ids = np.frombuffer(b"".join(map(self._of_word, text.split(" "))), INT64)[:limit]
-            else:
-                ids = np.array(self._cutter.one(text).ids, INT64)
-            examples.append(ids)
-        return examples
+    def encode(self, items: Sequence[Any]) -> list[Any]:
+        uncut = min(self.description.limit, SHORT) if self._is_by_words else -1
+        return [own if type(own) is str and len(own) <= uncut else self._read(own) for own in items]
 
-    def join(self, examples: Sequence[Array]) -> Any:
+    def _read(self, item: Any) -> str | list[int]:
+        text = item if isinstance(item, str) else " ".join(item)
+        if self._is_model2vec and len(text) > self.description.limit:
+            text = text[: self._most_characters]
+        return text if self._is_by_words and len(text) <= SHORT else self._cutter.one(text).ids
+
+    def join(self, examples: Sequence[Any]) -> Any:
         return _Group(examples)
 
     def collate(
@@ -72,17 +72,33 @@ class StaticTexts(Subwords):
     ) -> dict[str, Array]:
         if examples and isinstance(examples[0], _Group):
             examples = [own for group in examples for own in group.texts]
-        ids = np.concatenate([np.empty(0, INT64), *examples])
-        lengths = np.fromiter(map(len, examples), INT64, len(examples))
+        ids, lengths = self._at_once(examples) or self._in_turn(examples)
         if self.dropped is not None and (unknown := ids == self.dropped).any():
             texts = np.repeat(np.arange(len(lengths)), lengths)
             lengths -= np.bincount(texts[unknown], minlength=len(lengths))
             ids = ids[~unknown]
         return {"ids": ids, "lengths": lengths}
 
+    def _at_once(self, examples: Sequence[Any]) -> tuple[Array, Array] | None:
+        """A whole batch as one text, if it is all texts that hold no border and need no cut."""
+        if set(map(type, examples)) != {str}:
+            return None
+        text = f" {BORDER} ".join([*examples, ""])
+        if (ids := self._memo.of_words(text.encode(errors="surrogatepass"))) is None:
+            return None
+        lengths = np.flatnonzero(ids < 0)
+        lengths[1:] -= lengths[:-1] + 1
+        fits = len(ids) <= self.description.limit or lengths.max() <= self.description.limit
+        return (ids[ids >= 0], lengths) if fits and len(lengths) == len(examples) else None
+
+    def _in_turn(self, examples: Sequence[Any]) -> tuple[Array, Array]:
+        each = [self._cutter.one(own).ids if isinstance(own, str) else own for own in examples]
+        ids = np.fromiter(itertools.chain.from_iterable(each), INT64)
+        return ids, np.fromiter(map(len, each), INT64, len(each))
+
 
 class _Group:
-    def __init__(self, texts: Sequence[Array]) -> None:
+    def __init__(self, texts: Sequence[Any]) -> None:
         self.texts = texts
 
     def __len__(self) -> int:

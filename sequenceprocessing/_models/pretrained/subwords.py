@@ -73,7 +73,7 @@ class Subwords(Featurizer):
         room = self._cutter.room
         if 4 * len(prompt) >= room and len(self._cutter.one(prompt.rstrip()).ids) == room:
             raise ValueError(f"prompt: it fills all {room} tokens that the model reads of a text")
-        return (prompt + text for text in texts)
+        return (prompt + text for text in texts) if prompt else iter(texts)
 
     def join(self, examples: Sequence[Any]) -> Any:
         """One example of several texts, so that they stay in one batch."""

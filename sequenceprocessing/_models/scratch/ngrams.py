@@ -20,10 +20,10 @@ from ..._functions.structure.rearrange import take
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..._runtime.weights import Deferred
-from ..network.caching import WordCache
 from ..network.parts import Fields
 from ..settings import Settings
 from .extractors import Batch, Embedding, Sentences, half
+from .vocabulary import WordCache
 
 MAX_NGRAMS = 1 << 15
 PIECES = (2, 3, 4, 5)  # in characters, with a space at each end of the word

@@ -8,14 +8,13 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
 from ..._bridge.arguments import as_flag, as_integer
 from ..._bridge.arrays import INT64, Array
 from ..._text.sentences import as_strings
-from ..network.caching import WordCache
 from ..network.parts import Featurizer, Fields
 from ..settings import Settings
 from .extractors import Batch, Extractor, Sentences
@@ -27,6 +26,7 @@ ROWS_WITH_FEATURES = 2 + len(PREFIXES) + len(SUFFIXES)  # the word, its shape an
 MAX_WORDS = 200_000
 MAX_BUCKETS = 1 << 15
 BUCKETS = {"all": MAX_BUCKETS, "characters": 1 << 13, "word": 0}  # at most, by `features`
+CACHED_WORDS = 50_000
 FORGETTING = 0.25  # a word seen n times is shown as unknown with chance FORGETTING/(FORGETTING + n)
 SPELLED = (0.1, 0.8)  # or, beside a character encoder, with chance a + b/(1 + n)
 MIXED = 0.5  # and then this share of its affixes, which would give it away, take any bucket
@@ -54,6 +54,21 @@ def lowered(word: str, known: Container[str]) -> str:
 @functools.lru_cache(maxsize=1024)
 def _one_length(length: int) -> Array:
     return np.array([length], INT64)
+
+
+class WordCache(dict[str, bytes]):
+    """The packed rows of recent words. A hit runs no Python."""
+
+    def __init__(self, look_up: Callable[[str], bytes]) -> None:
+        self.look_up = look_up
+
+    def __missing__(self, word: str) -> bytes:
+        packed = self.look_up(word)
+        if len(self) >= CACHED_WORDS:
+            self.clear()
+        if len(word) <= 64:
+            self[word] = packed
+        return packed
 
 
 class Vocabulary(Featurizer, Extractor):

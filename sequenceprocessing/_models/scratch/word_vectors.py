@@ -21,11 +21,10 @@ from ..._runtime.graph import Graph
 from ..._runtime.weights import Deferred
 from ..._text.labels import composed
 from ..._text.sentences import as_strings
-from ..network.caching import WordCache
 from ..network.parts import Fields
 from ..settings import Settings
 from .extractors import Batch, Embedding, Sentences, half
-from .vocabulary import lowered
+from .vocabulary import WordCache, lowered
 
 FIRST_WORDS = 100_000  # of a file, which lists the commonest first, are kept beside the corpus's
 
