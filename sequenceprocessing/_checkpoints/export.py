@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from .._files import container
 from .._files.folders import replacing_files
@@ -45,7 +45,7 @@ def write_checkpoint(
     """With one of transformers' heads if it has that form, and otherwise as modules."""
     architecture = description.architecture
     readout = description.readout
-    is_static = isinstance(architecture, Static)
+    layout = _StaticLayout() if isinstance(architecture, Static) else _Layout()
     ending = BARE
     if labels:
         settings["id2label"] = dict(enumerate(map(str, labels)))
@@ -58,15 +58,14 @@ def write_checkpoint(
             readout = readout.then(Dense("classifier", len(labels)))
             settings["frozen_classifier"] = True
 
-    if ending not in (BARE, *architecture.exported_heads) or (is_static and labels):
+    if ending not in (BARE, *architecture.exported_heads) or (labels and not layout.has_labels):
         raise ValueError(f"transformers has no {architecture.title}{ending}; use save")
 
-    keys = [CONFIG, modules.MODULES] if is_static else [modules.MODULES, CONFIG]
     stale = [*_STALE_FILES, *(f"{i}_Normalize/{CONFIG}" for i in range(len(readout.steps) + 2))]
-    with replacing_files(Path(folder), keys, stale) as root:
+    with replacing_files(Path(folder), layout.keys, stale) as root:
         rest = dict(tensors)
         if ending == BARE:
-            _write_modules(root, description._replace(readout=readout), rest)
+            _write_modules(root, layout, description._replace(readout=readout), rest)
         else:
             rest = {
                 name
@@ -74,26 +73,15 @@ def write_checkpoint(
                 else architecture.prefix + name: own
                 for name, own in rest.items()
             }
-        if isinstance(architecture, Static):
-            _write_static(root, description, architecture, rest)
-        else:
-            _write_encoder(root, description, rest, ending, settings)
+        layout.write_encoder(root, description, rest, ending, settings)
 
 
-def _write_modules(root: Path, description: Description, tensors: Tensors) -> None:
+def _write_modules(root: Path, layout: _Layout, description: Description, tensors: Tensors) -> None:
     """In the older layout, which every version reads. It takes its own out of `tensors`."""
     readout = description.readout
     usage = description.usage
     width = description.architecture.width
-    listed = [(static.MODULE, "")]
-    if not isinstance(description.architecture, Static):
-        listed = [("Transformer", ""), ("Pooling", "1_Pooling")]
-        flags = {flag: mode in readout.poolings for mode, flag in modules.POOLING_FLAGS.items()}
-        in_order = tuple(mode for mode in modules.POOLING_FLAGS if mode in readout.poolings)
-        modes = flags if in_order == readout.poolings else {"pooling_mode": readout.poolings}
-        pooling = {"word_embedding_dimension": width, **modes, "include_prompt": usage.pools_prompt}
-        _write_json(root / "1_Pooling" / CONFIG, pooling)
-        _write_json(root / modules.ENCODER_OPTIONS[0], {"max_seq_length": description.limit})
+    listed = layout.write_first_modules(root, description)
     for step, inputs in zip(readout.steps, readout.widths(width)):
         kind = type(step).__name__
         listed.append((kind, f"{len(listed)}_{kind}"))
@@ -135,39 +123,74 @@ def _write_step(root: Path, step: Step, inputs: int, tensors: Tensors) -> None:
     write_tensors(root / WEIGHTS, own, _PYTORCH)
 
 
-def _write_encoder(
-    root: Path, description: Description, tensors: Tensors, ending: str, settings: Mapping[str, Any]
-) -> None:
-    architecture = description.architecture
-    write_tensors(root / WEIGHTS, tensors, _PYTORCH)
-    kept = {key: own for key, own in architecture.config.given.items() if key not in _STALE_KEYS}
-    _write_json(root / CONFIG, {**kept, **settings, "architectures": [architecture.title + ending]})
+class _Layout:
+    """How an encoder lies in its folder: as transformers has it."""
 
-    _write_json(root / tokenizer.WHOLE, json.loads(description.tokenizer.to_str()))
-    types = ["token_type_ids"] if description.types_pairs else []
-    options = {
-        **class_options(description.tokenizer, description.special),
-        "model_input_names": ["input_ids", *types, "attention_mask"],
-        "model_max_length": description.limit,
-        "truncation_side": description.cut_side,
-        "split_special_tokens": description.tokenizer.encode_special_tokens,
-        **description.special,
-    }
-    _write_json(root / tokenizer.OPTIONS, options)
+    keys = (modules.MODULES, CONFIG)  # no reader accepts the folder without the last
+    has_labels = True
+
+    def write_first_modules(self, root: Path, description: Description) -> list[tuple[str, str]]:
+        """Those that give a vector for each text. It returns their kinds and their folders."""
+        poolings = description.readout.poolings
+        flags = {flag: mode in poolings for mode, flag in modules.POOLING_FLAGS.items()}
+        in_order = tuple(mode for mode in modules.POOLING_FLAGS if mode in poolings)
+        pooling = {
+            "word_embedding_dimension": description.architecture.width,
+            **(flags if in_order == poolings else {"pooling_mode": poolings}),
+            "include_prompt": description.usage.pools_prompt,
+        }
+        _write_json(root / "1_Pooling" / CONFIG, pooling)
+        _write_json(root / modules.ENCODER_OPTIONS[0], {"max_seq_length": description.limit})
+        return [("Transformer", ""), ("Pooling", "1_Pooling")]
+
+    def write_encoder(
+        self, root: Path, description: Description, tensors: Tensors, ending: str, settings: Any
+    ) -> None:
+        architecture = description.architecture
+        write_tensors(root / WEIGHTS, tensors, _PYTORCH)
+        kept = {
+            key: own for key, own in architecture.config.given.items() if key not in _STALE_KEYS
+        }
+        _write_json(
+            root / CONFIG, {**kept, **settings, "architectures": [architecture.title + ending]}
+        )
+
+        _write_json(root / tokenizer.WHOLE, json.loads(description.tokenizer.to_str()))
+        types = ["token_type_ids"] if description.types_pairs else []
+        options = {
+            **class_options(description.tokenizer, description.special),
+            "model_input_names": ["input_ids", *types, "attention_mask"],
+            "model_max_length": description.limit,
+            "truncation_side": description.cut_side,
+            "split_special_tokens": description.tokenizer.encode_special_tokens,
+            **description.special,
+        }
+        _write_json(root / tokenizer.OPTIONS, options)
 
 
-def _write_static(root: Path, description: Description, model: Static, tensors: Tensors) -> None:
-    """As the library that it came from would, since the two read a text differently."""
-    limit = None if description.limit == UNCUT else description.limit
-    side = description.cut_side.title()
-    cut = {"direction": side, "max_length": limit, "strategy": "LongestFirst", "stride": 0}
-    whole = json.loads(description.tokenizer.to_str())
-    _write_json(root / tokenizer.WHOLE, {**whole, "truncation": cut if limit else None})
-    name = static.MODEL2VEC if model.is_model2vec else TABLE
-    write_tensors(root / WEIGHTS, {name: tensors[TABLE]}, _PYTORCH)
-    if model.is_model2vec:
-        options = {"normalize": description.readout.normalizes, "max_length": limit}
-        _write_json(root / CONFIG, {"model_type": "model2vec", **options})
+class _StaticLayout(_Layout):
+    """As the library that it came from has it, since the two read a text differently."""
+
+    keys = (CONFIG, modules.MODULES)
+    has_labels = False
+
+    def write_first_modules(self, root: Path, description: Description) -> list[tuple[str, str]]:
+        return [(static.MODULE, "")]
+
+    def write_encoder(
+        self, root: Path, description: Description, tensors: Tensors, ending: str, settings: Any
+    ) -> None:
+        model = cast(Static, description.architecture)
+        limit = None if description.limit == UNCUT else description.limit
+        side = description.cut_side.title()
+        cut = {"direction": side, "max_length": limit, "strategy": "LongestFirst", "stride": 0}
+        whole = json.loads(description.tokenizer.to_str())
+        _write_json(root / tokenizer.WHOLE, {**whole, "truncation": cut if limit else None})
+        name = static.MODEL2VEC if model.is_model2vec else TABLE
+        write_tensors(root / WEIGHTS, {name: tensors[TABLE]}, _PYTORCH)
+        if model.is_model2vec:
+            options = {"normalize": description.readout.normalizes, "max_length": limit}
+            _write_json(root / CONFIG, {"model_type": "model2vec", **options})
 
 
 def _write_json(path: Path, contents: object) -> None:

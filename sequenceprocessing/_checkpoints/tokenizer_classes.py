@@ -101,8 +101,3 @@ def class_options(tokenizer: Tokenizer, special: Mapping[str, str]) -> dict[str,
     if step := _byte_level(tokenizer):
         options["add_prefix_space"] = step.add_prefix_space
     return options
-
-
-def is_byte_level(tokenizer: Tokenizer) -> bool:
-    """Whether a word's first piece holds the space before it, as RoBERTa's does."""
-    return type(tokenizer.pre_tokenizer).__name__ == "ByteLevel"

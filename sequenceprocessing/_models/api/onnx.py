@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from ..._files.onnx import Packing, Value, Writer, translate, where
 from ..._files.replacing import Path
 from ..._ir.node import Node
 from ..._ir.sizes import Size
+from ..._runtime.graph import Graph
+from ..._runtime.program import Program
 from ..network.network import Network
-from ..pretrained.encoder import with_every_token
+from ..pretrained.encoder import PretrainedEncoder
 from ..pretrained.subwords import Subwords
 
 Outputs = dict[str, tuple[Value, Sequence[Size]]]
@@ -71,9 +73,8 @@ def _padded(network: Network, featurizer: Subwords, writer: Writer) -> Outputs:
         types = writer.input("token_type_ids", INT64, AXES, usual) + input_ids * 0
         given["types"] = types.reshape(-1).take(places)
 
-    whole, tokens = with_every_token(network)
-    own = "scores" if "scores" in whole.outputs else "vector"
-    results = translate(whole.graph.compile([whole.outputs[own], tokens]), writer, given)
+    own = "scores" if "scores" in network.outputs else "vector"
+    results = translate(_with_tokens(network, own), writer, given)
     rows = present.astype(INT64).op("CumSum", 1, exclusive=1) + packing.starts.unsqueeze(1)
 
     def padded(y: Value, node: Node) -> tuple[Value, Sequence[Size]]:
@@ -86,6 +87,17 @@ def _padded(network: Network, featurizer: Subwords, writer: Writer) -> Outputs:
     if own == "scores":
         return {"logits": pooled}
     return {"sentence_embedding": pooled, "last_hidden_state": padded(*results[1])}
+
+
+def _with_tokens(network: Network, output: str) -> Program:
+    """A program for that output, and for every token's vector, which the network may skip."""
+    g = Graph()
+    tensors = network.tensors()
+    head = network.trunk.head
+    tokens, vectors, lengths = cast(PretrainedEncoder, network.encoder).build_whole(g, tensors)
+    outputs = network.task.build(g, head, head.pool(vectors, lengths), lengths)
+    g.load_state_dict({own: tensors[own].fetch() for own in network.head_parameters}, strict=False)
+    return g.compile([outputs[output], tokens])
 
 
 def inputs_for(network: Network, items: Sequence[Any]) -> dict[str, Array]:

@@ -92,5 +92,5 @@ class Tagger(Labeller[Tagging]):
         ]
         for number, document in enumerate(documents, 1):
             as_instance(document, f"text {number}", str)
-        found = self._task().entities(self._fitted(), documents, as_flag(lines, "lines"))
+        found = self._task().extract(self._fitted(), documents, as_flag(lines, "lines"))
         return found[0] if is_one else found

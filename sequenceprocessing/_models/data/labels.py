@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..._bridge.arrays import Array
+from ..._feedback import warn
 from ..._text.labels import IGNORED, Label, composed
 from ..._text.schemes import Scheme, were_tags_in_version1
-from .dataset import Gold
+from .dataset import Dataset, Gold
 
 
 class Classes(list[Label]):
@@ -71,6 +72,36 @@ def numbered(gold: Gold, classes: Sequence[Label]) -> list[Array]:
     """The same labels, as their places among `classes`."""
     place = {IGNORED: IGNORED, **{label: i for i, label in enumerate(classes)}}.__getitem__
     return [np.fromiter(map(place, own), np.int64, len(own)) for own in gold]
+
+
+def spelled_outside(outside: Label, labels: Iterable[Label]) -> Label:
+    """The setting, written as `labels` write it: a command line's "0" may be the integer."""
+    if outside is None:
+        return None
+    for label in labels:
+        if name_of(label) == name_of(outside):
+            return label
+    raise ValueError(f"outside: no word has the label {outside!r}")
+
+
+def review_tags(data: Dataset, outside: Label) -> None:
+    """Warns of words' labels that seem meant to mark spans, and will not."""
+    labels: set[Label] = set().union(*data.gold) - {IGNORED}
+    scheme = Scheme.of_classes(labels, spelled_outside(outside, labels))
+    unmarked = scheme is None and "O" in labels and len(labels) > 1
+    if unmarked and 2 * sum(own.count("O") for own in data.gold) > sum(map(len, data.gold)):
+        warn(
+            "most labels are 'O', but none is a tag such as B-LOC; "
+            "for spans, give outside='O' (--outside O)"
+        )
+    if scheme is None or data.path is not None:  # a file's reader has warned, with the line
+        return
+    for label, (sentence, word) in scheme.first_strays(data.gold).items():
+        taken = repr(scheme.outside) if scheme.means_outside(label) else "a label of no span"
+        warn(
+            f"sentence {sentence + 1}, word {word + 1}: the label {label!r} is not a tag such "
+            f"as B-LOC, and is taken as {taken}"
+        )
 
 
 def taught(gold: Gold, scheme: Scheme) -> Gold:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
-from typing import cast
 
 from ..._bridge import get_num_threads
 from ..._checkpoints.architectures.blocks import Blocks
@@ -67,13 +65,21 @@ class PretrainedEncoder(Encoder):
     def _blocks(self, g: Graph) -> Blocks:
         return Blocks(g, self._tensors, self._featurizer.declare(g), self._dropout)
 
-    def _tokens(self, b: Blocks) -> Node:
-        return self.description.architecture.encode(b)
+    def build_whole(self, g: Graph, tensors: Mapping[str, Deferred]) -> tuple[Node, Node, Node]:
+        """Every token's vector, and then what `build` gives. It takes token types if any can."""
+        inputs = self._featurizer.declare(g)._replace(ones=None)
+        if self.description.types_pairs and inputs.types is None:
+            inputs = inputs._replace(types=g.input("types", inputs.ids.shape, dtype="int64"))
+        b = Blocks(g, tensors, inputs, None)
+        tokens = self.description.architecture.encode(b)
+        return (tokens, *self._read_out(b, tokens))
 
     def _apply(self, b: Blocks) -> tuple[Node, Node]:
+        return self._read_out(b, self.description.architecture.encode(b))
+
+    def _read_out(self, b: Blocks, x: Node) -> tuple[Node, Node]:
         readout = self._readout
         inputs = b.inputs
-        x = self._tokens(b)
         lengths = b.lengths(x)
         if inputs.words is not None:
             x, lengths = take(x, inputs.firsts), inputs.words
@@ -87,21 +93,3 @@ def description_of(network: Network) -> Description:
     if not isinstance(network.encoder, PretrainedEncoder):
         raise ValueError("this needs a model with a pretrained encoder; use save")
     return network.encoder.description
-
-
-class _Watched(PretrainedEncoder):
-    def _tokens(self, b: Blocks) -> Node:
-        self.tokens = super()._tokens(b)
-        return self.tokens
-
-
-def with_every_token(network: Network) -> tuple[Network, Node]:
-    """A copy that takes token types and computes every token's vector; and those vectors."""
-    encoder = cast(PretrainedEncoder, network.encoder)
-    featurizer = copy.copy(encoder._featurizer)
-    featurizer.gives_types = encoder.description.types_pairs
-    featurizer.gives_ones = False
-    watched = _Watched(featurizer, encoder._readout, network.tensors(), None, trains=False)
-    whole = Network(network.trunk._replace(featurizer=featurizer, encoder=watched), network.task)
-    whole.load(network.tensors())
-    return whole, watched.tokens

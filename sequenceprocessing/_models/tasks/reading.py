@@ -5,11 +5,15 @@ from __future__ import annotations
 import bisect
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..._text.labels import composed
-from ..._text.regrouping import joined
+from ..._bridge.arrays import Array
+from ..._text.labels import Label, composed
+from ..._text.regrouping import all_tags, holders, joined, relabelled
+from ..._text.schemes import Scheme
 from ..._text.splitting import LINE_END, Passage, Splitter
+from ..data.dataset import Dataset
+from ..network.parts import Examples, Fields
 
 BLOCK = 8192  # characters that a tokenizer reads together; what the model sees at once is fewer
 LONGEST_RUN = 1_000_000  # characters with no space
@@ -18,21 +22,57 @@ _SPACE = re.compile(r"\s")
 _BREAKS = [re.compile(own) for own in (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s", r"\W")]
 
 
+class Guess(NamedTuple):
+    """For each word of a sentence: its label, that one's probability, and those of all classes."""
+
+    labels: list[Label]
+    confidences: list[float]
+    rows: Array
+
+
+class Regrouped(NamedTuple):
+    """The words that were given, and the pieces that the model labels, placed in one text."""
+
+    words: Passage
+    pieces: Passage
+
+
 class ByWords:
     """The words are those of the user or of the splitter, and the featurizer takes each alone."""
 
     name = "words"
+    needs_splitter = True
 
-    def regrouped(self, featurizer: Any, words: Sequence[str]) -> tuple[Passage, Passage] | None:
-        """If the model is to label other words than these: both, with their places in one text."""
-        return None
+    def fields(self) -> Fields:
+        return {}
 
     def passages(
         self, featurizer: Any, splitter: Splitter, text: str, lines: bool
     ) -> Iterator[Passage]:
         """The items of a document."""
-        for passage in splitter.sentences(text, lines):
-            yield passage._replace(words=list(map(composed, passage.words)))
+        return map(_composed, splitter.sentences(text, lines))
+
+    def featurize(self, featurizer: Any, sentences: Sequence[Any]) -> list[Any]:
+        examples: list[Any] = featurizer.encode(sentences)
+        return examples
+
+    def labels(
+        self, examples: Sequence[Any], answers: list[Any], scheme: Scheme | None
+    ) -> list[Any]:
+        """The labels of the words that were given, from those of the examples' rows."""
+        return answers
+
+    def guess(self, example: Any, guess: Guess, scheme: Scheme | None) -> Guess:
+        """Likewise, with probabilities."""
+        return guess
+
+    def lessons(self, featurizer: Any, data: Dataset, scheme: Scheme | None) -> Examples:
+        """The other way: examples, with the labels of their rows."""
+        return Examples(featurizer.encode(data.items), data.gold)
+
+    def further_tags(self, data: Dataset, classes: Sequence[Label], scheme: Scheme) -> set[Label]:
+        """Those that `lessons` may need, though no word has them."""
+        return set()
 
 
 class ByPieces(ByWords):
@@ -40,19 +80,16 @@ class ByPieces(ByWords):
 
     name = "pieces"
 
-    def regrouped(self, featurizer: Any, words: Sequence[str]) -> tuple[Passage, Passage] | None:
-        if sum(map(len, words)) > LONGEST_RUN or (found := joined(words)) is None:
-            return None
-        pieces = featurizer.split(found[0])
-        return (found[1], pieces) if pieces.words else None
+    def fields(self) -> Fields:
+        return {"reading": self.name}
 
     def passages(
         self, featurizer: Any, splitter: Splitter, text: str, lines: bool
     ) -> Iterator[Passage]:
         _check_runs(text)
         for passage in splitter.sentences(text, lines):
-            if (both := self.regrouped(featurizer, passage.words)) is None:
-                yield passage._replace(words=list(map(composed, passage.words)))
+            if (both := _regrouped(featurizer, passage.words)) is None:
+                yield _composed(passage)
                 continue
             words, pieces = both
             shifts = [own - place for own, place in zip(passage.starts, words.starts)]
@@ -60,11 +97,50 @@ class ByPieces(ByWords):
             ends = [at + shifts[bisect.bisect_left(words.ends, at)] for at in pieces.ends]
             yield Passage(pieces.words, starts, ends)
 
+    def featurize(self, featurizer: Any, sentences: Sequence[Any]) -> list[Any]:
+        cuts = [_regrouped(featurizer, words) for words in sentences]
+        examples: list[Any] = featurizer.encode(
+            [both.pieces.words if both else words for both, words in zip(cuts, sentences)]
+        )
+        for example, both in zip(examples, cuts):
+            example.regrouped = both
+        return examples
+
+    def labels(
+        self, examples: Sequence[Any], answers: list[Any], scheme: Scheme | None
+    ) -> list[Any]:
+        cuts = (getattr(own, "regrouped", None) for own in examples)  # frozen ones are arrays
+        return [
+            relabelled(own, both.pieces, both.words, scheme) if both else own
+            for both, own in zip(cuts, answers)
+        ]
+
+    def guess(self, example: Any, guess: Guess, scheme: Scheme | None) -> Guess:
+        """A word has the probabilities of the piece in which it starts."""
+        if (both := example.regrouped) is None:
+            return guess
+        rows = holders(both.pieces, both.words)
+        labels = relabelled(guess.labels, both.pieces, both.words, scheme)
+        return Guess(labels, [guess.confidences[i] for i in rows], guess.rows[rows])
+
+    def lessons(self, featurizer: Any, data: Dataset, scheme: Scheme | None) -> Examples:
+        items = list(data.items)
+        gold = list(data.gold)
+        for place, words in enumerate(data.items):
+            if both := _regrouped(featurizer, words):
+                items[place] = both.pieces.words
+                gold[place] = relabelled(gold[place], both.words, both.pieces, scheme)
+        return Examples(featurizer.encode(items), gold)
+
+    def further_tags(self, data: Dataset, classes: Sequence[Label], scheme: Scheme) -> set[Label]:
+        return all_tags(classes, scheme) if any(map(joined, data.items)) else set()
+
 
 class ByTokenizer(ByPieces):
     """Raw text goes to the tokenizer as it is, as it does in the checkpoint's own library."""
 
     name = "text"
+    needs_splitter = False
 
     def passages(
         self, featurizer: Any, splitter: Splitter, text: str, lines: bool
@@ -82,6 +158,19 @@ class ByTokenizer(ByPieces):
 
 
 READINGS = {kind.name: kind() for kind in (ByWords, ByPieces, ByTokenizer)}
+
+
+def _composed(passage: Passage) -> Passage:
+    return passage._replace(words=list(map(composed, passage.words)))
+
+
+def _regrouped(featurizer: Any, words: Sequence[str]) -> Regrouped | None:
+    """None if the model is to label the words themselves."""
+    if sum(map(len, words)) > LONGEST_RUN or (found := joined(words)) is None:
+        return None
+    text, placed = found
+    pieces = featurizer.split(text)
+    return Regrouped(placed, pieces) if pieces.words else None
 
 
 def _end_of_block(text: str, start: int, lines: bool) -> int:

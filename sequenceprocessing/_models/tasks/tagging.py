@@ -4,38 +4,41 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..._bridge.arguments import as_choice, as_flag, as_label
 from ..._bridge.arrays import Array
-from ..._feedback import warn
 from ..._functions.neural.softmax import Softmax
 from ..._functions.sequence.crf import CrfDecode
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
-from ..._text.labels import IGNORED, Label, as_labels
-from ..._text.regrouping import all_tags, holders, joined, relabelled, tags_at
+from ..._text.labels import Label, as_labels
 from ..._text.schemes import SCHEMES, Scheme, Span
 from ..._text.sentences import Sentence
-from ..._text.spans import annotated
-from ..._text.splitting import Entity, Passage, Splitter
+from ..._text.splitting import Entity, Splitter
 from ...layers import CRF
 from ...metrics import Scores, score
 from ..data.checking import as_rows
 from ..data.dataset import Dataset, Gold
-from ..data.labels import classes_of, implied_scheme, name_of, respelled, taught
+from ..data.labels import (
+    classes_of,
+    implied_scheme,
+    respelled,
+    review_tags,
+    spelled_outside,
+    taught,
+)
 from ..data.sentences import as_sentences
 from ..network.network import Network
 from ..network.parts import Backbone, Examples, Featurizer, Fields, Head, Outputs, Trunk
 from ..settings import Settings
 from ..training.objectives import CrfLikelihood, CrossEntropy
-from .entities import Marked, placed, score_spans
+from . import entities
 from .labelling import Labelling
-from .reading import READINGS, ByWords
-
-CHARACTERS_AT_ONCE = 100_000
+from .reading import READINGS, ByWords, Guess
 
 
 def by_sentence(packed: Any, lengths: Array) -> Iterator[Any]:
@@ -43,33 +46,6 @@ def by_sentence(packed: Any, lengths: Array) -> Iterator[Any]:
     for length in lengths.tolist():
         yield packed[start : start + length]
         start += length
-
-
-class Guess(NamedTuple):
-    """For each word of a sentence: its label, that one's probability, and those of all classes."""
-
-    labels: list[Label]
-    confidences: list[float]
-    rows: Array
-
-
-def _enough(passages: Iterator[tuple[int, Passage]]) -> Iterator[tuple[int, Passage]]:
-    """The next passages, until they hold enough characters to be worth a pass."""
-    size = 0
-    for number, passage in passages:
-        yield number, passage
-        size += sum(map(len, passage.words))
-        if size > CHARACTERS_AT_ONCE:
-            return
-
-
-def _annotated(texts: Sequence[str], spans: Sequence[Any], name: str) -> list[Sentence]:
-    found: list[Sentence] = []
-    try:
-        found += map(annotated, texts, spans)
-    except (ValueError, TypeError) as error:
-        raise type(error)(f"{name}: text {len(found) + 1}: {error}") from None
-    return found
 
 
 class Tagging(Labelling):
@@ -97,8 +73,8 @@ class Tagging(Labelling):
         fields = super().fields()
         if self.scheme != implied_scheme(self.classes):
             fields["scheme"] = self.scheme
-        if self.reading.name != "words":
-            fields.update(reading=self.reading.name, constrained=self.constrained)
+        if reading := self.reading.fields():
+            fields.update(reading, constrained=self.constrained)
         return {**fields, "crf": True} if self.crf else fields
 
     def restore(self, fields: Fields) -> None:
@@ -113,7 +89,7 @@ class Tagging(Labelling):
 
     def adopt(self, labels: list[str], problem: str | None) -> None:
         super().adopt(labels, problem)
-        outside = self._outside(labels)
+        outside = spelled_outside(self.settings.outside, labels)
         if outside is None and "O" in labels:
             outside = "O"
         self.scheme = Scheme.of_classes(labels, outside) or self.scheme
@@ -147,24 +123,13 @@ class Tagging(Labelling):
         }
 
     def featurize(self, featurizer: Featurizer, items: Sequence[Any]) -> list[Any]:
-        if self.reading.name == "words":
-            return featurizer.encode(items)
-        cuts = [self.reading.regrouped(featurizer, words) for words in items]
-        examples = featurizer.encode(
-            [both[1].words if both else own for both, own in zip(cuts, items)]
-        )
-        for example, both in zip(examples, cuts):
-            example.regrouped = both
-        return examples
+        return self.reading.featurize(featurizer, items)
 
     def decode(self, *outputs: Array) -> Iterator[list[Label]]:
         return by_sentence(self.by_number[outputs[0]].tolist(), outputs[1])
 
     def finish(self, examples: Sequence[Any], answers: list[Any]) -> list[Any]:
-        for place, example in enumerate(examples if self.reading.name != "words" else ()):
-            if both := getattr(example, "regrouped", None):
-                answers[place] = relabelled(answers[place], both[1], both[0], self.scheme)
-        return answers
+        return self.reading.labels(examples, answers, self.scheme)
 
     def _guesses(self, network: Network, examples: Sequence[Any]) -> Iterator[Guess]:
         for labels, lengths, rows in network.run(examples, *self.answer, "probabilities"):
@@ -174,36 +139,19 @@ class Tagging(Labelling):
             )
 
     def guesses(self, network: Network, sentences: Iterable[Sequence[str]]) -> Iterator[Guess]:
-        """A word that the model read as a part of another has that one's probabilities."""
         for examples in network.chunks(sentences):
             for example, guess in zip(examples, self._guesses(network, examples)):
-                if both := getattr(example, "regrouped", None):
-                    rows = holders(both[1], both[0])
-                    (labels,) = self.finish([example], [guess.labels])
-                    guess = Guess(labels, [guess.confidences[i] for i in rows], guess.rows[rows])
-                yield guess
+                yield self.reading.guess(example, guess, self.scheme)
 
-    def _passages(
-        self, featurizer: Featurizer, text: str, lines: bool = False
-    ) -> Iterator[Passage]:
-        return self.reading.passages(featurizer, self.splitter, text, lines)
+    def _passages(self, featurizer: Featurizer, lines: bool = False) -> entities.Passages:
+        return partial(self.reading.passages, featurizer, self.splitter, lines=lines)
 
-    def entities(self, network: Network, texts: Sequence[str], lines: bool) -> list[list[Entity]]:
-        """Passages stream through the network, so memory does not grow with a document."""
-        featurizer = network.featurizer
-        passages = (
-            (i, own)
-            for i, text in enumerate(texts)
-            for own in self._passages(featurizer, text, lines)
-        )
-        found: list[list[Entity]] = [[] for _ in texts]
-        while some := list(_enough(passages)):
-            guesses = self._guesses(network, featurizer.encode([own.words for _, own in some]))
-            for (number, passage), guess in zip(some, guesses):
-                for (label, start, end), words in placed(guess.labels, passage, self.scheme):
-                    least = min(guess.confidences[words])
-                    found[number].append(Entity(label, start, end, texts[number][start:end], least))
-        return found
+    def extract(self, network: Network, texts: Sequence[str], lines: bool) -> list[list[Entity]]:
+        def guesses(items: list[Any]) -> Iterator[Guess]:
+            return self._guesses(network, network.featurizer.encode(items))
+
+        passages = self._passages(network.featurizer, lines)
+        return entities.find_entities(texts, passages, guesses, self.scheme)
 
     def read(self, X: Any, y: Any, name: str) -> Dataset:
         """It also takes texts, each with spans of its characters."""
@@ -212,7 +160,7 @@ class Tagging(Labelling):
             if len(X) == len(y) and all(
                 isinstance(a, str) and not isinstance(b, str) for a, b in zip(X, y)
             ):
-                X, y = _annotated(X, y, name), None
+                X, y = entities.annotated_texts(X, y, name), None
         return super().read(X, y, name)
 
     def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
@@ -221,7 +169,7 @@ class Tagging(Labelling):
 
         if not all(map(is_marked, rows, y)):
             return data
-        return data._replace(gold=list(map(Marked, data.gold, rows)))
+        return data._replace(gold=list(map(entities.Marked, data.gold, rows)))
 
     def rows(self, data: Any, name: str, expected: str) -> list[Any]:
         return list(as_rows(data, name, expected))
@@ -237,53 +185,20 @@ class Tagging(Labelling):
             raise ValueError(f"expected a label for each of {len(item)} words, got {len(labels)}")
         return labels
 
-    def _outside(self, labels: Iterable[Label]) -> Label:
-        """The setting, written as `labels` write it: a command line's "0" may be the integer."""
-        outside = self.settings.outside
-        if outside is None:
-            return None
-        for label in labels:
-            if name_of(label) == name_of(outside):
-                return label
-        raise ValueError(f"outside: no word has the label {outside!r}")
-
     def study(self, data: Dataset) -> Dataset:
-        is_new = not self.classes
-        if self.reads_text and (is_new or self.reading.name == "words"):
+        documents = entities.documents_of(data.gold)
+        has_splitter = bool(self.classes) and self.reading.needs_splitter
+        if self.reads_text and (documents or self.reading.needs_splitter):
             self.reading = READINGS["pieces"]
-        if not isinstance(data.gold[0], Marked):
+        if not documents:
             data = super().study(data)
-            self._review(data)
+            review_tags(data, self.settings.outside)
             return data
-        documents = [cast(Marked, own).document for own in data.gold]
-        if is_new or self.reading.name == "text":
-            self.reading = READINGS["pieces" if self.reads_text else "words"]
+        if not has_splitter:
             self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items), documents)
             self.raw_text = False
         self._splitter = self.splitter
-        # It is taught the words that `extract` will give it.
-        recut = [annotated(own.text or "", own.spans or (), self.splitter) for own in documents]
-        gold: Gold = [Marked(own.labels or (), own) for own in recut]
-        return data._replace(items=[own.words for own in recut], gold=gold)
-
-    def _review(self, data: Dataset) -> None:
-        labels: set[Label] = set().union(*data.gold) - {IGNORED}
-        outside = self._outside(labels)
-        scheme = Scheme.of_classes(labels, outside)
-        unmarked = scheme is None and "O" in labels and len(labels) > 1
-        if unmarked and 2 * sum(own.count("O") for own in data.gold) > sum(map(len, data.gold)):
-            warn(
-                "most labels are 'O', but none is a tag such as B-LOC; "
-                "for spans, give outside='O' (--outside O)"
-            )
-        if scheme is None or data.path is not None:  # a file's reader has warned, with the line
-            return
-        for label, (sentence, word) in scheme.first_strays(data.gold).items():
-            taken = repr(scheme.outside) if scheme.means_outside(label) else "a label of no span"
-            warn(
-                f"sentence {sentence + 1}, word {word + 1}: the label {label!r} is not a tag such "
-                f"as B-LOC, and is taken as {taken}"
-            )
+        return entities.recut(data, self.splitter)
 
     def pose(self, data: Dataset) -> Dataset:
         settings = self.settings
@@ -294,53 +209,36 @@ class Tagging(Labelling):
         classes = classes_of(data.gold, self.classes)
         gold = respelled(data.gold, classes)
         evidence = [*gold, *([label] for label in self.classes)]
-        scheme = Scheme.of_sentences(evidence, self._outside([*classes, settings.outside]))
+        outside = spelled_outside(settings.outside, [*classes, settings.outside])
+        scheme = Scheme.of_sentences(evidence, outside)
         data = super().pose(data._replace(gold=taught(gold, scheme) if scheme else gold))
         self.scheme = scheme or implied_scheme(self.classes)
         self.constrained = True
-        if scheme and self.reading.name != "words" and any(map(joined, data.items)):
-            self.classes = classes_of([list(all_tags(self.classes, scheme))], self.classes)
+        if scheme and (further := self.reading.further_tags(data, self.classes, scheme)):
+            self.classes = classes_of([list(further)], self.classes)
         return data
 
     def lessons(self, featurizer: Featurizer, data: Dataset) -> Examples:
-        items = list(data.items)
-        gold = list(data.gold)
-        for place, words in enumerate(data.items):
-            if both := self.reading.regrouped(featurizer, words):
-                items[place] = both[1].words
-                gold[place] = relabelled(gold[place], *both, self.scheme)
-        return Examples(featurizer.encode(items), gold)
+        return self.reading.lessons(featurizer, data, self.scheme)
 
     def tests(self, featurizer: Featurizer, data: Dataset) -> Examples:
         """Spans of characters are scored on the passages that `extract` reads."""
-        if not isinstance(data.gold[0], Marked):
+        if not (documents := entities.documents_of(data.gold)):
             return self.lessons(featurizer, data)
-        items = []
-        gold: Gold = []
-        for document in (cast(Marked, own).document for own in data.gold):
-            for passage in self._passages(featurizer, document.text or ""):
-                items.append(passage.words)
-                gold.append(
-                    Marked(tags_at(passage.starts, document.spans or ()), document, passage)
-                )
+        items, gold = entities.marked_passages(documents, self._passages(featurizer))
         return Examples(featurizer.encode(items), gold)
 
     def dev_score(self, network: Network, examples: Sequence[Any], gold: Gold) -> float:
-        if not gold or not isinstance(gold[0], Marked):
+        if not entities.documents_of(gold):
             return super().dev_score(network, examples, gold)
-        found: dict[int, tuple[Sentence, list[Span]]] = {}
-        for own, labels in zip(cast("list[Any]", gold), network.answers(examples)):
-            spans = found.setdefault(id(own.document), (own.document, []))[1]
-            spans += (span for span, _ in placed(labels, own.passage, self.scheme))
-        documents, answers = zip(*found.values())
-        return score_spans(documents, answers, None).span_f1 or 0.0
+        return entities.score_passages(gold, network.answers(examples), self.scheme).span_f1 or 0.0
 
     def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
-        if not isinstance(data.gold[0], Marked):
+        if not (documents := entities.documents_of(data.gold)):
             return super().evaluate(network, data, weights)
-        documents = [cast(Marked, own).document for own in data.gold]
-        found = self.entities(network, [own.text or "" for own in documents], lines=False)
-        return score_spans(documents, [[Span(*x[:3]) for x in own] for own in found], weights)
+        found = self.extract(network, [own.text or "" for own in documents], lines=False)
+        spans = [[Span(*entity[:3]) for entity in own] for own in found]
+        return entities.score_spans(documents, spans, weights)
 
     def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores:
         if self.scheme is None:
