@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -48,6 +49,9 @@ class Snapshot(Folder):
 
     def _may_lack(self, name: str) -> bool:
         """Whether a file that is not here may be on the hub. No library picks .gitattributes."""
+        with contextlib.suppress(OSError, ValueError, KeyError):  # older clients keep no list
+            listed = json.loads((self._repository / "trees" / f"{self.commit}.json").read_bytes())
+            return name in listed["files"] and name not in self
         is_absent = (self._repository / ".no_exist" / self.commit / name).exists()
         return not (name in self or is_absent or ".gitattributes" in self or self.has_receipt())
 

@@ -18,6 +18,7 @@ from .folder import Folder
 
 REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 PATIENCE = 5  # seconds for the hub to answer, if the cache has a copy that could stand in
+LONGEST_WAIT = 90  # if it has none, since the client sets no limit
 
 
 def locate(name: str, revision: str | None) -> Folder:
@@ -37,7 +38,7 @@ def locate(name: str, revision: str | None) -> Folder:
         return Folder(current.root)
     usable = [own for own in (current, *older) if own is not None and own.seems_whole()]
     try:
-        return Repository(name, revision, current, PATIENCE if usable else None)
+        return Repository(name, revision, current, PATIENCE if usable else LONGEST_WAIT)
     except OSError:
         if not usable:
             raise
@@ -53,7 +54,7 @@ class Repository(Folder):
     """Downloads each file when it is first read, unless the `cached` snapshot has it."""
 
     def __init__(
-        self, name: str, revision: str | None, cached: Snapshot | None, patience: float | None
+        self, name: str, revision: str | None, cached: Snapshot | None, patience: float
     ) -> None:
         super().__init__(name)
         self._revision = revision

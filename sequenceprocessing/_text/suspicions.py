@@ -17,7 +17,7 @@ Suspicion = tuple[Label, str]  # the first label to show it, and a warning
 
 def suspicious_labels(labels: Iterable[Label], *, of_words: bool) -> list[Suspicion]:
     """What is odd about these labels, which are those of words or else of whole texts."""
-    distinct = [own for own in dict.fromkeys(labels) if not (of_words and own == IGNORED)]
+    distinct = [own for own in dict.fromkeys(labels) if own != IGNORED]
     numbers = {label: as_number(label) for label in distinct}
     if None in numbers.values():
         return [] if of_words else [*_joined(distinct), *_missing(numbers)]

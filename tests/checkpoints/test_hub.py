@@ -169,6 +169,19 @@ def test_a_cached_copy_that_may_lack_settings_is_refused(hub):
     )
 
 
+def test_the_list_of_files_that_snapshot_download_keeps(hub):
+    cache(hub, "modules.json", "1_Pooling/config.json")
+    hub.error = ConnectionError("no route")
+    listed = hub.repository / "trees" / "commit-of-main.json"
+    tiny.edit(listed, files={"modules.json": {}, "sentence_bert_config.json": {}})
+    with pytest.raises(ValueError, match=r"cached copy has no sentence_bert_config\.json"):
+        sp.Embedder(NAME)
+    tiny.edit(listed, files={"modules.json": {}})
+    np.testing.assert_array_equal(
+        sp.Embedder(NAME).encode("we"), sp.Embedder(hub.source).encode("we")
+    )
+
+
 def test_a_hub_that_stalls_is_not_waited_for(hub, monkeypatch):
     cache_as_sentence_transformers_does(hub)
     answered = threading.Event()
@@ -179,6 +192,17 @@ def test_a_hub_that_stalls_is_not_waited_for(hub, monkeypatch):
     found = sp.Embedder(NAME).encode("we")
     answered.set()
     np.testing.assert_array_equal(found, sp.Embedder(hub.source).encode("we"))
+
+
+def test_a_hub_that_stalls_is_given_up_with_nothing_cached(hub, monkeypatch):
+    answered = threading.Event()
+    monkeypatch.setattr(
+        tiny.peer("huggingface_hub"), "list_repo_files", lambda *_, **__: answered.wait(600)
+    )
+    monkeypatch.setattr("sequenceprocessing._checkpoints.hub.LONGEST_WAIT", 0.01)
+    with pytest.raises(OSError, match=r"cannot be downloaded \(TimeoutError\)"):
+        sp.Embedder(NAME)
+    answered.set()
 
 
 def test_one_file_of_a_newer_commit(hub):

@@ -65,6 +65,9 @@ class Words(Subwords):
         followers = itertools.chain((start for start, _ in offsets[1:]), [len(text)])
         tokens = zip(found.ids, found.tokens, found.word_ids, offsets, followers)
         for token, piece, word, (start, end), following in tokens:
+            covered = passage.ends[-1] if groups else 0
+            if piece[:1] == "Ġ" != piece and start > covered and not text[start - 1].isspace():
+                start -= 1  # the offsets left out a space that the tokenizer itself had added
             start = end - len(text[start:end].lstrip())
             end = start + len(text[start:end].rstrip())
             continues = word == last_word
@@ -72,7 +75,7 @@ class Words(Subwords):
             if start == end or (piece == "▁" and following <= start):
                 blanks.append(token)
                 continue
-            if not groups or self._starts_word(text, passage.ends[-1], start, continues):
+            if not groups or self._starts_word(text, covered, start, continues):
                 # A word's first token is taught its label, even if that is only its space.
                 chief = len(blanks) - bool(blanks and continues and not _is_fine(text[start]))
                 groups.append(([], chief))
@@ -99,6 +102,10 @@ class Words(Subwords):
         if not continues or any(map(_is_fine, both)):
             return True
         return not self._knows_words and (start > end or not all(map(_is_inside, both)))
+
+    def fits(self, words: Sequence[Any]) -> bool:
+        """Whether some of the words that `split` gave need only one window."""
+        return sum(len(word.ids) for word in words) <= self._cutter.room
 
     def encode(self, items: Sequence[Any]) -> list[Tokens]:
         examples = []

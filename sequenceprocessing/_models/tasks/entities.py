@@ -31,6 +31,8 @@ class Marked(list[Label]):
 
 
 def annotated_texts(texts: Sequence[str], spans: Sequence[Any], name: str) -> list[Sentence]:
+    if len(texts) != len(spans):
+        raise ValueError(f"{name}: expected spans for each of {len(texts)} texts, got {len(spans)}")
     found: list[Sentence] = []
     try:
         found += map(annotated, texts, spans)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..._bridge.arrays import Array
+from ..._feedback import warn
 from ..._text.labels import Label, composed
 from ..._text.regrouping import all_tags, holders, joined, relabelled
 from ..._text.schemes import Scheme
@@ -16,6 +17,7 @@ from ..data.dataset import Dataset
 from ..network.parts import Examples, Fields
 
 BLOCK = 8192  # characters that a tokenizer reads together; what the model sees at once is fewer
+PARAGRAPH = 500  # characters, after which a text that is too long is cut at a sentence's end
 LONGEST_RUN = 1_000_000  # characters with no space
 _SPACE = re.compile(r"\s")
 # Where a block may end, from the best place to the worst.
@@ -35,6 +37,16 @@ class Regrouped(NamedTuple):
 
     words: Passage
     pieces: Passage
+
+    def blurred(self, labels: Sequence[Label], scheme: Scheme) -> Iterator[str]:
+        """For each span that starts or ends inside a piece, that piece."""
+        words, pieces = self
+        for _, first, after in scheme.spans(labels):
+            for edge in (words.starts[first], words.ends[after - 1]):
+                at = bisect.bisect_left(pieces.starts, edge) - 1
+                if at >= 0 and edge < pieces.ends[at]:
+                    yield pieces.words[at]
+                    break
 
 
 class ByWords:
@@ -126,10 +138,17 @@ class ByPieces(ByWords):
     def lessons(self, featurizer: Any, data: Dataset, scheme: Scheme | None) -> Examples:
         items = list(data.items)
         gold = list(data.gold)
+        blurred: list[str] = []
         for place, words in enumerate(data.items):
             if both := _regrouped(featurizer, words):
                 items[place] = both.pieces.words
                 gold[place] = relabelled(gold[place], both.words, both.pieces, scheme)
+                blurred += both.blurred(data.gold[place], scheme) if scheme else ()
+        if blurred:
+            warn(
+                f"{len(blurred):,} of the spans start or end inside one of the tokenizer's pieces, "
+                f"such as {blurred[0]!r}, so the model cannot give them exactly"
+            )
         return Examples(featurizer.encode(items), gold)
 
     def further_tags(self, data: Dataset, classes: Sequence[Label], scheme: Scheme) -> set[Label]:
@@ -157,7 +176,30 @@ class ByTokenizer(ByPieces):
             start = end
 
 
-READINGS = {kind.name: kind() for kind in (ByWords, ByPieces, ByTokenizer)}
+class ByParagraphs(ByTokenizer):
+    """The same, but what does not fit one window is read a few sentences at a time.
+
+    Most taggers were trained on single sentences, and go astray late in a full window.
+    """
+
+    name = "paragraphs"
+
+    def passages(
+        self, featurizer: Any, splitter: Splitter, text: str, lines: bool
+    ) -> Iterator[Passage]:
+        for block in super().passages(featurizer, splitter, text, lines):
+            cuts = [0]
+            if not featurizer.fits(block.words):
+                origin = block.starts[0]
+                for sentence in splitter.sentences(text[origin : block.ends[-1]]):
+                    start = origin + sentence.starts[0]
+                    if block.starts[cuts[-1]] + PARAGRAPH <= start <= block.starts[-1]:
+                        cuts.append(bisect.bisect_left(block.starts, start))
+            for part in map(slice, cuts, [*cuts[1:], None]):
+                yield Passage(block.words[part], block.starts[part], block.ends[part])
+
+
+READINGS = {kind.name: kind() for kind in (ByWords, ByPieces, ByTokenizer, ByParagraphs)}
 
 
 def _composed(passage: Passage) -> Passage:

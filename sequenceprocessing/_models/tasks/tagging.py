@@ -93,7 +93,7 @@ class Tagging(Labelling):
         if outside is None and "O" in labels:
             outside = "O"
         self.scheme = Scheme.of_classes(labels, outside) or self.scheme
-        self.reading = READINGS["text"]
+        self.reading = READINGS["paragraphs"]
         self.constrained = False
 
     def exported(self) -> Fields:
@@ -157,9 +157,7 @@ class Tagging(Labelling):
         """It also takes texts, each with spans of its characters."""
         if y is not None and isinstance(y, Iterable):
             X, y = (self.rows(own, name, "a corpus, or a list of sentences") for own in (X, y))
-            if len(X) == len(y) and all(
-                isinstance(a, str) and not isinstance(b, str) for a, b in zip(X, y)
-            ):
+            if all(isinstance(a, str) for a in X) and not any(isinstance(b, str) for b in y):
                 X, y = entities.annotated_texts(X, y, name), None
         return super().read(X, y, name)
 
@@ -194,6 +192,7 @@ class Tagging(Labelling):
             data = super().study(data)
             review_tags(data, self.settings.outside)
             return data
+        spelled_outside(self.settings.outside, ["O"])  # the tags that spans become have no other
         if not has_splitter:
             self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items), documents)
             self.raw_text = False
@@ -210,7 +209,11 @@ class Tagging(Labelling):
         gold = respelled(data.gold, classes)
         evidence = [*gold, *([label] for label in self.classes)]
         outside = spelled_outside(settings.outside, [*classes, settings.outside])
+        if outside is None and self.scheme and self.scheme.name == "plain":
+            outside = self.scheme.outside  # of a finished tagger, whose settings do not name it
         scheme = Scheme.of_sentences(evidence, outside)
+        if scheme is None and entities.documents_of(data.gold):  # in which there is no span
+            scheme = Scheme()
         data = super().pose(data._replace(gold=taught(gold, scheme) if scheme else gold))
         self.scheme = scheme or implied_scheme(self.classes)
         self.constrained = True

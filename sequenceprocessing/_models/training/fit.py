@@ -81,7 +81,7 @@ def fit(
                 break
 
     trainer.leave_best_in(network)
-    if watched and "probabilities" in network.outputs:
+    if watched and watched.examples and "probabilities" in network.outputs:
         calibrate(network, *watched)
     history = trainer.history
     del trainer, saved  # and with them the optimizer's memory

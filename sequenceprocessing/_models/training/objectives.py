@@ -82,7 +82,7 @@ class BinaryCrossEntropy(CrossEntropy):
         super().__init__(labels, count)
         present = np.zeros((len(labels), 1, count), np.float32)
         for row, own in zip(present, labels):
-            row[0, own] = 1
+            row[0, own[own >= 0]] = 1
         self.targets = {"labels": list(present)}
 
     def balance(self) -> Array:

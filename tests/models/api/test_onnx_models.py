@@ -56,8 +56,11 @@ def test_an_embedder(family, tmp_path):
     embedder = sp.Embedder(folder)
     run = session(embedder, tmp_path)
     for texts, side in [(["bad"], "right"), (tiny.SENTENCES, "right"), (tiny.SENTENCES, "left")]:
-        found = run(without_types(tokenized(folder, texts, padding_side=side)))
-        assert_close(found, {"sentence_embedding": embedder.encode(texts)}, 2e-5)
+        inputs = tokenized(folder, texts, padding_side=side)
+        found = run(without_types(inputs))
+        assert list(found) == ["sentence_embedding", "last_hidden_state"]
+        assert_close(found["sentence_embedding"], embedder.encode(texts), 2e-5)
+        assert found["last_hidden_state"].shape == (*inputs["input_ids"].shape, 16)
 
 
 def test_a_reranker(tmp_path):

@@ -88,6 +88,33 @@ def test_entities_of_a_raw_text(tagger):
     assert found == [("PER", "Ada O'Brien"), ("LOC", "New York")]
 
 
+def test_entities_of_a_long_document(tagger):
+    """Read in full windows, it loses names late in each."""
+    people, places = ["Anna Berg", "John Smith", "Ada Lovelace"], ["New York", "San Francisco"]
+    trips = [(people[i % 3], places[i % 2]) for i in range(42)]
+    text = " ".join(f"{a} flew to {b} and stayed there for a rather long while." for a, b in trips)
+    assert [entity.text for entity in tagger.extract(text)] == [own for x in trips for own in x]
+
+
+def test_raw_text_gives_the_entities_of_the_pipeline(tagger):
+    texts = [
+        "I love #London and #Berlin.",
+        "Ask @Google or @BarackObama",
+        "see https://en.wikipedia.org/wiki/Angela_Merkel now",
+        "😀 Zoë left",
+        "Anna ❤️ Bob 🇫🇷 France",
+        "Ada O'Brien",
+        "U.S.-China talks at AT&T",
+        "I saw 東京 with Kim 민수",
+    ]
+    pipeline = tiny.peer().pipeline(
+        "ner", checkpoint(NER), aggregation_strategy="first", device="cpu"
+    )
+    expected = [[(e["entity_group"], e["start"], e["end"]) for e in own] for own in pipeline(texts)]
+    assert all(expected)
+    assert [[entity[:3] for entity in own] for own in tagger.extract(texts)] == expected
+
+
 @pytest.mark.parametrize("path", ["README.md", "docs/pretrained.md"])
 def test_the_examples_in_the_docs(path, tmp_path, monkeypatch):
     """Their fence is `pycon hub`, since the other pages' examples run with no network."""

@@ -169,3 +169,40 @@ def test_lines_are_read_apart(tmp_path):
         != found_by(tagger, "\n".join(lines))
     )
     assert np.size(tagger.extract(" \n", lines=True)) == 0
+
+
+def test_a_space_that_the_tokenizer_adds_moves_no_word(tmp_path):
+    """Its offsets leave that space out, and with it the first character, unless it is told."""
+    tiny.write(tmp_path, "roberta", TOKENS, CONLL)
+    tiny.edit(tmp_path / "tokenizer_config.json", add_prefix_space=True)
+    featurizer = sp.Tagger.from_pretrained(tmp_path)._fitted().featurizer
+    for text in ("we left", "t oslo", "Zoe left", " we  left", "é to"):
+        assert featurizer.split(text).words == text.split()
+
+
+@pytest.mark.filterwarnings("ignore:the model gives")
+def test_a_warm_start_keeps_the_label_for_no_span(tmp_path):
+    tagger = sp.Tagger.from_pretrained(tiny.write(tmp_path, head=TOKENS, labels=["O", "PER"]))
+    tagger.fit([["zoe", "left"]], [["PER", "O"]], warm_start=True, epochs=1)
+    assert tagger.scheme_ == ("plain", "O")
+
+
+@pytest.mark.filterwarnings("ignore:the model gives")
+@pytest.mark.parametrize("settings", [{}, {"freeze": True}, {"freeze": True, "crf": True}])
+def test_a_span_inside_a_piece_is_reported(tmp_path, settings):
+    write_multilingual(tmp_path, "Model")
+    data = ["今天北京", "北京天气"], [[(2, 4, "LOC")], [(0, 3, "LOC")]]
+    with pytest.warns(UserWarning, match="^1 of the spans .* such as '天气'"):
+        sp.Tagger(pretrained=tmp_path, epochs=1, **settings).fit(*data, dev=data)
+
+
+def test_only_a_text_that_does_not_fit_is_cut_between_sentences(tmp_path):
+    def read(text):
+        return [entity[:3] for entity in tagger.extract(text)]
+
+    tagger = sp.Tagger.from_pretrained(tiny.write(tmp_path, "bert", TOKENS, CONLL, positions=400))
+    paragraph = "We left oslo to zoe, the room was bad. " * 13
+    assert [read(paragraph * 2)] == their_entities(tmp_path, [paragraph * 2], "first")
+    shifts = range(0, 4 * len(paragraph), len(paragraph))
+    apart = [(label, a + by, b + by) for by in shifts for label, a, b in read(paragraph)]
+    assert read(paragraph * 4) == apart != []

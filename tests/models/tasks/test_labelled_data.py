@@ -105,3 +105,31 @@ def test_pairs_that_share_a_text_are_not_each_others_negatives(tmp_path):
     scores[[0, 0, 1, 2, 2], [1, 2, 0, 0, 1]] = -np.inf
     expected = (np.log(np.exp(scores).sum(1)) - scores.diagonal()).mean()
     assert sp.Embedder(tmp_path).fit(pairs).history_[0].loss == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, -100], [[0], [1, -100], [-100]]])
+def test_a_text_with_minus_100_is_left_out(labels):
+    classifier = sp.Classifier("bag").fit(["a", "b", "c"] * 8, labels * 8)
+    assert classifier.classes_ == [0, 1]
+    assert np.ravel(classifier.predict(["a", "b"])).tolist() == [0, 1]
+
+
+def test_texts_with_no_span_teach_no_entity():
+    with pytest.warns(UserWarning, match="every label is 'O'"):
+        tagger = sp.Tagger(**QUICK).fit(["a b", "c"], [[], []])
+    assert tagger.extract("a b") == []
+
+
+def test_dev_texts_that_are_all_empty():
+    texts, spans = ["to Oslo"] + [""] * 9, [[(3, 7, "LOC")]] + [[]] * 9
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the model gives")
+        tagger = sp.Tagger(**QUICK).fit(texts, spans, dev=0.1)
+    assert tagger.classes_ == ["B-LOC", "O"]
+
+
+def test_spans_that_do_not_suit():
+    with pytest.raises(ValueError, match="corpus: expected spans for each of 2 texts, got 1"):
+        sp.Tagger().fit(["a", "b"], [[]])
+    with pytest.raises(ValueError, match="outside: no word has the label 'NONE'"):
+        sp.Tagger(outside="NONE").fit(["a b"], [[(0, 1, "X")]])
