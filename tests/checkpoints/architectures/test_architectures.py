@@ -128,7 +128,7 @@ def test_heads_in_onnx(family, head, tmp_path):
     logits = session(model, tmp_path)(model.onnx_inputs(items))["logits"]
     if head == TOKENS:
         examples = model._network.featurizer.encode(items)
-        logits = np.concatenate([own[tokens.marks] for own, tokens in zip(logits, examples)])
+        logits = np.concatenate([own[tokens.rows] for own, tokens in zip(logits, examples)])
     assert_same_logits(np.vstack(model.predict_proba(items)), logits, 1e-4)
 
 

@@ -12,7 +12,7 @@ from sequenceprocessing._checkpoints.architectures import BY_MODEL_TYPE
 
 
 def test_every_architecture_is_tested():
-    assert BY_MODEL_TYPE.keys() == tiny.FAMILIES.keys()
+    assert BY_MODEL_TYPE.keys() == {*tiny.FAMILIES, "static"}  # that one has tests of its own
 
 
 def test_the_example(tmp_path, monkeypatch):
