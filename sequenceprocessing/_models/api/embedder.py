@@ -113,22 +113,19 @@ class Embedder(CheckpointModel[Embedding]):
         from ..training.fit import fit
 
         earlier = self._fitted()
-        given: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "seed": seed}
-        task = Embedding(
-            Settings(
-                pretrained=self.name,
-                learning_rate=learning_rate,
-                precision=earlier.precision,
-                **given,
-            ).checked()
-        )
+        settings = Settings(pretrained=self.name, precision=earlier.precision, seed=seed)
+        given = settings.replace(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
+        task = Embedding(given.checked())
         task.prompt = self._prefix(None)
-        options: dict[str, Any] = {
-            "callback": callback,
-            "checkpoint": checkpoint,
-            "progress": progress,
-        }
-        network, self.history_ = fit(task, Pretrained, earlier, pairs, **options)
+        network, self.history_ = fit(
+            task,
+            Pretrained,
+            earlier,
+            pairs,
+            callback=callback,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
         self._take(network)
         return self
 

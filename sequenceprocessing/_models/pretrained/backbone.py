@@ -199,9 +199,8 @@ class _UnderNewHead(Pretrained):
 
     def _start(self, readout: Readout, trained: int = 0, keep: bool = False) -> None:
         """The steps after those that are `trained` are new, unless we may `keep` what is there."""
-        for step, width in list(zip(readout.steps, readout.widths(self.architecture.width)))[
-            trained:
-        ]:
+        widths = readout.widths(self.architecture.width)
+        for step, width in zip(readout.steps[trained:], widths[trained:]):
             if not isinstance(step, Normalize) and not (
                 keep and f"{step.name}.weight" in self.tensors
             ):

@@ -66,7 +66,8 @@ class Words(Subwords):
         tokens = zip(found.ids, found.tokens, found.word_ids, offsets, followers)
         for token, piece, word, (start, end), following in tokens:
             covered = passage.ends[-1] if groups else 0
-            if piece[:1] == "Ġ" != piece and start > covered and not text[start - 1].isspace():
+            is_spaced = piece.startswith("Ġ") and piece != "Ġ"
+            if is_spaced and start > covered and not text[start - 1].isspace():
                 start -= 1  # the offsets left out a space that the tokenizer itself had added
             start = end - len(text[start:end].lstrip())
             end = start + len(text[start:end].rstrip())
