@@ -1,19 +1,25 @@
-"""Files of format version 2 with a pretrained encoder keep their answers in every later release."""
+"""Files with a pretrained encoder, and all of version 3, keep their answers in later releases."""
 
 import json
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from support import ROOT, assert_close
 
 import sequenceprocessing as sp
 
 KEPT = ROOT / "tests" / "fixtures" / "version2" / "pretrained"
+THIRD = ROOT / "tests" / "fixtures" / "version3"
 TEXTS = ["We left Oslo, to Zoë's!", "the room was good " * 9]
 
 
-def answers(name):
-    model = getattr(sp, name.split("-")[0].title()).load(KEPT / f"{name}.safetensors")
+def load(path):
+    return getattr(sp, path.stem.split("-")[0].title()).load(path)
+
+
+def answers(path):
+    model = load(path)
     if model.kind == "embedder":
         return model.encode(TEXTS)
     if model.kind == "reranker":
@@ -29,4 +35,16 @@ def answers(name):
 def test_answers_are_as_recorded(name):
     pytest.importorskip("tokenizers")
     recorded = json.loads((KEPT / "answers.json").read_text("utf-8"))
-    assert_close(answers(name), np.array(recorded[name]), 2e-5)
+    assert_close(answers(KEPT / f"{name}.safetensors"), np.array(recorded[name]), 2e-5)
+
+
+@pytest.mark.parametrize("path", sorted(THIRD.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_version_3(path):
+    pytest.importorskip("tokenizers")
+    recorded = json.loads((THIRD / "answers.json").read_text("utf-8"))[path.stem]
+    with safe_open(path, "numpy") as file:
+        assert file.metadata()["format_version"] == "3"
+    assert_close(answers(path), np.array(recorded["numbers"]), 2e-5)
+    if "entities" in recorded:
+        found = load(path).extract("We left 北京, to Oslo. Take 75mg of it.")
+        assert [list(entity[:3]) for entity in found] == recorded["entities"]
