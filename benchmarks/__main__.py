@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument(
     "rows",
     nargs="*",
-    help="those in the second column of docs/performance.md's tables",
+    help="by their names in docs/performance.md; by default, all",
 )
 parser.add_argument("--threads", type=int, default=1)
 parser.add_argument("--scale", type=int, default=1, help="multiply each workload's size")
@@ -36,13 +36,8 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve Nu
     os.environ.pop(variable, None)
 
 WITH_CORPORA = {
-    *map(str, range(9, 17)),
-    "20",
-    "fidelity",
-    "modernbert",
-    "deberta",
-    "static",
-    "tokens",
+    *("train-lstm", "train-transformer", "tag", "one-text", "many-texts", "long-texts", "ner"),
+    *("fine-tune", "default-tagger", "fidelity", "modernbert", "deberta", "static", "tokens"),
 }
 PEERS = ("numpy", "torch", "jax", "onnxruntime", "openvino", "ctranslate2", "transformers")
 
@@ -73,26 +68,31 @@ def main() -> None:
     timing.smoke = arguments.smoke
     timing.chosen_rounds = arguments.rounds
     workloads = {
-        "1": kernels.ten_functions,
-        "2": kernels.small_call,
-        "3": kernels.matmul,
-        "4": graphs.unrolled_lstm,
-        "5": graphs.decoder,
-        "6": graphs.layer_norm,
-        "7": kernels.distances,
-        "8": kernels.approx,
-        "9": lambda scale: taggers.training("9", "lstm", scale),
-        "10": lambda scale: taggers.training("10", "transformer", scale),
-        "11": lambda scale: itertools.chain(
+        "functions": kernels.ten_functions,
+        "call": kernels.small_call,
+        "matmul": kernels.matmul,
+        "unrolled-lstm": graphs.unrolled_lstm,
+        "decoder-block": graphs.decoder,
+        "layer-norm": graphs.layer_norm,
+        "distances": kernels.distances,
+        "approx": kernels.approx,
+        "train-lstm": lambda scale: taggers.training("train-lstm", "lstm", scale),
+        "train-transformer": lambda scale: taggers.training(
+            "train-transformer", "transformer", scale
+        ),
+        "tag": lambda scale: itertools.chain(
             taggers.serving("lstm", scale), taggers.serving("transformer", scale)
         ),
-        **{row: functools.partial(encoders.embedding, row) for row in ("12", "13", "14")},
-        "15": encoders.tagging,
-        "16": lambda scale: [fine_tuning.speed((2 if arguments.smoke else 24) * scale)],
-        "17": encoders.first_vector,
-        "18": crf.row,
-        "19": decoder.generation,
-        "20": from_scratch.row_20,
+        **{
+            row: functools.partial(encoders.embedding, row)
+            for row in ("one-text", "many-texts", "long-texts")
+        },
+        "ner": encoders.tagging,
+        "fine-tune": lambda scale: [fine_tuning.speed((2 if arguments.smoke else 24) * scale)],
+        "start": encoders.first_vector,
+        "crf": crf.row,
+        "generate": decoder.generation,
+        "default-tagger": from_scratch.against_crfsuite,
         "conv": kernels.convolution,
         "window": windows.against_full_attention,
         "modernbert": architectures.modernbert,
@@ -121,7 +121,7 @@ def main() -> None:
     )
     print(", ".join(f"{name} {version(name)}" for name in PEERS))
     print(
-        "\n| # | Workload | Peer | Ours, ms | Peer, ms | Ratio (quartiles) | Notes |"
+        "\n| Row | Workload | Peer | Ours, ms | Peer, ms | Ratio (quartiles) | Notes |"
         "\n|---|---|---|--:|--:|--:|---|"
     )
     results = []

@@ -8,19 +8,19 @@ import matplotlib.pyplot as plt
 
 # A row and a part of its workload's name, with the label of its bar.
 SHOWN = {
-    ("12", "int8"): "MiniLM in int8, one text a call",
-    ("13", "int8"): "MiniLM in int8, 256 short texts",
-    ("14", "int8"): "MiniLM in int8, texts of 256 tokens",
-    ("15", "int8"): "bert-base-NER in int8",
-    ("12", "float32"): "MiniLM in float32, one text a call",
-    ("13", "float32"): "MiniLM in float32, 256 short texts",
-    ("14", "float32"): "MiniLM in float32, texts of 256 tokens",
-    ("16", "Fine-tuning"): "fine-tuning MiniLM",
-    ("17", "first vector"): "from starting Python to a vector",
-    ("19", "prompt"): "SmolLM2-135M in int8, the prompt",
-    ("19", "more"): "SmolLM2-135M in int8, each new token",
-    ("20", "train "): "the default tagger, training",
-    ("20", "tag "): "the default tagger, tagging",
+    ("one-text", "int8"): "MiniLM in int8, one text a call",
+    ("many-texts", "int8"): "MiniLM in int8, 256 short texts",
+    ("long-texts", "int8"): "MiniLM in int8, texts of 256 tokens",
+    ("ner", "int8"): "bert-base-NER in int8",
+    ("one-text", "float32"): "MiniLM in float32, one text a call",
+    ("many-texts", "float32"): "MiniLM in float32, 256 short texts",
+    ("long-texts", "float32"): "MiniLM in float32, texts of 256 tokens",
+    ("fine-tune", "Fine-tuning"): "fine-tuning MiniLM",
+    ("start", "first vector"): "from starting Python to a vector",
+    ("generate", "prompt"): "SmolLM2-135M in int8, the prompt",
+    ("generate", "more"): "SmolLM2-135M in int8, each new token",
+    ("default-tagger", "train "): "the default tagger, training",
+    ("default-tagger", "tag "): "the default tagger, tagging",
 }
 
 results = json.loads(Path(sys.argv[1]).read_text())

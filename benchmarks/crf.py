@@ -1,4 +1,4 @@
-"""A CRF's loss, forward and backward, and constrained decoding: row 18."""
+"""A CRF's loss, forward and backward, and constrained decoding."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def loss(scale: int) -> Iterator[Result]:
         for ours, wanted in zip(gradients.values(), expected, strict=True):
             check(ours * counts.sum(), wanted * counts.sum(), 1e-4)  # a mean would hide mistakes
         yield compare(
-            "18",
+            "crf",
             f"CRF loss, {name}: {len(counts)} sequences of up to {LONGEST}, {LABELS} labels",
             lambda program=program: program.value_and_grad(inputs),
             {"PyTorch": theirs},
@@ -135,7 +135,7 @@ def decoding(scale: int) -> Iterator[Result]:
 
     check(program.run(inputs), theirs(), 0)
     yield compare(
-        "18",
+        "crf",
         f"Constrained Viterbi, {len(role):,} IOBES labels, {words:,} words",
         lambda: program.run(inputs),
         {"PyTorch": theirs},

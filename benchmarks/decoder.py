@@ -1,4 +1,4 @@
-"""Row 19: SmolLM2-135M, as examples/generate.py builds it, against llama.cpp at Q8_0."""
+"""SmolLM2-135M, as examples/generate.py builds it, against llama.cpp at Q8_0."""
 
 from __future__ import annotations
 
@@ -155,7 +155,9 @@ def generation(scale: int) -> Iterator[Result]:
         (f"SmolLM2-135M int8, {MORE} more tokens", "more", more),
     ):
         calls = {name: partial(getattr(side, method), tokens) for name, side in peers.items()}
-        result = compare("19", workload, partial(getattr(ours, method), tokens), calls, rounds=5)
+        result = compare(
+            "generate", workload, partial(getattr(ours, method), tokens), calls, rounds=5
+        )
         rates = [len(tokens) / seconds for seconds in (result.ours_seconds, result.peer_seconds)]
         note = f"{rates[0]:.0f} and {rates[1]:.0f} tokens/s; "
         note += f"KL from float32 {errors['']:.4f} and {errors[result.peer]:.4f}"

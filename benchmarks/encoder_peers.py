@@ -1,4 +1,4 @@
-"""The peers of rows 12 to 15, each from texts to answers, in batches sorted by length."""
+"""The peers of pretrained encoders, each from texts to answers, in batches sorted by length."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pretrained encoders beside ONNX Runtime, OpenVINO and CTranslate2: rows 12 to 15 and 17."""
+"""Pretrained encoders beside ONNX Runtime, OpenVINO and CTranslate2."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from .footprint import PEAK, python
 from .limits import peak_flops
 from .timing import Result, alternate, check, compare, ratio
 
-PRECISIONS = ("float32", "bfloat16", "int8")
-LEAST_COSINES = {"float32": 0.99999, "bfloat16": 0.999, "int8": 0.97}  # for the check of results
+PRECISIONS = ("float32", "float16", "bfloat16", "int8")
+LEAST_COSINES = {"float32": 0.99999, "float16": 0.9999, "bfloat16": 0.999, "int8": 0.97}
 MATMUL_FLOPS = 2 * 6 * (4 * 384 * 384 + 2 * 384 * 1536)  # of a token in MiniLM
 
 
@@ -68,9 +68,9 @@ def cosines(a: Any, b: Any) -> Any:
 def embedding(row: str, _scale: int) -> Iterator[Result]:
     long_texts = [" ".join(questions()[start::77]) for start in range(8)]
     workload, calls = {
-        "12": ("one text a call", [[text] for text in short_texts()[::4]]),
-        "13": ("256 texts", [short_texts()]),
-        "14": ("8 texts of 256 tokens", [long_texts]),
+        "one-text": ("one text a call", [[text] for text in short_texts()[::4]]),
+        "many-texts": ("256 texts", [short_texts()]),
+        "long-texts": ("8 texts of 256 tokens", [long_texts]),
     }[row]
     tokens = sum(len(peers.minilm_tokenizer().encode(t)) for texts in calls for t in texts)
     runs = {
@@ -91,7 +91,7 @@ def embedding(row: str, _scale: int) -> Iterator[Result]:
             for (name, own), seconds in times.items()
             if name and (own == precision or precision == "int8")
         }
-        if not rivals:  # no peer has bfloat16 on this CPU
+        if not rivals:  # no peer has this precision on this CPU
             rivals = {"ours in float32": times["", "float32"]}
         result = ratio(row, f"MiniLM, {workload}, {precision}", times["", precision], rivals)
         speed = tokens / result.ours_seconds
@@ -109,7 +109,7 @@ def tagging(_scale: int) -> Iterator[Result]:
     if np.mean([a == b for a, b in pairs]) < 0.97:
         raise AssertionError("the taggers disagree")
     result = compare(
-        "15",
+        "ner",
         "bert-base-NER, a sentence a call, int8",
         lambda: [tagger.predict([own]) for own in words],
         {"ONNX Runtime int8": lambda: [theirs(own) for own in words]},
@@ -139,7 +139,7 @@ v /= np.linalg.norm(v)"""
     compileall.compile_dir(Path(sp.__file__).parent, quiet=1)  # as pip does
     check(run(ours), run(theirs), 2e-4)
     rival = {"ONNX Runtime": lambda: run(theirs)}
-    yield compare("17", "from starting Python to the first vector", lambda: run(ours), rival)
+    yield compare("start", "from starting Python to the first vector", lambda: run(ours), rival)
 
 
 def fidelity() -> Iterator[str]:

@@ -79,7 +79,7 @@ def scores(tasks: list[str], folder: Path) -> None:
 
 
 def speed(batches: int = 24, rounds: int = 5) -> Result:
-    """Row 16: an epoch from texts, with AdamW and clipping, from the same weights on both sides.
+    """An epoch from texts, with AdamW and clipping, from the same weights on both sides.
 
     Our time includes making the model. PyTorch's batches are sorted by length beforehand.
     """
@@ -118,7 +118,7 @@ def speed(batches: int = 24, rounds: int = 5) -> Result:
             optimizer.zero_grad()
 
     workload = f"Fine-tuning MiniLM on Banking77, {batches} batches of {BATCH}"
-    return compare("16", workload, ours, {"PyTorch": theirs}, rounds)
+    return compare("fine-tune", workload, ours, {"PyTorch": theirs}, rounds)
 
 
 def main() -> None:

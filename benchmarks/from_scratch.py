@@ -1,4 +1,4 @@
-"""Models trained from scratch, beside CRFsuite and a linear SVM: their scores, and row 20.
+"""Models trained from scratch, beside CRFsuite and a linear SVM: their scores and speed.
 
     python -m benchmarks.from_scratch [CORPUS ...] [--seeds 0 1 2] [--no-peers]
     python -m benchmarks.from_scratch ncbi --dev --no-peers --set crf=False epochs=8
@@ -158,7 +158,7 @@ def figures(model: Any, test: Sentences) -> dict[str, float]:
     return found
 
 
-def row_20(scale: int) -> Iterator[Result]:
+def against_crfsuite(scale: int) -> Iterator[Result]:
     """The default tagger on EWT, from words to labels. Each side trains once, as that is long."""
     train, _, test = data_of("ewt", on_dev=False)
     tagger = sp.Tagger()
@@ -173,13 +173,17 @@ def row_20(scale: int) -> Iterator[Result]:
     peer = chief(sp.metrics.score([s.labels for s in test], crfsuite_labels(crfs[0], test)))
     if own < peer - (25 if timing.smoke else 0):
         raise AssertionError(f"our accuracy is {own:.2f}, and CRFsuite's {peer:.2f}")
-    trained = ratio("20", "train the default tagger on EWT", [ours] * 2, {"CRFsuite": [theirs] * 2})
+    trained = ratio(
+        "default-tagger", "train the default tagger on EWT", [ours] * 2, {"CRFsuite": [theirs] * 2}
+    )
     yield trained._replace(note=f"accuracy {own:.2f} against {peer:.2f}")
 
     sentences = list(test) * scale
     words = [sentence.words for sentence in sentences]
     peers = {"CRFsuite": lambda: crfsuite_labels(crfs[0], sentences)}
-    tagged = compare("20", "tag EWT's test file", lambda: tagger.predict(words), peers, rounds=5)
+    tagged = compare(
+        "default-tagger", "tag EWT's test file", lambda: tagger.predict(words), peers, rounds=5
+    )
     count = sum(map(len, words))
     speeds = f"{count / tagged.ours_seconds:,.0f} against {count / tagged.peer_seconds:,.0f}"
     yield tagged._replace(note=f"{speeds} words/s")

@@ -1,4 +1,4 @@
-"""Graphs written from the simple functions, forward and backward: rows 4 to 6.
+"""Graphs written from the simple functions, forward and backward.
 
 Each model is written once, over a small vocabulary of operations that each library supplies.
 """
@@ -166,7 +166,7 @@ def unrolled_lstm(scale: int) -> Iterator[Result]:
     inputs = {f"x{step}": rng.standard_normal((1, 64)) for step in range(20 * scale)}
     flops = len(inputs) * (4 * 65 * 256 + 6 * 64 * 256 + 6 * 65 * 16)
     # JAX would take many minutes to compile ten times the steps.
-    yield from against_peers("4", lstm, shapes, inputs, flops, jit=scale == 1)
+    yield from against_peers("unrolled-lstm", lstm, shapes, inputs, flops, jit=scale == 1)
 
 
 def decoder(scale: int) -> Iterator[Result]:
@@ -176,7 +176,12 @@ def decoder(scale: int) -> Iterator[Result]:
     tokens = 32 * scale
     flops = tokens * (4 * 64 * 192 + 6 * 64 * (64 + 512) + 6 * tokens * 64)
     yield from against_peers(
-        "5", decoder_block, shapes, {"x": rng.standard_normal((tokens, 63))}, flops, jit=True
+        "decoder-block",
+        decoder_block,
+        shapes,
+        {"x": rng.standard_normal((tokens, 63))},
+        flops,
+        jit=True,
     )
 
 
@@ -200,7 +205,9 @@ def layer_norm(scale: int) -> Iterator[Result]:
 
     check(ours(), theirs(), 1e-5)
     result = of_memcpy(
-        compare("6", "layer norm from the ten", ours, {"PyTorch fused": theirs}), x.nbytes, 2.5
+        compare("layer-norm", "layer norm from the ten", ours, {"PyTorch fused": theirs}),
+        x.nbytes,
+        2.5,
     )
     yield result._replace(
         note=f"arena {program.memory({'x': x}, gradient=True).arena / 1024:,.0f} KiB; {result.note}"

@@ -1,4 +1,4 @@
-"""Single functions: rows 1 to 3, 7 and 8, and convolution. `scale` multiplies the rows of data."""
+"""Single functions, and convolution. `scale` multiplies the rows of data."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def ten_functions(scale: int) -> Iterator[Result]:
         check([f.calculate(x)] * 2, [numpy(), pytorch()], 1e-5)
         with torch.inference_mode():
             result = compare(
-                "1",
+                "functions",
                 type(f).__name__,
                 lambda f=f: f.calculate(x),
                 {"NumPy": numpy, "PyTorch": pytorch},
@@ -73,7 +73,7 @@ def ten_functions(scale: int) -> Iterator[Result]:
     means = (
         statistics.geometric_mean(column) for column in zip(*(result[3:8] for result in results))
     )
-    yield Result("1", "the ten, geometric mean", "the faster", *means)
+    yield Result("functions", "the ten, geometric mean", "the faster", *means)
 
 
 def small_call(scale: int) -> Iterator[Result]:
@@ -82,7 +82,7 @@ def small_call(scale: int) -> Iterator[Result]:
     check(f.calculate(x), t + 1, 0)
     with torch.inference_mode():
         yield compare(
-            "2", f"calculate on {len(x)}×4", lambda: f.calculate(x), {"PyTorch": lambda: t + 1}
+            "call", f"calculate on {len(x)}×4", lambda: f.calculate(x), {"PyTorch": lambda: t + 1}
         )
 
 
@@ -92,7 +92,7 @@ def matmul(scale: int) -> Iterator[Result]:
         program = g.compile(g.input("x", (None, k)) @ g.parameter("w", w))
         check(program.run({"x": x}), x @ w, 1e-5)
         result = compare(
-            "3",
+            "matmul",
             f"matmul {m}×{k} by {k}×{n}",
             lambda p=program, x=x: p.run({"x": x}),
             {"NumPy": lambda x=x, w=w: x @ w},
@@ -114,7 +114,10 @@ def distances(scale: int) -> Iterator[Result]:
 
     check(ours(), jitted(*on_device), 1e-5)
     result = compare(
-        "7", "squared distances", ours, {"JAX jit": lambda: jitted(*on_device).block_until_ready()}
+        "distances",
+        "squared distances",
+        ours,
+        {"JAX jit": lambda: jitted(*on_device).block_until_ready()},
     )
     yield of_peak(result, 2 * a.size * len(b))
 
@@ -138,7 +141,7 @@ def approx(scale: int) -> Iterator[Result]:
     on_device = jax.device_put(x)
     check([f.calculate(x), np.asarray(table(x))], [np.interp(x, knots, np.tanh(knots))] * 2, 1e-6)
     peer = {"JAX jit": lambda: table(on_device).block_until_ready()}
-    yield compare("8", "Approx, 100 pieces", lambda: f.calculate(x), peer)
+    yield compare("approx", "Approx, 100 pieces", lambda: f.calculate(x), peer)
 
 
 def convolution(scale: int) -> Iterator[Result]:

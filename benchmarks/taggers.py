@@ -1,4 +1,4 @@
-"""Training and serving taggers: rows 9 to 11. They need the slot corpus."""
+"""Training and serving taggers. They need the slot corpus."""
 
 from __future__ import annotations
 
@@ -174,7 +174,7 @@ def serving(encoder: str, scale: int) -> Iterator[Result]:
     for words in sentences[:20]:
         check(tagger.predict_proba([words])[0], sp.Softmax()(onnx(words)), 1e-4)
     result = compare(
-        "11",
+        "tag",
         f"tag with the {encoder}, a sentence a call",
         lambda: [tagger.predict([words]) for words in sentences],
         {

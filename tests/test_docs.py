@@ -36,7 +36,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
 def test_shell_examples(tmp_path):
     program = f"{shlex.quote(sys.executable)} -m sequenceprocessing"
     prelude = f'set -e; sequenceprocessing() {{ {program} "$@"; }}\n'
-    (transcript,) = blocks(ROOT / "docs" / "command-line.md", "console")
+    transcript = "".join(blocks(ROOT / "docs" / "command-line.md", "console"))
     for command, expected in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n)*)", transcript, re.MULTILINE):
         found = subprocess.check_output(["bash", "-c", prelude + command], cwd=tmp_path, text=True)
         assert doctest.OutputChecker().check_output(expected, found, doctest.ELLIPSIS), found
@@ -59,6 +59,11 @@ def test_c_example(tmp_path):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
         assert (page.parent / link).exists()
+    for link, anchor in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text("utf-8")):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (link or page)).read_text("utf-8"), re.MULTILINE
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text("utf-8")
 
 
