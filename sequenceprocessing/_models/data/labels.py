@@ -46,8 +46,12 @@ def name_of(label: Label) -> str:
 
 
 def classes_of(gold: Gold, earlier: Sequence[Label] = ()) -> list[Label]:
-    """The `earlier` classes, and then the new ones in order."""
-    if IGNORED in set().union(*gold):
+    """The `earlier` classes, and then the new ones in order.
+
+    -100 is no class, unless it is one of just two integers: there would be nothing else to learn.
+    """
+    labels: set[Label] = set(earlier).union(*gold)
+    if IGNORED in labels and list(map(type, labels)) != [int, int]:
         gold = [[label for label in own if label != IGNORED] for own in gold]
     if len(set(map(type, itertools.chain.from_iterable(gold)))) > 1:
         examples = {type(label): repr(label) for own in gold for label in own}.values()

@@ -6,7 +6,7 @@ import functools
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -120,10 +120,9 @@ class Labelling(Task):
 
     def pose(self, data: Dataset) -> Dataset:
         """The classes that it knew keep their places."""
-        data = data.select(
-            [i for i, own in enumerate(data.gold) if not own or set(own) != {IGNORED}]
-        )
         self.classes = classes_of(data.gold, self.classes)
+        if IGNORED not in self.classes:
+            data = data.select([i for i, own in enumerate(data.gold) if set(own) != {IGNORED}])
         if not self.classes:
             raise ValueError("corpus: no sentence has a label")
         if len(self.classes) == 1 and not self.multi_label:
@@ -150,7 +149,10 @@ class Labelling(Task):
     def scores(
         self, network: Network, examples: Sequence[Any], gold: Gold, weights: Array | None = None
     ) -> Scores:
-        return self.compare(respelled(gold, self.classes), network.answers(examples), weights)
+        both = respelled(gold, self.classes), network.answers(examples)
+        if IGNORED in self.classes:  # which the metrics would pass over
+            both = cast(Any, [[list(map(str, own)) for own in side] for side in both])
+        return self.compare(*both, weights)
 
     def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
         return self.scores(network, network.featurize(data.items), data.gold, weights)

@@ -156,7 +156,11 @@ class ByPieces(ByWords):
 
 
 class ByTokenizer(ByPieces):
-    """Raw text goes to the tokenizer as it is, as it does in the checkpoint's own library."""
+    """Raw text goes to the tokenizer as it is, as it does in the checkpoint's own library.
+
+    What does not fit one window is read a few sentences at a time. Most taggers were trained on
+    single sentences, and go astray late in a full window.
+    """
 
     name = "text"
     needs_splitter = False
@@ -165,29 +169,7 @@ class ByTokenizer(ByPieces):
         self, featurizer: Any, splitter: Splitter, text: str, lines: bool
     ) -> Iterator[Passage]:
         _check_runs(text)
-        start = 0
-        while start < len(text):
-            end = _end_of_block(text, start, lines)
-            words, starts, ends = featurizer.split(
-                text[start:end].rstrip("\r\n") if lines else text[start:end]
-            )
-            if words:
-                yield Passage(words, [start + at for at in starts], [start + at for at in ends])
-            start = end
-
-
-class ByParagraphs(ByTokenizer):
-    """The same, but what does not fit one window is read a few sentences at a time.
-
-    Most taggers were trained on single sentences, and go astray late in a full window.
-    """
-
-    name = "paragraphs"
-
-    def passages(
-        self, featurizer: Any, splitter: Splitter, text: str, lines: bool
-    ) -> Iterator[Passage]:
-        for block in super().passages(featurizer, splitter, text, lines):
+        for block in _blocks(featurizer, text, lines):
             cuts = [0]
             if not featurizer.fits(block.words):
                 origin = block.starts[0]
@@ -199,7 +181,7 @@ class ByParagraphs(ByTokenizer):
                 yield Passage(block.words[part], block.starts[part], block.ends[part])
 
 
-READINGS = {kind.name: kind() for kind in (ByWords, ByPieces, ByTokenizer, ByParagraphs)}
+READINGS = {kind.name: kind() for kind in (ByWords, ByPieces, ByTokenizer)}
 
 
 def _composed(passage: Passage) -> Passage:
@@ -213,6 +195,17 @@ def _regrouped(featurizer: Any, words: Sequence[str]) -> Regrouped | None:
     text, placed = found
     pieces = featurizer.split(text)
     return Regrouped(placed, pieces) if pieces.words else None
+
+
+def _blocks(featurizer: Any, text: str, lines: bool) -> Iterator[Passage]:
+    start = 0
+    while start < len(text):
+        end = _end_of_block(text, start, lines)
+        block = text[start:end]
+        words, starts, ends = featurizer.split(block.rstrip("\r\n") if lines else block)
+        if words:
+            yield Passage(words, [start + at for at in starts], [start + at for at in ends])
+        start = end
 
 
 def _end_of_block(text: str, start: int, lines: bool) -> int:

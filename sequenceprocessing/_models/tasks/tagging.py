@@ -93,7 +93,7 @@ class Tagging(Labelling):
         if outside is None and "O" in labels:
             outside = "O"
         self.scheme = Scheme.of_classes(labels, outside) or self.scheme
-        self.reading = READINGS["paragraphs"]
+        self.reading = READINGS["text"]
         self.constrained = False
 
     def exported(self) -> Fields:

@@ -20,7 +20,7 @@ def reloaded(model, tmp_path):
     return pickle.loads(pickle.dumps(type(model).load(tmp_path / "model")))
 
 
-@pytest.mark.parametrize("pair", [(10, 2), (True, False), ("1", "0"), (-7, 0)])
+@pytest.mark.parametrize("pair", [(10, 2), (True, False), ("1", "0"), (-100, 0)])
 @pytest.mark.parametrize("container", [list, np.array])
 def test_labels_come_back_as_they_were_given(pair, container, tmp_path):
     classifier = sp.Classifier(**QUICK).fit(TEXTS, container(pair * 16))

@@ -1,5 +1,6 @@
 """What Embedder, Reranker and the pretrained Tagger and Classifier do around their encoder."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -295,3 +296,10 @@ def test_a_crf_on_a_pretrained_encoder(bare, freeze, tmp_path):
     assert loaded.state_dict()["crf.transitions"][0, 1] > 0
     with pytest.raises(ValueError, match="no CRF head"):
         loaded.save_pretrained(tmp_path / "folder")
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16", "float16"])
+def test_a_pickle_at_a_reduced_precision_answers_alike(bare, precision):
+    embedder = sp.Embedder(bare, precision=precision)
+    copy = pickle.loads(pickle.dumps(embedder))
+    np.testing.assert_array_equal(copy.encode(SENTENCES), embedder.encode(SENTENCES))
