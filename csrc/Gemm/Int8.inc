@@ -95,9 +95,10 @@ INLINE void TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool
 #include "Outliers.inc"
 
 static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word* prepared) {
-    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth) : INFINITY;
+    float mean;
+    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth, &mean) : INFINITY;
     if (bound < INFINITY) {
-        TILE(list_outliers)(x, depth, bound, prepared);
+        TILE(list_outliers)(x, depth, bound, GREAT * mean, prepared);
         TILE(quantise)(tile, x, depth, true, bound, prepared);
     } else {
         prepared[ROW_COUNT].integer = 0;
