@@ -30,6 +30,15 @@ def test_any_buckets_and_lengths(seed, dtype):
         np.testing.assert_array_equal(own, f(*part, *tables, buckets))
 
 
+@pytest.mark.parametrize("rows", [7, 9, 17, 101])
+def test_rows_of_64_cells_side_by_side(rows, dtype, rng):
+    """They have a tile of their own, which takes eight at a time."""
+    arrays = [rng.normal(size=(count, 64)).astype(dtype) for count in (49, 65, 65, rows, rows)]
+    expected = disentangled_attention(*(x.astype(float) for x in arrays), np.arange(rows), heads=1)
+    found = DisentangledAttention(1)(*arrays, np.arange(rows))
+    assert_close(found, expected, 2e-5 if dtype == "float32" else 1e-12)
+
+
 @pytest.mark.parametrize("terms", [["p2c", "c2p"], ["p2c"], ["c2p"]])
 def test_values_and_gradients_are_those_of_transformers(terms, torch, rng):
     deberta = pytest.importorskip("transformers.models.deberta_v2.modeling_deberta_v2")

@@ -50,7 +50,8 @@ typedef struct {
     int64_t span; /* the sequences of one task */
     /* Each worker has its own part of the scratch, and takes the next group that is left. */
     char* room;
-    int64_t room_bytes, line_bytes; /* its lines come first, and then any copies */
+    int64_t room_bytes;
+    int64_t line_bytes, key_bytes; /* of its first two stretches; any copies follow */
     _Atomic int64_t* next;
 } Attending;
 
@@ -59,7 +60,7 @@ typedef struct {
     const Attending* job;
     int64_t number;
     int64_t first_query, queries, first_key, keys;
-    void* room;
+    void *room, *key_lines;
     Matrix k, v, tables[TERM_COUNT]; /* its columns of those inputs, or copies of them */
 } Head;
 

@@ -24,6 +24,14 @@ static int64_t line_bytes(const Attention* self, int64_t depth, int64_t breadth)
     return multiply_sizes(add_sizes(deep, breadth), LINE_BYTES);
 }
 
+/* Room for all of one head's keys as lines, if they are multiplied by position queries. */
+static int64_t key_bytes(const Attention* self, const Shape* q, const Shape* v) {
+    if (!self->terms[POSITION_TO_CONTENT]) return 0;
+    const int64_t column = multiply_sizes(v->size[v->rank - 2], cell_size(q->dtype));
+    return multiply_sizes(align_bytes(add_sizes(column, LINE_BYTES)),
+                          rescale(row_width(q), self->settings.heads, 1));
+}
+
 /* Room for one head's keys, values and tables, unless no sequence can have many queries. */
 static int64_t copy_bytes(const Attention* self, const Shape* q, const Shape* v, int64_t rows) {
     if (q->size[q->rank - 2] < MANY_QUERIES) return 0;
@@ -115,7 +123,7 @@ static Status shape(const void* function, Signature* signature) {
     const int64_t rows = term_count(self) ? signature->inputs[3].size[0] : 0;
     const int64_t each = add_sizes(
         line_bytes(self, rescale(row_width(q), heads, 1), rescale(row_width(v), self->kv_heads, 1)),
-        copy_bytes(self, q, v, rows));
+        add_sizes(key_bytes(self, q, v), copy_bytes(self, q, v, rows)));
     const int64_t shared = carve_shared(&(Attending){.sequences = sequences}, NULL, buckets);
     signature->scratch = signature->gradient_scratch =
         add_sizes(shared, multiply_sizes(workers, each));
@@ -170,9 +178,10 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
                     .rounded = self->reduced && !hides && can_multiply_rounded(),
                     /* Every sequence adds to a head's columns of the tables, so they go in turn. */
                     .span = call->gradients && buckets ? greater(sequences, 1) : 1,
-                    .line_bytes = line_bytes(self, depth, breadth)};
-    job->room_bytes =
-        job->line_bytes + copy_bytes(self, q, v, buckets ? call->inputs[3]->shape.size[0] : 0);
+                    .line_bytes = line_bytes(self, depth, breadth),
+                    .key_bytes = key_bytes(self, q, v)};
+    job->room_bytes = job->line_bytes + job->key_bytes +
+                      copy_bytes(self, q, v, buckets ? call->inputs[3]->shape.size[0] : 0);
     job->room = (char*) call->scratch +
                 carve_shared(job, call->scratch, buckets ? buckets->shape.size[0] : 0);
     if (buckets) TRY(find_runs(job, buckets));
@@ -214,9 +223,10 @@ static void run_group(const Attending* job, int64_t sequence, int64_t group, voi
                  .queries = queries[1] - queries[0],
                  .first_key = keys[0],
                  .keys = keys[1] - keys[0],
-                 .room = room};
+                 .room = room,
+                 .key_lines = (char*) room + job->line_bytes};
     Tensor* const* inputs = job->call->inputs;
-    char* copies = (char*) room + job->line_bytes;
+    char* copies = (char*) head.key_lines + job->key_bytes;
     head.k = compacted(&head, key_rows(&head, inputs[1], 0), head.keys, job->depth, &copies);
     head.v = compacted(&head, key_rows(&head, inputs[2], 0), head.keys, job->breadth, &copies);
     for (Term term = 0; term < TERM_COUNT; term++) { /* with these, a group is one head */

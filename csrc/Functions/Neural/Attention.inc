@@ -32,6 +32,7 @@ static void KERNEL(attend)(const Head* head) {
     _Alignas(ALIGNMENT) real scores[KEY_BLOCK * LINE];
     real *q = head->room, *y = q + job->depth * LINE;
     real* moments = (real*) job->call->saved + moments_offset(head);
+    KERNEL(line_up_keys)(head);
     for (int64_t query = 0; query < head->queries; query += LINE) {
         Patch patch = KERNEL(open_block)(head, query, q);
         const Matrix result = query_rows(head, job->call->outputs[0], query);
@@ -127,6 +128,7 @@ static void KERNEL(differentiate)(const Head* head) {
     _Alignas(ALIGNMENT) real weights[KEY_BLOCK * LINE], slopes[KEY_BLOCK * LINE];
     real *q = head->room, *dq = q + job->depth * LINE, *g = dq + job->depth * LINE;
     const real scale = job->scale;
+    KERNEL(line_up_keys)(head);
     for (int64_t query = 0; query < head->queries; query += LINE) {
         if (opening_key(head, query) >= head->keys) break;
         Patch patch = KERNEL(open_block)(head, query, q);

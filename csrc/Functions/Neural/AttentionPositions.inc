@@ -29,13 +29,23 @@ INLINE int64_t KERNEL(line_of)(const int64_t* slots, Strip strip, int diagonal) 
     return slots[greater(lesser(place, strip.most), strip.least)] - slots[strip.least];
 }
 
-/* Lane l of the first `count` vectors takes that of the vector `shifts[l]` further on. */
+/* Lane l of the first `count` vectors takes that of the vector `shifts[l]` further on. Each bit of
+ * the shifts is a stage, which holds the other lanes back by so many vectors, in registers. */
 INLINE void KERNEL(slant)(vec* cells, int count, ivec shifts) {
-    UNROLLED
-    for (int step = LANES / 2; step > 0; step /= 2) {
-        const ivec moves = (shifts & step) != 0;
-        for (int i = 0; i < count + step - 1; i++)
-            cells[i] = choose(moves, cells[i + step], cells[i]);
+    vec held[LANES] = {0};
+    for (int first = 0; first < count + LANES - 1; first += LANES) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            vec v = cells[lesser(first + i, count + LANES - 2)];
+            UNROLLED
+            for (int step = LANES / 2; step > 0; step /= 2) {
+                const vec earlier = held[step + i % step];
+                held[step + i % step] = v;
+                v = choose((shifts & step) != 0, v, earlier);
+            }
+            const int at = first + i - (LANES - 1);
+            if (at >= 0 && at < count) cells[at] = v;
+        }
     }
 }
 
@@ -57,8 +67,22 @@ static void KERNEL(relate)(const Head* head, Strip strip, const real* lines, vec
     KERNEL(slant)(terms, whole, LANES - 1 - lane_numbers());
 }
 
-/* Where a worker keeps one vector of keys as lines, or their gradient. */
-INLINE real* KERNEL(key_lines)(const Head* head) {
+/* The vector from `key` on, among the keys that `line_up_keys` has turned. */
+INLINE real* KERNEL(key_lines)(const Head* head, int64_t key) {
+    return (real*) head->key_lines + key / LINE * LINE * head->job->depth + key % LINE;
+}
+
+/* Turns all the keys into lines, scaled, once for every block of queries. */
+static void KERNEL(line_up_keys)(const Head* head) {
+    const Attending* job = head->job;
+    for (int64_t key = 0; job->self->terms[POSITION_TO_CONTENT] && key < head->keys; key += LINE)
+        KERNEL(to_lines)(KERNEL(key_lines)(head, key), rows_from(head->k, key, REAL_DTYPE),
+                         job->depth, (Patch) {.queries = lesser(LINE, head->keys - key)},
+                         job->scale);
+}
+
+/* Where a worker sums the gradient of one vector of keys. */
+INLINE real* KERNEL(key_slopes)(const Head* head) {
     return (real*) head->room + (2 * head->job->depth + head->job->breadth) * LINE;
 }
 
@@ -72,9 +96,7 @@ static void KERNEL(add_positions)(const Head* head, Patch patch, const real* q, 
     }
     for (int key = 0; job->self->terms[POSITION_TO_CONTENT] && key < patch.keys; key += LANES) {
         const int keys = lesser(LANES, patch.keys - key);
-        real* k = KERNEL(key_lines)(head);
-        KERNEL(to_lines)(k, rows_from(head->k, patch.key + key, REAL_DTYPE), job->depth,
-                         (Patch) {.queries = keys}, job->scale);
+        const real* k = KERNEL(key_lines)(head, patch.key + key);
         KERNEL(relate)(head, KERNEL(strip)(job, POSITION_TO_CONTENT, patch, key), k, terms);
         for (int i = 0; i < patch.queries; i += LANES) {
             vec square[LANES];
@@ -133,7 +155,7 @@ static void KERNEL(pass_to_positions)(const Head* head, Patch patch, const real*
             for (int r = 0; r < keys; r++) own[i + r] = load(slopes + (key + r) * LINE + i, LANES);
             transpose_vectors(own + i);
         }
-        real* dk = call->gradients[1].mode ? KERNEL(key_lines)(head) : NULL;
+        real* dk = call->gradients[1].mode ? KERNEL(key_slopes)(head) : NULL;
         for (int64_t column = 0; dk && column < job->depth; column++)
             store(dk + column * LINE, splat(0), LANES);
         KERNEL(pass_back)(head, KERNEL(strip)(job, POSITION_TO_CONTENT, patch, key), padded,

@@ -7,6 +7,8 @@
 
 enum { QUERY_VECTORS = 3 }; /* in a line */
 
+enum { USUAL_DEPTH = 64 }; /* of a head */
+
 #define LINE (QUERY_VECTORS * LANES)
 
 /* Whether the active kernels have `multiply_rounded`, at twice the rate of float32. */

@@ -38,7 +38,12 @@ static void LINES(multiply)(real* c, Matrix a, int64_t rows, const real* b, int6
     enum { TALL = 8, USUAL = VECTOR_BYTES == 64 ? 8 : 4 /* as the registers allow */ };
     for (const int height = vectors == 1 ? TALL : USUAL; rows > 0; rows -= height) {
         switch (vectors) {
-        case 1: LINES(line_tile)(1, TALL, c, a, rows, b, depth, accumulate); break;
+        case 1: /* each product reads a cell of a, which is quicker at a known offset */
+            if (a.row == USUAL_DEPTH && rows >= TALL)
+                LINES(line_tile)(1, TALL, c, a, TALL, b, depth, accumulate);
+            else
+                LINES(line_tile)(1, TALL, c, a, rows, b, depth, accumulate);
+            break;
         case 2: LINES(line_tile)(2, USUAL, c, a, rows, b, depth, accumulate); break;
         default: LINES(line_tile)(3, USUAL, c, a, rows, b, depth, accumulate);
         }
