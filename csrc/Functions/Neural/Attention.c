@@ -32,9 +32,10 @@ static int64_t key_bytes(const Attention* self, const Shape* q, const Shape* v) 
                           rescale(row_width(q), self->settings.heads, 1));
 }
 
-/* Room for one head's keys, values and tables, unless no sequence can have many queries. */
+/* Room for one head's keys, values and tables, unless no sequence can have many queries, or there
+ * is one head, whose rows are side by side already. */
 static int64_t copy_bytes(const Attention* self, const Shape* q, const Shape* v, int64_t rows) {
-    if (q->size[q->rank - 2] < MANY_QUERIES) return 0;
+    if (q->size[q->rank - 2] < MANY_QUERIES || self->kv_heads == 1) return 0;
     const int64_t keys = v->size[v->rank - 2];
     const int64_t deep = add_sizes(keys, multiply_sizes(rows, term_count(self)));
     const int64_t cells =
