@@ -18,8 +18,6 @@ enum { UNSATURATED_PAIR = 128, WIDER_PAIR = 160, LOWER_LEVEL = INT16_MAX / WIDER
 
 /* A cell may be an outlier if it is this many times its row's mean size: 3.2 σ, in a normal row. */
 #define OUTLYING 4.f
-/* It is great at this many times. */
-#define GREAT 16.f
 
 static float column_scale(const Tile* tile, Column column) {
     double largest = 0, largest_pair = 0, unordered = 0;
@@ -35,56 +33,34 @@ static float column_scale(const Tile* tile, Column column) {
     return steady_scale(fmax(largest / TOP_WEIGHT, largest_pair / tile->pair_limit) + unordered);
 }
 
-/* The word of a column that has a group's remainders. Each is in the byte of its weight. */
-static Word* remainders_of(const Tile* tile, Column column, int64_t group) {
-    const int64_t first = INT8_HEADER + count_groups(column.depth, 4, tile->spread);
-    return column.words + (first + group / REMAINDERS_IN_BYTE) * tile->columns;
-}
-
-static inline int remainder_shift(int64_t group) {
-    return group % REMAINDERS_IN_BYTE * 2;
-}
-
-/* A weight is rounded to a step, which is a third of a level if the tile keeps remainders. An odd
- * count leaves no step halfway, so its level is still the nearest to the weight. */
 static void pack(const Tile* tile, Column column) {
     const float scale = column_scale(tile, column);
-    const int steps = tile->outliers ? 3 : 1, limit = steps * tile->pair_limit;
-    const double inverse = steps * inverse_of(scale);
+    const double inverse = inverse_of(scale);
     int32_t sum = 0;
-    uint32_t remainders = 0;
     for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++) {
         uint32_t bits = 0;
-        if (row % REMAINDERS_IN_BYTE == 0) remainders = 0;
         for (int part = 0, before = 0; part < 4; part++) {
             const int other = part % 2 ? before : 0;
-            int step = nearest_level(weight_at(column, depth_of(tile, row, part)), inverse);
-            step = greater(lesser(step, limit - other), -limit - other);
-            const int level = steps == 1 ? step : (step + 3 * TOP_WEIGHT + 1) / 3 - TOP_WEIGHT;
+            int level = nearest_level(weight_at(column, depth_of(tile, row, part)), inverse);
+            level = greater(lesser(level, tile->pair_limit - other), -tile->pair_limit - other);
             bits |= (uint32_t) (uint8_t) level << 8 * part;
-            remainders |= ((step - steps * level) & 3u) << (8 * part + remainder_shift(row));
             sum += level;
-            before = step;
+            before = level;
         }
         column.words[(INT8_HEADER + row) * tile->columns].bits = bits;
-        if (tile->outliers) remainders_of(tile, column, row)->bits = remainders;
     }
     column.words[COLUMN_SCALE * tile->columns].single = scale;
     column.words[COLUMN_SUM * tile->columns].integer = sum;
 }
 
 static void unpack(const Tile* tile, Column column) {
-    const double scale = column.words[COLUMN_SCALE * tile->columns].single;
+    const float scale = column.words[COLUMN_SCALE * tile->columns].single;
     for (int64_t row = 0, rows = count_groups(column.depth, 4, tile->spread); row < rows; row++) {
         const uint32_t bits = column.words[(INT8_HEADER + row) * tile->columns].bits;
-        const uint32_t remainders = tile->outliers ? remainders_of(tile, column, row)->bits : 0;
         for (int part = 0; part < 4; part++) {
             const int64_t depth = depth_of(tile, row, part);
-            const int thirds =
-                (int32_t) (remainders << (30 - 8 * part - remainder_shift(row))) >> 30;
             if (depth < column.depth)
-                column.cells[depth * column.step] =
-                    scale * ((int8_t) (bits >> 8 * part) + thirds * (1. / 3));
+                column.cells[depth * column.step] = scale * (int8_t) (bits >> 8 * part);
         }
     }
 }

@@ -95,10 +95,9 @@ INLINE void TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool
 #include "Outliers.inc"
 
 static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word* prepared) {
-    float mean;
-    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth, &mean) : INFINITY;
+    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth) : INFINITY;
     if (bound < INFINITY) {
-        TILE(list_outliers)(x, depth, bound, GREAT * mean, prepared);
+        TILE(list_outliers)(x, depth, bound, prepared);
         TILE(quantise)(tile, x, depth, true, bound, prepared);
     } else {
         prepared[ROW_COUNT].integer = 0;

@@ -69,7 +69,10 @@ static int64_t columns_in_panel(const Packed* packed) {
 }
 
 static int64_t rows_in_panel(const Packed* packed) {
-    return packed->tile ? panel_height(packed->tile, packed->k) : packed->k;
+    const Tile* tile = packed->tile;
+    if (!tile) return packed->k;
+    const int64_t scales = tile->block ? divide_up(packed->k, tile->block) : 0;
+    return tile->header + scales + count_groups(packed->k, tile->group, tile->spread);
 }
 
 /* The first cell of a column. Its others follow a panel's width apart. */

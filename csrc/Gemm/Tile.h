@@ -3,8 +3,7 @@
  * A word is 32 bits: four int8 or two 16-bit weights, from different depths. A panel has `header`
  * rows of `columns` words, and then one such row for each group of depths. A row of activations is
  * prepared once, into words that pair with those. The depths of a word lie `spread` apart, a
- * vector's lanes, so that preparing needs shifts and no shuffle. Where rows keep outliers, a panel
- * ends with what rounding left of its weights: see Outliers.inc.
+ * vector's lanes, so that preparing needs shifts and no shuffle.
  *
  * A table that is only looked up has a Tile too. Each of its rows is a panel of one column, and
  * nothing multiplies by it. */
@@ -44,13 +43,10 @@ typedef struct tile {
     void (*multiply)(const Gemm* job, Block block);
 } Tile;
 
-/* A prepared row starts with its scale, its zero point, its count of outliers and how many of them
- * are great, and then has the place and the value of each. Its words start two cache lines on. */
-enum { ROW_SCALE, ROW_ZERO, ROW_COUNT, ROW_GREAT, ROW_OUTLIERS };
-enum { ROW_HEADER = 2 * ALIGNMENT / sizeof(Word), MAX_OUTLIERS = (ROW_HEADER - ROW_OUTLIERS) / 2 };
-
-/* A weight's remainder is -1, 0 or 1 thirds of a level. A byte has those of so many groups. */
-enum { REMAINDERS_IN_BYTE = 4 };
+/* A prepared row starts with its scale, its zero point and its count of outliers, and then has the
+ * place and the value of each. Its words start two cache lines on. */
+enum { ROW_SCALE, ROW_ZERO, ROW_COUNT, ROW_OUTLIERS, ROW_HEADER = 2 * ALIGNMENT / sizeof(Word) };
+enum { MAX_OUTLIERS = (ROW_HEADER - ROW_OUTLIERS) / 2 };
 
 /* Each list has the fastest first, and ends with NULL. */
 extern const Tile* const INT8_TILES[];
@@ -63,13 +59,6 @@ extern const Tile INT8_TABLE, FLOAT16_TABLE;
 /* The rows of words that a depth needs. The last run of `spread` may be short. */
 static inline int64_t count_groups(int64_t depth, int group, int spread) {
     return depth / (group * spread) * spread + lesser(depth % (group * spread), spread);
-}
-
-static inline int64_t panel_height(const Tile* tile, int64_t depth) {
-    const int64_t groups = count_groups(depth, tile->group, tile->spread);
-    const int64_t scales = tile->block ? divide_up(depth, tile->block) : 0;
-    const int64_t remainders = tile->outliers ? divide_up(groups, REMAINDERS_IN_BYTE) : 0;
-    return tile->header + scales + groups + remainders;
 }
 
 /* The depth of part `part` of the words in row `row`. */

@@ -60,18 +60,15 @@ INLINE void TILE(tile)(int rows, const Gemm* job, const Word* a, const Word* pan
 }
 
 static void TILE(multiply)(const Gemm* job, Block block) {
-    const int64_t height = panel_height(job->tile, job->k);
-    const int64_t usual = HEADER + count_groups(job->k, GROUP, SPREAD); /* before any remainders */
+    const int64_t height = HEADER + count_groups(job->k, GROUP, SPREAD);
     const int64_t tiles = divide_up(block.rows, ROWS), end = block.column + block.columns;
-    /* A few rows would read too little of the remainders to pay for fetching them all. */
-    const int64_t fetched = tiles < 8 ? usual : height;
-    const int stride = divide_up(COLUMNS * sizeof(Word) * fetched, usual * greater(tiles, 2));
+    const int stride = divide_up(COLUMNS * sizeof(Word), greater(tiles, 2));
     for (int64_t j = block.column; j < end; j += COLUMNS) {
         const Word* panel = (const Word*) job->packed + j * height;
         const real* bias = job->bias ? (const real*) job->bias + j : NULL;
         const int width = lesser(COLUMNS, end - j);
         uintptr_t ahead = (uintptr_t) (panel + COLUMNS * height);
-        for (int64_t row = block.row, tile = 0; tile < tiles; tile++, ahead += stride * usual) {
+        for (int64_t row = block.row, tile = 0; tile < tiles; tile++, ahead += stride * height) {
             const int rows = block.rows / tiles + (tile < block.rows % tiles);
             const Word* a = (const Word*) job->a.data + row * job->a.row;
             real* c = (real*) job->c + row * job->c_step + j;
@@ -87,8 +84,7 @@ static void TILE(multiply)(const Gemm* job, Block block) {
             }
 #ifdef ADD_OUTLIERS
             for (int r = 0; job->tile->outliers && r < rows; r++)
-                ADD_OUTLIERS(a + r * job->a.row, panel, panel + usual * COLUMNS,
-                             c + r * job->c_step, width);
+                ADD_OUTLIERS(a + r * job->a.row, panel, c + r * job->c_step, width);
 #endif
             row += rows;
         }
