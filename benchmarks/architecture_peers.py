@@ -17,7 +17,6 @@ import transformers
 import sequenceprocessing as sp
 
 from .encoder_peers import (
-    BATCH,
     CONVERTED,
     Encode,
     has_bfloat16,
@@ -28,6 +27,7 @@ from .encoder_peers import (
 
 States = Callable[[dict[str, Any]], Any]  # from a tokenizer's arrays to each token's vector
 INPUTS = ["input_ids", "attention_mask"]
+BATCH = 8  # of so few texts, batches of 32 would be about half padding
 
 
 def pooled(model: str, states_of: States) -> Encode:
