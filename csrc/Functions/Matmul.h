@@ -20,6 +20,10 @@ typedef struct {
  * its Pack may follow, and then its Pack with the other `transpose`, for the gradient. */
 Function* create_matmul(Matmul_settings settings);
 
+/* The same, for training in mixed precision. Where b is a matrix and a is float32 and not
+ * transposed, both passes round what they multiply to bfloat16, if the CPU has that product. */
+Function* sp_create_rounded_matmul(Matmul_settings settings);
+
 /* Lays a matrix out for the kernels: transposed or not, and without its last row if `bias_row`. The
  * Pack of a parameter is computed once for each change of it, in each program; sp_use_packed
  * gives one that programs share. */

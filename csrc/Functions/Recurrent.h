@@ -26,4 +26,7 @@ typedef struct {
  * Returns a new function, or NULL; free it with free_function. */
 Function* create_recurrent(Recurrent_settings settings);
 
+/* The same, with products as those of sp_create_rounded_matmul. */
+Function* sp_create_rounded_recurrent(Recurrent_settings settings);
+
 END_PUBLIC

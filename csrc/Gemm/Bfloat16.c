@@ -1,5 +1,5 @@
-/* bfloat16 weights, summed in float32. With `vdpbf16ps` the activations are rounded too. Elsewhere
- * they stay as they are, and each weight is widened in a register. */
+/* bfloat16 weights, summed in float32. With AMX or `vdpbf16ps` the activations are rounded too.
+ * Elsewhere they stay as they are, and each weight is widened in a register. */
 #include "Paths.h"
 
 static void pack(const Tile* tile, Column column) {
@@ -59,21 +59,35 @@ END_TARGET
 #if __has_include(<avx512bf16intrin.h>)
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512bf16,avx2,fma")
 #include "Pairs.inc"
+#include "Rounding.inc"
 #define PATH avx512_bf16
 #define NATIVE 1
 #define ROWS 6
 #define VECTORS 4
 #define IDENTITY .name = "avx512 bf16", .isa = ISA_AVX512, .needs = CPU_AVX512_BF16
 #include "Bfloat16.inc"
+
+#if HAS_SQUARES
+#define PATH amx
+#define NATIVE 1
+#define VECTORS 2
+#define DOT_SQUARES dot_pair_squares
+#define IDENTITY                                                                                   \
+    .name = "amx", .isa = ISA_AVX512, .needs = CPU_AMX | CPU_AVX512_BF16, .rows = 2 * SIDE
+#include "Bfloat16.inc"
+#endif
 END_TARGET
 #endif
 #endif
 
 const Tile* const BFLOAT16_TILES[] = {
+#if HAS_SQUARES
+    &tile_of_amx,
+#endif
 #ifdef __x86_64__
 #if __has_include(<avx512bf16intrin.h>)
     &tile_of_avx512_bf16,
 #endif
-    &tile_of_avx512, &tile_of_avx2,
+    &tile_of_avx512,      &tile_of_avx2,
 #endif
-    &tile_of_baseline, NULL};
+    &tile_of_baseline,    NULL};

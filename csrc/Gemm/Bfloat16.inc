@@ -1,4 +1,4 @@
-/* One path of bfloat16: its dot product, and the preparing of a row. */
+/* One path of bfloat16: its dot product, and its Tile. */
 
 /* The lower (0) or the upper (1) bfloat16 of each word. */
 INLINE vec TILE(widen)(ivec words, int part) {
@@ -22,24 +22,16 @@ INLINE vec TILE(result)(vec sums, UNUSED const Word* row, UNUSED const Word* col
     return sums + bias;
 }
 
-static void TILE(prepare)(UNUSED const Tile* tile, const float* x, int64_t depth, Word* prepared) {
-#if NATIVE
-    for (int64_t i = 0; i < depth; i += 2 * LANES) {
-        const vec low = load(x + i, LANES_AT(i, depth));
-        const vec high = load(x + lesser(i + LANES, depth), LANES_AT(i + LANES, depth));
-        store_words(prepared + ROW_HEADER + i / 2, pair_lanes(low, high));
-    }
-#else
-    copy_row(tile, x, depth, prepared);
-#endif
-}
-
 #define HEADER 0
 #define GROUP 2
 #define SPREAD (NATIVE ? LANES : 1)
 #define PASSES (NATIVE ? 1 : 2)
 #define SUMS vec
+#ifdef DOT_SQUARES
+#include "Squares.inc"
+#else
 #include "Tile.inc"
+#endif
 
 static const Tile TILE(tile_of) = {IDENTITY,
                                    .columns = VECTORS * LANES,
@@ -49,7 +41,13 @@ static const Tile TILE(tile_of) = {IDENTITY,
                                    .passes = PASSES,
                                    .pack = pack,
                                    .unpack = unpack,
-                                   .prepare = TILE(prepare),
+#if NATIVE
+                                   .pack_panel = round_panel,
+                                   .prepare_rows = round_rows,
+                                   .prepare = round_row,
+#else
+                                   .prepare = copy_row,
+#endif
                                    .multiply = TILE(multiply)};
 
 #undef PATH

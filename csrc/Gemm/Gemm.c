@@ -58,6 +58,13 @@ static int64_t part_length(int64_t size, int64_t parts, int64_t unit) {
     return divide_up(divide_up(size, parts), unit) * unit;
 }
 
+/* A taller block shares the cost of packing on the way, or of AMX's wait for weights. */
+static int64_t tallest_block(const Gemm* job) {
+    return !job->packed                   ? 3 * BLOCK_ROWS
+           : job->tile && job->tile->rows ? 3 * BLOCK_ROWS / 2
+                                          : BLOCK_ROWS;
+}
+
 void gemm(const Gemm* job) {
     if (job->m == 0 || job->n == 0) return;
     const int64_t width = job->tile ? job->tile->columns : panel_width(job->dtype);
@@ -68,7 +75,8 @@ void gemm(const Gemm* job) {
     }
     /* Narrower blocks read a again, so make only enough for the threads to share evenly. No sum
      * crosses a block, so their count cannot change a result. */
-    const int64_t rows = part_length(job->m, divide_up(job->m, BLOCK_ROWS), TILE_ROWS);
+    const int64_t height = job->tile && job->tile->rows ? job->tile->rows : TILE_ROWS;
+    const int64_t rows = part_length(job->m, divide_up(job->m, tallest_block(job)), height);
     const int64_t down = divide_up(job->m, rows);
     const int64_t parts =
         greater(divide_up(job->n, BLOCK_COLUMNS), divide_up(6 * (get_num_threads() - 1), down));

@@ -170,7 +170,7 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
         KERNEL(outer_product)(job, block);
         return;
     }
-    _Alignas(ALIGNMENT) real spare[SLAB_DEPTH * PANEL];
+    _Alignas(ALIGNMENT) real spare[ABREAST * SLAB_DEPTH * PANEL];
     const int64_t end = block.column + block.columns, wide = (block.rows == 1 ? 4 : 2) * PANEL;
     const int64_t slabs = greater(divide_up(job->k, SLAB_DEPTH), 1);
     const int64_t depth = slabs == 1 ? job->k : divide_up(job->k, slabs);
@@ -204,7 +204,10 @@ static void KERNEL(multiply_block)(const Gemm* job, Block block) {
                 slab.b_row = job->b.row;
                 slab.b_panel = PANEL;
             } else {
-                KERNEL(pack_panel)(job->b, p, slab.depth, j, end, spare);
+                if (abreast && j + ABREAST * PANEL <= end) width = ABREAST * PANEL;
+                slab.b_panel = slab.depth * PANEL;
+                for (int i = 0; i < width; i += PANEL)
+                    KERNEL(pack_panel)(job->b, p, slab.depth, j + i, end, spare + i * slab.depth);
             }
             if (job->product) {
                 KERNEL(sweep_product)(job->product, &slab, block.rows, a, b, c, width);

@@ -2,7 +2,8 @@
  * each row:  y = row scale · column scale · (Σ a·w - zero · Σ w).  The sums are exact.
  *
  * A few large cells would leave the rest of their row few levels. So for a large matrix a row keeps
- * them apart as they are, and their products are added afterwards: see Outliers.inc. */
+ * them apart as they are, and their products are added afterwards: see Outliers.inc.
+ * AMX has another remedy, in Planes.inc. */
 #include "Levels.h"
 #include "Paths.h"
 
@@ -70,6 +71,12 @@ static void unpack(const Tile* tile, Column column) {
 #define MADDUBS 1  /* pmaddubsw and pmaddwd */
 #define VNNI 2     /* vpdpbusd */
 #define NEON_DOT 3 /* sdot */
+#define SQUARES 4  /* tdpbssd, to each word of a square */
+
+/* A cell's level is cell·inverse + zero, and both have ROUNDER added. */
+typedef struct {
+    float inverse, zero;
+} Levels;
 
 #define BITS 32
 
@@ -146,9 +153,22 @@ BEGIN_TARGET("avx512f,avx512dq,avx512vnni,avx2,fma")
 #define IDENTITY .name = "avx512 vnni", .isa = ISA_AVX512, .needs = CPU_AVX512_VNNI
 #include "Int8.inc"
 END_TARGET
+
+#if HAS_SQUARES
+BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx2,fma")
+#define PATH amx
+#define INSTRUCTION SQUARES
+#define VECTORS 2
+#define IDENTITY .name = "amx", .isa = ISA_AVX512, .needs = CPU_AMX, .rows = 2 * SIDE
+#include "Int8.inc"
+END_TARGET
+#endif
 #endif
 
 const Tile* const INT8_TILES[] = {
+#if HAS_SQUARES
+    &tile_of_amx,
+#endif
 #if defined(__x86_64__)
     &tile_of_avx512_vnni, &tile_of_avx512,
 #if __has_include(<avxvnniintrin.h>)

@@ -1,7 +1,7 @@
 /* One path of int8: its dot product, and the quantising of a row. */
 
-/* NEON multiplies signed bytes, so there an activation is stored 128 lower. */
-#define OFFSET (HAS_NEON ? 128 : 0)
+/* NEON and AMX multiply signed bytes, so there an activation is stored 128 lower. */
+#define OFFSET (HAS_NEON || INSTRUCTION == SQUARES ? 128 : 0)
 
 INLINE ivec TILE(dot)(ivec sums, ivec a, ivec w) {
 #if INSTRUCTION == VNNI && X86_BYTES == 64
@@ -49,8 +49,23 @@ INLINE vec TILE(result)(ivec sums, const Word* row, const Word* columns, vec bia
 /* Adding this rounds to an integer, and leaves that in the low bits. */
 #define ROUNDER 0x1.8p23f
 
-INLINE uvec TILE(level)(vec x, vec inverse, vec zero, vec top) {
-    return (uvec) vmax(vmin(vfma(x, inverse, zero), top), splat(ROUNDER)) & 255;
+INLINE vec TILE(level)(vec x, vec inverse, vec zero, vec top) {
+    return vmax(vmin(vfma(x, inverse, zero), top), splat(ROUNDER));
+}
+
+/* One of the four vectors from `i` on, which go into one vector of words. */
+INLINE vec TILE(part)(const float* x, int64_t depth, int64_t i, int part) {
+    const int64_t at = i + part * LANES;
+    return i + 4 * LANES <= depth ? load(x + at, LANES)
+                                  : load(x + lesser(at, depth), LANES_AT(at, depth));
+}
+
+/* The bits of ROUNDER that are not shifted out are known, so one step takes them all away. */
+INLINE uvec TILE(word)(const vec* levels) {
+    const uvec low = (uvec) levels[0] ^ (uvec) levels[1] << 8;
+    const uvec high = (uvec) levels[2] << 16 ^ (uvec) levels[3] << 24;
+    const uvec rounder = (uvec) splat(ROUNDER);
+    return low ^ high ^ (rounder ^ rounder << 8 ^ OFFSET * 0x01010101u);
 }
 
 /* The cells that are quantised. If a row is `bounded`, those above the bound count as zeros. */
@@ -60,16 +75,20 @@ INLINE vec TILE(within)(vec v, bool bounded, float bound) {
 
 /* The range takes in zero, which is then exact. A row with a NaN or an infinity gets NaN as its
  * scale, and one too small to invert counts as zeros. */
-INLINE void TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool bounded,
-                           float bound, Word* prepared) {
+INLINE Levels TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool bounded,
+                             float bound, Word* prepared) {
     vec low = {0}, high = {0};
     uvec unordered = {0}; /* zeros, or the bits of a NaN */
-    EACH_VECTOR(depth, {
-        const vec v = TILE(within)(load(x + i, n), bounded, bound);
-        low = vmin(v, low);
-        high = vmax(v, high);
-        unordered |= (uvec) (v * 0);
-    });
+    for (int64_t i = 0; i < depth; i += 4 * LANES) {
+        vec v[4];
+        UNROLLED
+        for (int part = 0; part < 4; part++)
+            v[part] = TILE(within)(TILE(part)(x, depth, i, part), bounded, bound);
+        low = vmin(vmin(vmin(v[0], v[1]), vmin(v[2], v[3])), low);
+        high = vmax(vmax(vmax(v[0], v[1]), vmax(v[2], v[3])), high);
+        unordered |=
+            (uvec) vfma(v[3], splat(0), vfma(v[2], splat(0), vfma(v[1], splat(0), v[0] * 0)));
+    }
     const float least = -max_lanes(-low);
     const float scale = ((double) max_lanes(high) - least) / tile->top_level;
     const float inverse = scale >= FLT_MIN && scale < INFINITY ? 1 / scale : 0;
@@ -78,31 +97,17 @@ INLINE void TILE(quantise)(const Tile* tile, const float* x, int64_t depth, bool
     prepared[ROW_SCALE].single = scale + sum_lanes((vec) unordered);
     prepared[ROW_ZERO].integer = (int32_t) (zero - ROUNDER) - OFFSET;
     for (int64_t i = 0; i < depth; i += 4 * LANES) {
-        const bool whole = i + 4 * LANES <= depth;
-        uvec word = {0};
+        vec levels[4];
         UNROLLED
-        for (int part = 0; part < 4; part++) {
-            const int64_t at = i + part * LANES;
-            const vec v =
-                whole ? load(x + at, LANES) : load(x + lesser(at, depth), LANES_AT(at, depth));
-            const vec kept = TILE(within)(v, bounded, bound);
-            word |= TILE(level)(kept, splat(inverse), splat(zero), top) << 8 * part;
-        }
-        store_words(prepared + ROW_HEADER + i / 4, word ^ OFFSET * 0x01010101u);
+        for (int line = 0; line < 4 * LANES; line += ALIGNMENT / sizeof *x)
+            prefetch(x, depth + i + line); /* most likely the next row */
+        UNROLLED
+        for (int part = 0; part < 4; part++)
+            levels[part] = TILE(level)(TILE(within)(TILE(part)(x, depth, i, part), bounded, bound),
+                                       splat(inverse), splat(zero), top);
+        store_words(prepared + ROW_HEADER + i / 4, TILE(word)(levels));
     }
-}
-
-#include "Outliers.inc"
-
-static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word* prepared) {
-    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth) : INFINITY;
-    if (bound < INFINITY) {
-        TILE(list_outliers)(x, depth, bound, prepared);
-        TILE(quantise)(tile, x, depth, true, bound, prepared);
-    } else {
-        prepared[ROW_COUNT].integer = 0;
-        TILE(quantise)(tile, x, depth, false, bound, prepared);
-    }
+    return (Levels) {.inverse = inverse, .zero = zero};
 }
 
 #define HEADER INT8_HEADER
@@ -110,21 +115,32 @@ static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word*
 #define SPREAD LANES
 #define PASSES 1
 #define SUMS ivec
+
+#if INSTRUCTION == SQUARES
+#include "Planes.inc"
+#define DOT_SQUARES dot_byte_squares
+#define REFINEMENT TILE(refinement)
+#include "Squares.inc"
+#else
+#include "Outliers.inc"
 #define ADD_OUTLIERS TILE(add_outliers)
 #include "Tile.inc"
+#endif
 
 #define SATURATES (INSTRUCTION == MADDUBS)
 #define SHARED_FIELDS                                                                              \
     IDENTITY, .columns = VECTORS * LANES, .header = HEADER, .group = GROUP, .spread = SPREAD,      \
-        .passes = PASSES, .pack = pack, .unpack = unpack, .prepare = TILE(prepare),                \
-        .multiply = TILE(multiply)
+        .pack = pack, .unpack = unpack, .prepare = TILE(prepare), .multiply = TILE(multiply)
 
 /* Beside the slower `maddubs` an outlier costs less, and with fewer levels it does more harm. */
-static const Tile TILE(large_tile_of) = {
-    SHARED_FIELDS, .pair_limit = SATURATES ? WIDER_PAIR : ANY_PAIR,
-    .top_level = SATURATES ? LOWER_LEVEL : TOP_LEVEL, .outliers = SATURATES ? MAX_OUTLIERS : 8};
+static const Tile TILE(large_tile_of) = {SHARED_FIELDS, .passes = INSTRUCTION == SQUARES ? 2 : 1,
+                                         .pair_limit = SATURATES ? WIDER_PAIR : ANY_PAIR,
+                                         .top_level = SATURATES ? LOWER_LEVEL : TOP_LEVEL,
+                                         .outliers = INSTRUCTION == SQUARES ? 0
+                                                     : SATURATES            ? MAX_OUTLIERS
+                                                                            : 8};
 
-static const Tile TILE(tile_of) = {SHARED_FIELDS,
+static const Tile TILE(tile_of) = {SHARED_FIELDS, .passes = 1,
                                    .pair_limit = SATURATES ? UNSATURATED_PAIR : ANY_PAIR,
                                    .top_level = TOP_LEVEL, .large = &TILE(large_tile_of)};
 

@@ -105,3 +105,14 @@ INLINE void TILE(add_outliers)(const Word* row, const Word* panel, real* c, int 
         store(c + v * LANES, vfma(sums[v], scale, load(c + v * LANES, n)), n);
     }
 }
+
+static void TILE(prepare)(const Tile* tile, const float* x, int64_t depth, Word* prepared) {
+    const float bound = tile->outliers ? TILE(outlier_bound)(tile, x, depth) : INFINITY;
+    if (bound < INFINITY) {
+        TILE(list_outliers)(x, depth, bound, prepared);
+        TILE(quantise)(tile, x, depth, true, bound, prepared);
+    } else {
+        prepared[ROW_COUNT].integer = 0;
+        TILE(quantise)(tile, x, depth, false, bound, prepared);
+    }
+}

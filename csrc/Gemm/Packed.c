@@ -55,6 +55,18 @@ Status plan_packed(Dtype dtype, sp_Precision precision, int64_t k, int64_t n, Pa
     return STATUS_OK;
 }
 
+bool can_round(void) {
+    return choose_tile(SP_PRECISION_BFLOAT16)->pack_panel;
+}
+
+Packed plan_rounded(Dtype dtype, bool rounded, int64_t k, int64_t n) {
+    rounded &= dtype == DTYPE_FLOAT32 && k != 0 && can_round();
+    return (Packed){.dtype = dtype,
+                    .tile = rounded ? choose_tile(SP_PRECISION_BFLOAT16) : NULL,
+                    .k = k,
+                    .n = n};
+}
+
 Packed plan_table(sp_Precision precision, int64_t rows, int64_t width) {
     return (Packed){
         .dtype = DTYPE_FLOAT32, .tile = FORMATS[precision].table, .k = width, .n = rows};
@@ -122,6 +134,26 @@ static void move_columns(const void* context, int64_t first, int64_t count) {
     }
 }
 
+static void pack_panel(const void* context, int64_t panel) {
+    const Move* move = context;
+    const Packed* packed = move->packed;
+    const int64_t column = panel * packed->tile->columns;
+    Matrix b = move->matrix;
+    b.data = (const float*) b.data + column * b.column;
+    packed->tile->pack_panel(packed->tile, b, packed->k,
+                             lesser(packed->tile->columns, packed->n - column),
+                             column_start(packed, column));
+}
+
+void pack_whole(const Packed* packed, Matrix source) {
+    if (!packed->tile) {
+        pack_matrix(packed->dtype, source, packed->k, packed->n, packed->cells);
+        return;
+    }
+    parallel_for(divide_up(packed->n, packed->tile->columns), 0.4 * packed->k * packed->n,
+                 pack_panel, &(Move){.packed = packed, .matrix = source});
+}
+
 /* Whole panels of full precision take the GEMM's own, quicker way. */
 void pack_columns(const Packed* packed, Matrix source, int64_t first, int64_t count) {
     const Move move = {.packed = packed, .matrix = source, .first = first, .packing = true};
@@ -158,12 +190,15 @@ static int64_t prepared_stride(const Packed* packed) {
 }
 
 int64_t prepared_bytes(const Packed* packed, int64_t rows) {
-    return packed->tile ? multiply_sizes(rows, prepared_stride(packed) * sizeof(Word)) : 0;
+    if (!packed->tile) return 0;
+    return multiply_sizes(add_sizes(rows, packed->tile->rows),
+                          prepared_stride(packed) * sizeof(Word));
 }
 
 typedef struct {
     const Packed* packed;
     Matrix rows, prepared;
+    int64_t count;
 } Preparation;
 
 static void prepare_range(const void* context, int64_t first, int64_t count) {
@@ -174,11 +209,27 @@ static void prepare_range(const void* context, int64_t first, int64_t count) {
             (Word*) job->prepared.data + row * job->prepared.row);
 }
 
+static void prepare_across(const void* context, int64_t run) {
+    const Preparation* job = context;
+    const Tile* tile = job->packed->tile;
+    const int64_t row = run * tile->spread;
+    Matrix a = job->rows;
+    a.data = (const float*) a.data + row * a.row;
+    tile->prepare_rows(a, lesser(tile->spread, job->count - row), job->packed->k,
+                       (Word*) job->prepared.data + row * job->prepared.row, job->prepared.row);
+}
+
 Matrix prepare_rows(const Packed* packed, Matrix a, int64_t rows, void* scratch) {
     if (!packed->tile) return a;
-    const Preparation job = {
-        .packed = packed, .rows = a, .prepared = row_major(scratch, prepared_stride(packed))};
-    parallel_ranges(rows, 60 + 0.5 * packed->k, prepare_range, &job);
+    const Preparation job = {.packed = packed,
+                             .rows = a,
+                             .prepared = row_major(scratch, prepared_stride(packed)),
+                             .count = rows};
+    if (a.column == 1)
+        parallel_ranges(rows, 60 + 0.5 * packed->k, prepare_range, &job);
+    else
+        parallel_for(divide_up(rows, packed->tile->spread), 0.4 * rows * packed->k, prepare_across,
+                     &job);
     return job.prepared;
 }
 
@@ -189,4 +240,37 @@ Gemm product_by(const Packed* packed, int64_t first, int64_t count) {
                   .packed = column_start(packed, first),
                   .tile = packed->tile,
                   .streamed = packed->k * packed->n > CACHED_CELLS};
+}
+
+static int64_t panel_bytes(const Packed* packed) {
+    const Shape shape = packed_shape(packed);
+    return align_bytes(shape_bytes(&shape));
+}
+
+/* The depth and both other sides take each role in turn. */
+int64_t rounding_bytes(Dtype dtype, int64_t m, int64_t n, int64_t k) {
+    if (!plan_rounded(dtype, true, 1, 1).tile) return 0;
+    if (m < 0 || n < 0 || k < 0) return SIZE_UNKNOWN;
+    const int64_t sides[] = {m, n, k};
+    int64_t most = 0;
+    for (int role = 0; role < 6; role++) {
+        const int depth = role / 2, columns = (depth + 1 + role % 2) % 3;
+        const Packed b = plan_rounded(dtype, true, sides[depth], sides[columns]);
+        most = greater(most,
+                       add_sizes(panel_bytes(&b), prepared_bytes(&b, sides[3 - depth - columns])));
+    }
+    return most;
+}
+
+void gemm_rounded(void* scratch, Gemm job) {
+    Packed b = plan_rounded(job.dtype, scratch, job.k, job.n);
+    if (b.tile && job.m > 0) {
+        b.cells = scratch;
+        pack_whole(&b, job.b);
+        job.a = prepare_rows(&b, job.a, job.m, (char*) scratch + panel_bytes(&b));
+        job.packed = b.cells;
+        job.tile = b.tile;
+        job.streamed = b.k * b.n > CACHED_CELLS;
+    }
+    gemm(&job);
 }

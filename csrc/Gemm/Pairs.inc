@@ -15,6 +15,15 @@ INLINE vec pair_neighbours(vec first, vec second) {
 #endif
 }
 
+/* The same for a row's cells from `p` on, times `scale`. Those past its end are zeros. */
+INLINE vec pair_run(const float* row, int64_t p, int64_t depth, float scale) {
+    if (p + 2 * LANES <= depth)
+        return pair_neighbours(scale * load(row + p, LANES), scale * load(row + p + LANES, LANES));
+    return pair_neighbours(scale * load(row + p, LANES_AT(p, depth)),
+                           scale *
+                               load(row + lesser(p + LANES, depth), LANES_AT(p + LANES, depth)));
+}
+
 /* Rounds each lane of `low` and `high` into the halves of that lane. */
 INLINE vec pair_lanes(vec low, vec high) {
     const vec halves = pair_neighbours(low, high);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "Kernels/Vector.h"
-#include "Tile.h"
+#include "Squares.h"
 
 #if defined(__aarch64__) && !defined(PORTABLE_VECTORS)
 #include <arm_neon.h>

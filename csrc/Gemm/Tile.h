@@ -30,6 +30,7 @@ typedef struct tile {
     int isa;        /* the row of kernels that it goes with */
     unsigned needs; /* of cpu_features */
     int columns, header, group, spread;
+    int rows;                 /* it reads a whole multiple of so many prepared rows; or 0 */
     int passes;               /* prepared words for each word of weights */
     int block;                /* a table's: the cells that share a word for their scale; or 0 */
     int pair_limit;           /* int8: the largest sum of two neighbouring weights */
@@ -38,13 +39,18 @@ typedef struct tile {
     const struct tile* large; /* takes this one's place for a large matrix; or NULL */
     void (*pack)(const struct tile* tile, Column column);
     void (*unpack)(const struct tile* tile, Column column);
+    /* Where it rounds both sides, and so can train, two more ways for a matrix that may be stored
+     * either way round. One packs a whole panel, and one prepares up to `spread` rows. */
+    void (*pack_panel)(const struct tile* tile, Matrix b, int64_t depth, int width, Word* panel);
+    void (*prepare_rows)(Matrix a, int rows, int64_t depth, Word* prepared, int64_t step);
     void (*prepare)(const struct tile* tile, const float* row, int64_t depth, Word* prepared);
     /* The job's `a` is prepared rows, with a stride in words, and `packed` is panels. */
     void (*multiply)(const Gemm* job, Block block);
 } Tile;
 
 /* A prepared row starts with its scale, its zero point and its count of outliers, and then has the
- * place and the value of each. Its words start two cache lines on. */
+ * place and the value of each. Its words start two cache lines on. With AMX, the count only says
+ * whether it needs the second plane of words that follows the first. */
 enum { ROW_SCALE, ROW_ZERO, ROW_COUNT, ROW_OUTLIERS, ROW_HEADER = 2 * ALIGNMENT / sizeof(Word) };
 enum { MAX_OUTLIERS = (ROW_HEADER - ROW_OUTLIERS) / 2 };
 
@@ -56,9 +62,9 @@ extern const Tile* const FLOAT16_TILES[];
 /* The formats of a table, which are the same on every CPU. */
 extern const Tile INT8_TABLE, FLOAT16_TABLE;
 
-/* The rows of words that a depth needs. The last run of `spread` may be short. */
+/* The rows of words that a depth needs, in whole runs of `spread`. */
 static inline int64_t count_groups(int64_t depth, int group, int spread) {
-    return depth / (group * spread) * spread + lesser(depth % (group * spread), spread);
+    return divide_up(depth, group * spread) * spread;
 }
 
 /* The depth of part `part` of the words in row `row`. */

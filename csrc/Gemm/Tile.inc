@@ -54,7 +54,7 @@ INLINE void TILE(tile)(int rows, const Gemm* job, const Word* a, const Word* pan
         UNROLLED
         for (int r = 0; r < rows; r++) {
             const vec y = TILE(result)(sums[r][v], a + r * a_row, panel + v * LANES, shift);
-            store(c + r * c_row + v * LANES, y, n);
+            emit(c + r * c_row + v * LANES, y, n, job->accumulate);
         }
     }
 }

@@ -62,6 +62,7 @@ typedef struct call {
     int64_t latched;           /* what `latch` returned as the run began */
     uint64_t random;           /* a hash of the seed, the step and the edge */
     bool training, java;
+    bool forward_only; /* no gradient will follow, so `saved` is only more scratch */
 } Call;
 
 /* Which Dtypes are let through to the shape rule. */

@@ -10,6 +10,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -31,6 +34,21 @@ int vector_bytes(void) {
     return ISAS[active_isa].vector_bytes;
 }
 
+#if defined(__x86_64__) && !defined(PORTABLE_VECTORS)
+/* Linux saves AMX's registers only for a process that has asked. */
+static bool may_use_amx(void) {
+#ifdef __linux__
+    enum { BF16_TILE_INT8 = 1 << 22 | 1 << 24 | 1 << 25, REQUEST_STATE = 0x1023, TILE_DATA = 18 };
+    unsigned eax, ebx, ecx, edx = 0;
+    __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+    return (edx & BF16_TILE_INT8) == BF16_TILE_INT8 &&
+           syscall(SYS_arch_prctl, REQUEST_STATE, TILE_DATA) == 0;
+#else
+    return false;
+#endif
+}
+#endif
+
 static unsigned find_features(void) {
 #if defined(PORTABLE_VECTORS)
     return ~0u;
@@ -42,7 +60,8 @@ static unsigned find_features(void) {
     __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
     return halves | (eax & 1 << 4 ? CPU_AVX_VNNI : 0) | (eax & 1 << 5 ? CPU_AVX512_BF16 : 0) |
            (__builtin_cpu_supports("avx512bw") ? CPU_AVX512_BYTES : 0) |
-           (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0);
+           (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0) |
+           (may_use_amx() ? CPU_AMX : 0);
 #elif defined(__ARM_FEATURE_DOTPROD)
     return CPU_NEON_DOT;
 #elif defined(__aarch64__) && defined(__linux__)

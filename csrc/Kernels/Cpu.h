@@ -21,7 +21,8 @@ enum {
     CPU_AVX512_VNNI = 1 << 2,
     CPU_AVX512_BF16 = 1 << 3,
     CPU_NEON_DOT = 1 << 4,
-    CPU_F16C = 1 << 5
+    CPU_F16C = 1 << 5,
+    CPU_AMX = 1 << 6 /* for both int8 and bfloat16 */
 };
 
 /* Those that this CPU has. Only tests assign to it. */

@@ -132,8 +132,17 @@ Status set_num_threads(int count) {
     return STATUS_OK;
 }
 
+/* Jobs that come in quick succession repay the waking together. */
+static bool follows_another(void) {
+    static _Thread_local double last;
+    const double before = last;
+    last = monotonic_seconds();
+    return last - before < SPIN_SECONDS;
+}
+
 bool worth_sharing(double cycles) {
-    return cycles >= WAKING_CYCLES || (cycles >= SHARING_CYCLES && pool.sleepers < pool.workers);
+    if (cycles < SHARING_CYCLES || cycles >= WAKING_CYCLES) return cycles >= WAKING_CYCLES;
+    return pool.sleepers < pool.workers || (get_num_threads() > 1 && follows_another());
 }
 
 void parallel_for(int64_t chunks, double cycles, Task task, const void* context) {

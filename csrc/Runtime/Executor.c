@@ -80,7 +80,8 @@ static Call blank_call(const Program* program, const Workspace* workspace) {
     return (Call){.scratch = workspace->arena.items + slots,
                   .scratch_bytes = workspace->scratch_bytes,
                   .training = program->options.training,
-                  .java = program->options.java};
+                  .java = program->options.java,
+                  .forward_only = !program->wrt.count};
 }
 
 static Status run_step(const Program* program, const Workspace* workspace, int index, Call* call,

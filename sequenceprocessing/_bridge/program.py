@@ -37,6 +37,10 @@ def precision_kernel(precision: str) -> str:
     return str(ffi.string(checked(lib.sp_precision_kernel(PRECISIONS[precision]))), "ascii")
 
 
+def multiplies_bfloat16() -> bool:
+    return not precision_kernel("bfloat16").endswith("widened")
+
+
 def _by_index(arrays: Mapping[int, Array]) -> tuple[int, Any]:
     """A count and a C list with each array at its index, and NULL elsewhere."""
     buffers = ffi.new("void*[]", max(arrays, default=-1) + 1)

@@ -175,8 +175,8 @@ class Graph(Owner):
         chooses the gradients, by default those of all parameters. `aux` adds results that are not
         differentiated. `rules` come before the built-in ones. For debugging, `reuse=False` gives
         each value its own memory and `poison=True` fills dead memory with NaN. With a `precision`
-        of "bfloat16", "float16" or "int8", matmuls by parameters and large tables use such weights,
-        and there are no gradients.
+        of "bfloat16", "float16" or "int8", matmuls by parameters and large tables use such weights.
+        Of those only "bfloat16" has gradients: both passes then multiply in it, if the CPU can.
         """
         listed = isinstance(output, (list, tuple))
         outputs = self._list(output if listed else [output], "output")

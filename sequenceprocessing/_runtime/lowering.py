@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from .._bridge import UNKNOWN, Executable, Handle, NativeGraph, Parameters, Spec
 from .._bridge.arrays import LARGEST
+from .._bridge.program import multiplies_bfloat16
 from .._bridge.saved import Recorder
 from .._functions.base import handle_of, packs_of
 from .._functions.neural.attention import Attention, DisentangledAttention, attention_in
-from .._functions.neural.matmul import Pack, projection
+from .._functions.neural.matmul import Matmul, Pack, projection
+from .._functions.sequence.recurrent import Recurrent
 from .._functions.starlang import Transpose
 from .._functions.structure.rearrange import Slice
 from .._ir.node import (
@@ -28,6 +30,9 @@ from .._ir.node import (
 )
 from ..rewrite._draft import is_weight
 from .packing import Stored, absorbed_split, bagged, made_by, projected, stored
+
+# What has a constructor for training in bfloat16.
+ROUNDED: dict[type, str] = {Matmul: "rounded_matmul", Recurrent: "rounded_recurrent"}
 
 
 class Lowered(NamedTuple):
@@ -48,9 +53,11 @@ def lower(
     **options: int,
 ) -> Lowered:
     order = in_order([*outputs, *wrt])
+    if wrt and not multiplies_bfloat16():
+        precision = "float32"
     graph = NativeGraph(parameters)
     lowering = Lowering(graph, order, outputs, wrt, settled=settled, precision=precision)
-    graph.reduce_tables(precision)
+    graph.reduce_tables("float32" if wrt else precision)
     results = [lowering.made[node] for node in outputs]
     wanted = [lowering.made[node] for node in wrt]
     inputs = [node for node in order if kind_of(node) == INPUT]
@@ -62,6 +69,7 @@ class Lowering:
 
     With `settled`, the parameters outlast many runs, so every weight is kept packed. Otherwise only
     the frozen ones are, and those that a run uses more than once; the rest are packed on the way.
+    What no gradient passes through runs as it would in a program that only goes forward.
     """
 
     def __init__(
@@ -81,9 +89,12 @@ class Lowering:
         self._settled = settled
         self._precision = precision
         self._users: dict[Node, list[Node | None]] = defaultdict(list)  # None is the caller
+        self._differentiated = set(wrt)
         for node in order:
             for operand in node.inputs:
                 self._users[operand].append(node)
+                if operand in self._differentiated:
+                    self._differentiated.add(node)
         for node in outputs:
             self._users[node].append(None)
         self._packs: dict[object, Any] = {}
@@ -103,13 +114,15 @@ class Lowering:
             made = self.graph.constant(node.value)
         elif kind == PORT:
             made = self.graph.sibling(self.made[node.inputs[0]], number_of(node))
-        elif not self._wrt and (weight := projected(node, self._precision != "float32")):
+        elif node in self._differentiated:
+            made = self._with_gradient(node)
+        elif weight := projected(node, self._precision != "float32"):
             split = absorbed_split(node, self._users[node])
             made = self._project(node, weight, split)
             if split is not None:
                 self.made[split] = made
                 return
-        elif not self._wrt and (parts := bagged(node, self._precision != "float32")):
+        elif parts := bagged(node, self._precision != "float32"):
             made = self._edge(Handle("bag"), [self.made[part] for part in parts], node)
         else:
             inputs = [self.made[operand] for operand in node.inputs] + self._packs_for(node)
@@ -117,6 +130,13 @@ class Lowering:
         if node.inputs and kind != BUNDLE and min(dims_of(node), default=0) < 0:
             self.graph.declare(made, self._renumbered(node))
         self.made[node] = made
+
+    def _with_gradient(self, node: Node) -> Any:
+        inputs = [self.made[operand] for operand in node.inputs]
+        handle = handle_of(node.function)
+        if self._precision != "float32" and (kind := ROUNDED.get(type(node.function))):
+            return self._edge(Handle(kind, *handle.arguments), inputs, node)
+        return self._edge(handle, inputs + self._packs_for(node), node)
 
     def _handle(self, node: Node) -> Handle:
         """Attention may round what rounded weights have just made."""
@@ -164,7 +184,7 @@ class Lowering:
         return is_weight(weight) and (self._settled or not trained or len(self._users[weight]) > 1)
 
     def _packs_for(self, node: Node) -> list[Any]:
-        packings = packs_of(node.function, node.inputs, bool(self._wrt))
+        packings = packs_of(node.function, node.inputs, node in self._differentiated)
         if not all(self._stays_packed(node.inputs[packing.input]) for packing in packings):
             return []
         return [self._pack(node.inputs[i], transpose, row) for i, transpose, row in packings]

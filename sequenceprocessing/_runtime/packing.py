@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._functions.neural.matmul import Matmul
+from .._functions.neural.normalisation import RMSNorm
 from .._functions.sequence.pooling import Pooling
+from .._functions.sequence.positions import Rotary
 from .._functions.starlang import Transpose
 from .._functions.structure.rearrange import Concat, Reshape, Split, Take
 from .._ir.node import PARAMETER, PORT, Node, dims_of, kind_of, number_of
 
 PANEL_MULTIPLE = 64  # of columns: where a product's results may part
+ON_THE_WAY = (Split, Reshape, Pooling, RMSNorm, Rotary)  # from a product to attention
 
 
 class Stored(NamedTuple):
@@ -73,8 +76,8 @@ def bagged(node: Node, reduced: bool) -> tuple[Node, Node, Node] | None:
 
 
 def made_by(node: Node) -> Node:
-    """The node that computes its cells, which may since have been split."""
-    while kind_of(node) == PORT or type(node.function) is Split:
+    """The node that computes its cells, which may since have been split, scaled or turned."""
+    while kind_of(node) == PORT or type(node.function) in ON_THE_WAY:
         node = node.inputs[0]
     return node
 

@@ -26,6 +26,7 @@ from .state import State, new_state, run_piece
 from .weights import Weights
 
 Inputs = Mapping[str, Any]
+GRADIENT_PRECISIONS = ("float32", "bfloat16")
 
 
 class Owner(Builder):
@@ -222,9 +223,10 @@ class Program:
         """For forward (False), for `wrt` (True), or for an optimizer that skips frozen names."""
         if key not in self._lowered:
             request, outputs = self._request, self._draft.outputs
-            if key is not False and request.precision != "float32":
+            if key is not False and request.precision not in GRADIENT_PRECISIONS:
                 raise ValueError(
-                    f"a program in {request.precision} has no gradients; compile it in float32"
+                    f"a program in {request.precision} has no gradients; "
+                    "compile it in float32 or bfloat16"
                 )
             if key is not False and self._cached:
                 raise ValueError("a program with a cache has no gradients; train without it")

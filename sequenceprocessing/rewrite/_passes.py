@@ -28,6 +28,8 @@ from . import _rules
 from ._draft import Draft
 from ._patterns import Rule, uses_of
 
+_LARGE_SIDE = 256
+
 
 def optimize(draft: Draft, own: Sequence[Rule], *, java: bool, training: bool) -> None:
     def allowed(rules: Sequence[Rule]) -> list[Rule]:
@@ -41,7 +43,9 @@ def optimize(draft: Draft, own: Sequence[Rule], *, java: bool, training: bool) -
             [*simplify, *_rules.MATMUL, *_rules.NORMALISATION, *_rules.ATTENTION, *_rules.REDUCTION]
         )
     )
-    _run_as_one(draft, "matmuls that share an input", _shared_input, _widen)
+    _run_as_one(
+        draft, "matmuls that share an input", _shared_small if training else _shared_input, _widen
+    )
     draft.rewrite(_rules.ACTIVATION)
     _run_as_one(draft, "matmuls that share a weight", _shared_weight, _stack)
     _fuse_chains(draft)
@@ -61,6 +65,11 @@ def _run_as_one(
 
 def _shared_input(product: Node) -> object:
     return product.inputs[0], *(bias.ndim for bias in product.inputs[2:])
+
+
+def _shared_small(product: Node) -> object:
+    """Training would join the weights at every step, which does not pay for large ones."""
+    return min(dims_of(product.inputs[1])) < _LARGE_SIDE and _shared_input(product)
 
 
 def _widen(products: list[Node]) -> Any:

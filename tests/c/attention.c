@@ -75,6 +75,40 @@ TEST(position_terms_have_gradients_at_the_edges_of_blocks) {
           said("or both"));
 }
 
+/* Two sequences, so that what one leaves in the scratch could harm the next. */
+static void check_rounded_attention(int64_t queries, int64_t keys, int64_t depth, bool causal) {
+    const Shape y = SHAPE(DTYPE_FLOAT32, queries + 70, 2 * (depth + 1));
+    const Shape shapes[] = {SHAPE(DTYPE_FLOAT32, queries + 70, 2 * depth),
+                            SHAPE(DTYPE_FLOAT32, keys + 150, 2 * depth),
+                            SHAPE(DTYPE_FLOAT32, keys + 150, 2 * (depth + 1)),
+                            INTEGERS(2),
+                            INTEGERS(2),
+                            y};
+    Tensor_ptr tensors[] = {random_tensor(shapes[0]), random_tensor(shapes[1]),
+                            random_tensor(shapes[2]), random_tensor(y), random_tensor(y)};
+    const Attention_settings settings = {.heads = 2, .scale = NAN, .causal = causal};
+    for (int i = 0; i < 2; i++) {
+        const sp_Precision precision = i ? SP_PRECISION_BFLOAT16 : SP_PRECISION_FULL;
+        Function* f = sp_create_windowed_attention(settings, 2, false, precision, 1000);
+        CHECK(!calculate_into(f, 5, shapes,
+                              (void*[]){tensors[0]->data, tensors[1]->data, tensors[2]->data,
+                                        (int64_t[]){70, queries}, (int64_t[]){150, keys},
+                                        tensors[3 + i]->data}));
+        free_function(f);
+    }
+    bool close = true;
+    for (int i = 0; i < shape_cells(&y); i++)
+        close &= fabs(cell(tensors[3], i) - cell(tensors[4], i)) < 0x1p-7;
+    CHECK(close);
+    for (int i = 0; i < COUNT(tensors); i++) free_tensor(tensors[i]);
+}
+
+TEST(rounded_attention_stays_near_the_exact_one_at_the_edges_of_squares) {
+    static const int64_t keys[] = {1, 31, 32, 33, 63, 127, 128, 129, 161};
+    for (int i = 0; can_round() && i < COUNT(EDGES); i++)
+        check_rounded_attention(EDGES[i], keys[(2 * i + 1) % COUNT(keys)], keys[i % 5], i % 2);
+}
+
 TEST(rounded_position_terms_stay_near_the_exact_ones) {
     enum { TOKENS = 70, ROWS = 41 };
     const Shape x = SHAPE(DTYPE_FLOAT32, TOKENS, 18), table = SHAPE(DTYPE_FLOAT32, ROWS, 18);
@@ -97,6 +131,6 @@ TEST(rounded_position_terms_stay_near_the_exact_ones) {
     double error = 0;
     for (int i = 0; i < shape_cells(&x); i++)
         error += fabs(cell(tensors[6], i) - cell(tensors[7], i)) / shape_cells(&x);
-    CHECK(error < 0x1p-10 && (error > 0) == can_multiply_rounded());
+    CHECK(error < 0x1p-10 && (error > 0) == can_round());
     for (int i = 0; i < COUNT(tensors); i++) free_tensor(tensors[i]);
 }

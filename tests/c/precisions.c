@@ -99,6 +99,8 @@ static void check_tiles(const Tile* const* tiles) {
         for (int d = 0; d < COUNT(depths); d++)
             for (int64_t m = 1; m <= 7; m++)
                 check_exact(tile, m, tile->columns - 1 + (m + d) % 3, depths[d], m % 2);
+        for (int64_t m = tile->rows - 1; tile->rows && m <= 2 * tile->rows + 1; m++)
+            if ((m + 1) % SIDE < 3) check_exact(tile, m, tile->columns + m % 3, 65, false);
         for (int64_t n = 1; n <= tile->columns; n++) check_exact(tile, 2, n, 5, false);
         check_exact(tile, 200, 2 * tile->columns + 3, 9, false);
         check_exact(tile, 13, 3, 500, true);
@@ -141,13 +143,47 @@ TEST(int8_outliers_are_added_exactly) {
     static const int64_t depths[] = {255, 256, 257, 323};
     for (const Tile* const* tiles = INT8_TILES; *tiles; tiles++) {
         const Tile* tile = (*tiles)->large;
-        if (!runs_here(tile)) continue;
+        if (!runs_here(tile) || !tile->outliers) continue;
         for (int count = 0; count <= tile->outliers; count++)
             check_outliers(tile, 1 + count % 7, tile->columns - 1 + count % 3, depths[count % 4],
                            count);
         for (int64_t n = 1; n <= tile->columns; n++) check_outliers(tile, 1, n, 70, 2);
         check_outliers(tile, 200, tile->columns + 3, 70, 2);
         check_too_many_outliers(tile);
+        check_no_saturation(tile);
+    }
+}
+
+/* The worst error of a term of a product in which every `stride`th row has one great cell. The
+ * weights are exact, so it comes from the activations alone. */
+static double coarse_error(const Tile* tile, int64_t m, int64_t n, int64_t k, int stride) {
+    Tensor_ptr a = matrix(m, k), b = matrix(k, n), unused = matrix(1, k);
+    fill_exactly(tile, unused, b, false);
+    for (int64_t i = 0; i < m; i += stride) ((float*) a->data)[i * k + (7 * i) % k] = 300;
+    Tensor_ptr c = multiply(tile, a, b);
+    double worst = 0;
+    for (int64_t i = 0; i < m * n; i++) {
+        double sum = 0;
+        for (int64_t p = 0; p < k; p++) sum += cell(a, i / n * k + p) * cell(b, p * n + i % n);
+        worst = fmax(worst, fabs(cell(c, i) - sum));
+    }
+    free_tensor(a);
+    free_tensor(b);
+    free_tensor(c);
+    free_tensor(unused);
+    return worst / (127. * k);
+}
+
+/* A level of a row that spans 300 is 1.2, and of the others 2/255. */
+TEST(a_second_plane_mends_rows_with_outliers) {
+    static const int64_t heights[] = {1, 15, 16, 17, 32, 33, 70};
+    for (const Tile* const* tiles = INT8_TILES; *tiles; tiles++) {
+        const Tile* tile = (*tiles)->large;
+        if (!runs_here(tile) || tile->outliers) continue;
+        for (int i = 0; i < COUNT(heights); i++)
+            CHECK(coarse_error(tile, heights[i], tile->columns - 1 + i % 3, 127 + i % 3,
+                               1 + 11 * i) < 1e-3);
+        CHECK(coarse_error(*tiles, 17, tile->columns, 128, 1) > 1e-2);
         check_no_saturation(tile);
     }
 }
@@ -232,19 +268,26 @@ TEST(bfloat16_sums_of_small_integers_are_exact) {
     check_tiles(BFLOAT16_TILES);
 }
 
+static Tensor_ptr small_integers(int64_t rows, int64_t columns) {
+    Tensor_ptr m = matrix(rows, columns);
+    for (int64_t i = 0; i < rows * columns; i++) ((float*) m->data)[i] = round(100 * draw());
+    return m;
+}
+
 /* Attention's lines are 48 cells wide on the one row of kernels that rounds them. */
-static void check_rounded(int64_t rows, int64_t depth, int vectors, bool by_rows) {
-    enum { WIDTH = QUERY_VECTORS * 16 };
-    Tensor_ptr a = matrix(rows, depth), b = matrix(depth, WIDTH), c = matrix(rows, WIDTH);
-    for (int64_t i = 0; i < rows * depth; i++) ((float*) a->data)[i] = round(100 * draw());
-    for (int64_t i = 0; i < depth * WIDTH; i++) ((float*) b->data)[i] = round(100 * draw());
-    const Matrix m = by_rows ? row_major(a->data, depth) : transposed(row_major(a->data, rows));
-    multiply_rounded(c->data, m, rows, b->data, depth, vectors, false);
+static void check_rounded_lines(int64_t rows, int64_t depth) {
+    enum { WIDTH = QUERY_VECTORS * SIDE };
+    Tensor_ptr a = small_integers(rows, depth), b = small_integers(depth, WIDTH);
+    Tensor_ptr c = matrix(divide_up(rows, SIDE) * SIDE, WIDTH);
+    Square_shapes before;
+    open_squares(&before);
+    multiply_rounded(c->data, row_major(a->data, depth), rows, b->data, depth);
+    close_squares(&before);
     for (int64_t r = 0; r < rows; r++)
-        for (int i = 0; i < 16 * vectors; i++) {
+        for (int i = 0; i < SIDE; i++) {
             double sum = 0;
             for (int64_t p = 0; p < depth; p++)
-                sum += cell(a, r * m.row + p * m.column) * cell(b, p * WIDTH + i);
+                sum += cell(a, r * depth + p) * cell(b, p * WIDTH + i);
             CHECK(cell(c, r * WIDTH + i) == sum);
         }
     free_tensor(a);
@@ -253,10 +296,50 @@ static void check_rounded(int64_t rows, int64_t depth, int vectors, bool by_rows
 }
 
 TEST(rounded_lines_of_small_integers_are_exact) {
-    static const int64_t sizes[] = {1, 2, 17, 33, 64, 67};
-    for (int r = 0; can_multiply_rounded() && r < COUNT(sizes); r++)
-        for (int d = 0; d < COUNT(sizes); d++) {
-            check_rounded(sizes[r], sizes[d], 1 + (r + d) % 3, true);
-            check_rounded(sizes[r], sizes[d], 1 + (r + d) % 3, false);
-        }
+    static const int64_t sizes[] = {1, 2, 17, 33, 64, 67, 81};
+    for (int r = 0; can_round() && r < COUNT(sizes); r++)
+        for (int d = 0; d < COUNT(sizes); d++) check_rounded_lines(sizes[r], sizes[d]);
+}
+
+/* The bits of `ways` say whether a and b are stored as columns, and whether c is added to. */
+static void check_rounded_product(int64_t m, int64_t n, int64_t k, int ways) {
+    Tensor_ptr a = small_integers(m, k), b = small_integers(k, n), c = small_integers(m, n);
+    Tensor_ptr before = duplicate_tensor(c);
+    const Gemm job = {.dtype = DTYPE_FLOAT32,
+                      .m = m,
+                      .n = n,
+                      .k = k,
+                      .a = ways & 1 ? transposed(row_major(a->data, m)) : row_major(a->data, k),
+                      .b = ways & 2 ? transposed(row_major(b->data, k)) : row_major(b->data, n),
+                      .c = c->data,
+                      .c_step = n,
+                      .accumulate = ways & 4};
+    const int64_t bytes = rounding_bytes(DTYPE_FLOAT32, m, n, k);
+    void* scratch = allocate(1, bytes);
+    memset(scratch, 0xff, bytes); /* NaNs, should any padding be left as it was */
+    gemm_rounded(scratch, job);
+    bool right = true;
+    for (int64_t i = 0; i < m * n; i++) {
+        double sum = job.accumulate ? cell(before, i) : 0;
+        for (int64_t p = 0; p < k; p++)
+            sum += cell(a, i / n * job.a.row + p * job.a.column) *
+                   cell(b, p * job.b.row + i % n * job.b.column);
+        right &= cell(c, i) == sum;
+    }
+    CHECK(right ||
+          !report_error(STATUS_BAD_VALUE, "%d×%d×%d, %d", (int) m, (int) n, (int) k, ways));
+    release(scratch);
+    free_tensor(a);
+    free_tensor(b);
+    free_tensor(c);
+    free_tensor(before);
+}
+
+TEST(products_that_round_both_sides_are_exact_for_small_integers) {
+    static const int64_t sizes[] = {1, 15, 16, 17, 31, 32, 33, 65};
+    for (int i = 0; can_round() && i < COUNT(sizes); i++)
+        for (int ways = 0; ways < 8; ways++)
+            check_rounded_product(sizes[i], sizes[(i + ways) % COUNT(sizes)],
+                                  sizes[(3 * i + 5 * ways + 1) % COUNT(sizes)], ways);
+    if (can_round()) check_rounded_product(300, 70, 131, 5);
 }

@@ -15,6 +15,7 @@ from support import ROOT, as_list, assert_close
 import sequenceprocessing as sp
 from sequenceprocessing import _native
 from sequenceprocessing._files import container
+from sequenceprocessing._runtime.lowering import ROUNDED
 
 SAMPLES = ROOT / "tests" / "fixtures" / "programs"
 FUNCTION, INPUT, PARAMETER, CONSTANT, PACKED, EDGE, SHAPE, OUTPUT = range(8)
@@ -69,7 +70,8 @@ def test_the_registry_has_every_constructor_that_python_calls():
     headers = "".join(path.read_text("utf-8") for path in ROOT.glob("csrc/Functions/*.h"))
     names = set(re.findall(r"\b(?:sp_)?create_\w+(?=\()", headers))
     public = {name for name in names if hasattr(_native.lib, name)}
-    assert {name for name in public if f"sp_{name}" not in public} <= registered()
+    of_training = {f"sp_create_{kind}" for kind in ROUNDED.values()}  # gradients are never saved
+    assert {name for name in public if f"sp_{name}" not in public} - of_training <= registered()
 
 
 def test_the_samples_call_every_constructor():

@@ -6,7 +6,7 @@ from catalogue import attention
 from support import assert_close
 
 import sequenceprocessing as sp
-from sequenceprocessing._bridge import precision_kernel
+from sequenceprocessing._bridge.program import multiplies_bfloat16
 
 
 def reference(torch, q, k, v, table, heads, kv_heads, causal):
@@ -132,7 +132,7 @@ def test_a_window_after_rounded_weights_errs_no_more_than_bfloat16(rng):
     expected = attention(*(own.astype(float) for own in projected), outside(20, [200], [200]))
     error = np.abs(y - expected).max()
     assert error < 2**-7
-    assert (error > 1e-5) == (precision_kernel("bfloat16") == "avx512 bf16")
+    assert (error > 1e-5) == multiplies_bfloat16()
 
 
 @pytest.mark.parametrize("windows", [(2, 2), (2, 3), (2, None)])

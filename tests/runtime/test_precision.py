@@ -9,6 +9,7 @@ from support import assert_close
 
 import sequenceprocessing as sp
 from sequenceprocessing._bridge import precision_kernel
+from sequenceprocessing._bridge.program import multiplies_bfloat16
 from sequenceprocessing._runtime.program import serve
 
 each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16", "float16"])
@@ -162,7 +163,7 @@ def test_attention_after_rounded_weights_errs_no_more_than_bfloat16(width, rng):
     expected = np.concatenate([attention(*part) for part in parts])
     np.testing.assert_allclose(y, expected, rtol=0, atol=2**-7)
     is_rounded = np.nanmax(np.abs(y - expected)) > 1e-5
-    assert is_rounded == (precision_kernel("bfloat16") == "avx512 bf16")
+    assert is_rounded == multiplies_bfloat16()
     alone = program.run({"x": inputs["x"][18:151], "lengths": [133]})[0]
     np.testing.assert_array_equal(alone, y[18:151])
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Functions/Attention.h"
+#include "Functions/ShapeRules.h"
 #include "Functions/Traversal.h"
 #include "Lines.h"
 
@@ -60,7 +61,7 @@ typedef struct {
     const Attending* job;
     int64_t number;
     int64_t first_query, queries, first_key, keys;
-    void *room, *key_lines;
+    void *room, *key_lines, *copies;
     Matrix k, v, tables[TERM_COUNT]; /* its columns of those inputs, or copies of them */
 } Head;
 
@@ -78,6 +79,27 @@ typedef struct {
     int64_t origin, direction; /* diagonal d has the place origin + direction·d among the buckets */
     int64_t least, most;       /* the places that occur */
 } Strip;
+
+/* A head's words of two bfloat16, and its sums. Each part is whole squares. */
+typedef struct {
+    Matrix k, v;  /* a row for each key; for each column */
+    float *q, *y; /* lines */
+    int64_t bytes;
+} Rounded;
+
+static inline Rounded carve_rounded(void* room, int64_t keys, int64_t depth, int64_t breadth) {
+    if (keys < 0 || depth < 0 || breadth < 0) return (Rounded) {.bytes = SIZE_UNKNOWN};
+    const int64_t deep = count_groups(depth, 2, SIDE), broad = count_groups(breadth, 1, SIDE);
+    const int64_t pairs = count_groups(keys, 2, SIDE) | SIDE; /* odd, to spread over the cache */
+    Carver carver = {.block = room};
+    Rounded parts;
+    parts.k = row_major(carve(&carver, multiply_sizes(pairs, deep), 2 * sizeof(float)), deep);
+    parts.v = row_major(carve(&carver, multiply_sizes(pairs, broad), sizeof(float)), pairs);
+    parts.q = carve(&carver, deep, LINE_BYTES);
+    parts.y = carve(&carver, broad, LINE_BYTES);
+    parts.bytes = carver.used;
+    return parts;
+}
 
 static inline int table_input(const Attention* self) {
     return 3 + self->settings.masked;

@@ -2,7 +2,7 @@
 
 #include "Functions/Creation.h"
 #include "Functions/ShapeRules.h"
-#include "Kernels/Vector.h"
+#include "Gemm/Paths.h"
 
 #define KERNEL_TEXT "Functions/Neural/AttentionScores.inc"
 #include "Kernels/Stamp.inc"
@@ -13,6 +13,17 @@
 
 KERNEL_TABLE(attend);
 KERNEL_TABLE(differentiate);
+
+#if HAS_ROUNDED_LINES
+#define BITS 32
+#define ISA avx512
+#define VECTOR_BYTES 64
+BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512bf16,avx2,fma")
+#include "AttentionRounded.inc"
+END_TARGET
+#else
+static void attend_rounded(UNUSED const Head* head) {}
+#endif
 
 /* A width for `heads`, scaled to `wanted` heads. */
 static int64_t rescale(int64_t width, int64_t heads, int64_t wanted) {
@@ -32,16 +43,24 @@ static int64_t key_bytes(const Attention* self, const Shape* q, const Shape* v) 
                           rescale(row_width(q), self->settings.heads, 1));
 }
 
+/* Under a mask, a NaN would choose the way to sum. A window accepts that, for the sake of speed. */
+static bool is_rounded(const Attention* self, Dtype dtype) {
+    const Attention_settings* s = &self->settings;
+    return self->reduced && !s->masked && !s->causal && dtype == DTYPE_FLOAT32 && can_round();
+}
+
 /* Room for one head's keys, values and tables, unless no sequence can have many queries, or there
- * is one head, whose rows are side by side already. */
+ * is one head, whose rows are side by side already. Rounded copies follow. */
 static int64_t copy_bytes(const Attention* self, const Shape* q, const Shape* v, int64_t rows) {
-    if (q->size[q->rank - 2] < MANY_QUERIES || self->kv_heads == 1) return 0;
     const int64_t keys = v->size[v->rank - 2];
+    const int64_t depth = rescale(row_width(q), self->settings.heads, 1);
+    const int64_t breadth = rescale(row_width(v), self->kv_heads, 1);
+    const int64_t rounded =
+        is_rounded(self, q->dtype) ? carve_rounded(NULL, keys, depth, breadth).bytes : 0;
+    if (q->size[q->rank - 2] < MANY_QUERIES || self->kv_heads == 1) return rounded;
     const int64_t deep = add_sizes(keys, multiply_sizes(rows, term_count(self)));
-    const int64_t cells =
-        add_sizes(multiply_sizes(deep, rescale(row_width(q), self->settings.heads, 1)),
-                  multiply_sizes(keys, rescale(row_width(v), self->kv_heads, 1)));
-    return align_bytes(multiply_sizes(cells, cell_size(q->dtype)));
+    const int64_t cells = add_sizes(multiply_sizes(deep, depth), multiply_sizes(keys, breadth));
+    return add_sizes(align_bytes(multiply_sizes(cells, cell_size(q->dtype))), rounded);
 }
 
 /* Lays out the start of the scratch, which all the workers read, and returns its size. */
@@ -159,8 +178,6 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
     const int64_t depth = row_width(q) / s->heads, breadth = row_width(v) / self->kv_heads;
     const int64_t queries = q->size[q->rank - 2], keys = v->size[v->rank - 2];
     const bool packed = call->input_count > lengths_input(self);
-    /* Then a NaN would choose the way to sum. A window accepts that, for the sake of speed. */
-    const bool hides = s->masked || s->causal;
     const int64_t sequences = packed ? lengths[0]->shape.size[0] : span_cells(q, 0, q->rank - 2);
     *job =
         (Attending){.self = self,
@@ -176,7 +193,7 @@ static Status describe(const Attention* self, const Call* call, Attending* job) 
                     .ahead = s->causal ? 0 : self->window,
                     .sequences = sequences,
                     .packed = packed,
-                    .rounded = self->reduced && !hides && can_multiply_rounded(),
+                    .rounded = is_rounded(self, q->dtype) && !(call->training && s->dropout > 0),
                     /* Every sequence adds to a head's columns of the tables, so they go in turn. */
                     .span = call->gradients && buckets ? greater(sequences, 1) : 1,
                     .line_bytes = line_bytes(self, depth, breadth),
@@ -228,25 +245,35 @@ static void run_group(const Attending* job, int64_t sequence, int64_t group, voi
                  .key_lines = (char*) room + job->line_bytes};
     Tensor* const* inputs = job->call->inputs;
     char* copies = (char*) head.key_lines + job->key_bytes;
-    head.k = compacted(&head, key_rows(&head, inputs[1], 0), head.keys, job->depth, &copies);
-    head.v = compacted(&head, key_rows(&head, inputs[2], 0), head.keys, job->breadth, &copies);
+    head.k = key_rows(&head, inputs[1], 0);
+    head.v = key_rows(&head, inputs[2], 0);
+    if (!job->rounded) {
+        head.k = compacted(&head, head.k, head.keys, job->depth, &copies);
+        head.v = compacted(&head, head.v, head.keys, job->breadth, &copies);
+    }
     for (Term term = 0; term < TERM_COUNT; term++) { /* with these, a group is one head */
         if (!job->self->terms[term]) continue;
         const Tensor* table = inputs[term_input(job->self, term)];
         head.tables[term] = compacted(&head, position_rows(&head, table, 0), table->shape.size[0],
                                       job->depth, &copies);
     }
-    for (int64_t i = 0; i < job->group; i++, head.number++)
-        PICK(job->call->gradients ? differentiate : attend, call_dtype(job->call))(&head);
+    head.copies = (char*) room + align_bytes(copies - (char*) room);
+    void (*const kernel)(const Head*) =
+        job->rounded ? attend_rounded
+                     : PICK(job->call->gradients ? differentiate : attend, call_dtype(job->call));
+    for (int64_t i = 0; i < job->group; i++, head.number++) kernel(&head);
 }
 
 static void work(const void* context, int64_t worker) {
     const Attending* job = context;
     const int64_t groups = job->self->kv_heads, tasks = task_count(job);
+    Square_shapes before;
+    if (job->rounded) open_squares(&before);
     for (int64_t task; (task = (*job->next)++) < tasks;)
         for (int64_t i = 0; i < job->span; i++)
             run_group(job, task / groups * job->span + i, task % groups,
                       job->room + worker * job->room_bytes);
+    if (job->rounded) close_squares(&before);
 }
 
 static Status run(const void* function, const Call* call) {

@@ -2,27 +2,36 @@
 
 /* Softmax as the keys go by: each query keeps its largest score so far and the sum of exponentials
  * under it, and rescales what it has gathered when the largest rises. For one vector of queries. */
-INLINE void KERNEL(exponentiate)(const Head* head, Patch patch, real* scores, real* y, vec* peak,
-                                 vec* sum) {
-    vec best = *peak, other = *peak;
-    for (int key = 0; key < patch.keys; key += 2) {
-        best = vmax(load(scores + key * LINE, LANES), best);
-        other = vmax(load(scores + lesser(key + 1, patch.keys - 1) * LINE, LANES), other);
+INLINE vec KERNEL(raise_peak)(const Head* head, int keys, bool opening, const real* scores, real* y,
+                              vec* peak, vec* sum) {
+    vec bests[] = {*peak, *peak, *peak, *peak};
+    int key = 0;
+    for (; key + 4 <= keys; key += 4) {
+        UNROLLED
+        for (int i = 0; i < 4; i++)
+            bests[i] = vmax(load(scores + (key + i) * LINE, LANES), bests[i]);
     }
-    best = vmax(best, other);
-    if (!is_opening(head, patch)) {
+    for (; key < keys; key++) bests[0] = vmax(load(scores + key * LINE, LANES), bests[0]);
+    const vec best = vmax(vmax(bests[0], bests[1]), vmax(bests[2], bests[3]));
+    if (!opening) {
         const vec decay = vexp(*peak - best);
         *sum *= decay;
         for (int64_t column = 0, breadth = head->job->breadth; column < breadth; column++)
             store(y + column * LINE, decay * load(y + column * LINE, LANES), LANES);
     }
+    return *peak = best;
+}
+
+INLINE void KERNEL(exponentiate)(const Head* head, Patch patch, real* scores, real* y, vec* peak,
+                                 vec* sum) {
+    const vec best =
+        KERNEL(raise_peak)(head, patch.keys, is_opening(head, patch), scores, y, peak, sum);
     vec added = {0};
     for (int key = 0; key < patch.keys; key++) {
         const vec weight = vexp_below_zero(load(scores + key * LINE, LANES) - best);
         store(scores + key * LINE, weight, LANES);
         added += weight;
     }
-    *peak = best;
     *sum += added;
 }
 

@@ -49,17 +49,28 @@ INLINE void KERNEL(slant)(vec* cells, int count, ivec shifts) {
     }
 }
 
+/* Some rows of a table by a vector of tokens, rounded if the call allows that. */
+INLINE void KERNEL(product)(const Attending* job, real* c, Matrix a, int64_t rows,
+                            const real* lines) {
+#if BITS == 32 && VECTOR_BYTES == 64
+    if (job->rounded) {
+        multiply_rounded(c, a, rows, lines, job->depth);
+        return;
+    }
+#endif
+    KERNEL(multiply)(c, a, rows, lines, job->depth, 1, false);
+}
+
 /* terms[c] = the tokens of `lines`, each times the row of its distance to counterpart c. */
 static void KERNEL(relate)(const Head* head, Strip strip, const real* lines, vec* terms) {
     const Attending* job = head->job;
     const Matrix table = head->tables[strip.term];
     const int64_t first = job->slots[strip.least], end = job->slots[strip.most] + 1;
-    _Alignas(ALIGNMENT) real products[(KEY_BLOCK + LANES) * LINE];
+    _Alignas(ALIGNMENT) real products[(KEY_BLOCK + LANES + SIDE) * LINE];
     for (int64_t slot = first, count; slot < end; slot += count) {
         count = lesser(job->runs[slot].length, end - slot);
-        KERNEL(product)(head, products + (slot - first) * LINE,
-                        rows_from(table, job->runs[slot].row, REAL_DTYPE), count, lines, job->depth,
-                        1, false);
+        KERNEL(product)(job, products + (slot - first) * LINE,
+                        rows_from(table, job->runs[slot].row, REAL_DTYPE), count, lines);
     }
     const int whole = divide_up(strip.others, LANES) * LANES;
     for (int d = 0; d < whole + LANES - 1; d++)

@@ -4,26 +4,14 @@
 #define LINE_STEP vfma
 #include "Lines.inc"
 
-/* The same product, of rounded operands if the call allows that. */
-static void KERNEL(product)(UNUSED const Head* head, real* c, Matrix a, int64_t rows, const real* b,
-                            int64_t depth, int vectors, bool accumulate) {
-#if BITS == 32 && VECTOR_BYTES == 64
-    if (head->job->rounded) {
-        multiply_rounded(c, a, rows, b, depth, vectors, accumulate);
-        return;
-    }
-#endif
-    KERNEL(multiply)(c, a, rows, b, depth, vectors, accumulate);
-}
-
 /* lines += `width` columns of a patch's rows, weighted. In a `wary` sum a weight of zero leaves no
  * trace even of a NaN, which is slow. */
 static void KERNEL(gather)(const Head* head, real* lines, Matrix rows, int64_t width,
                            const real* weights, Patch patch, bool wary) {
     const bool accumulate = !is_opening(head, patch);
     if (!wary) {
-        KERNEL(product)(head, lines, transposed(rows), width, weights, patch.keys, patch.vectors,
-                        accumulate);
+        KERNEL(multiply)(lines, transposed(rows), width, weights, patch.keys, patch.vectors,
+                         accumulate);
         return;
     }
     for (int64_t column = 0; column < width; column++)
@@ -128,7 +116,8 @@ static void KERNEL(hide_distant)(const Attending* job, Patch patch, real* scores
     const int lanes = patch.vectors * LANES;
     for (int key = 0; key < patch.keys; key++, scores += LINE) {
         const int64_t own = patch.key + key - patch.query; /* the lane at the key's position */
-        const int first = greater(own - job->ahead, 0), last = lesser(own + job->behind, lanes);
+        const int first = greater(own - job->ahead, 0);
+        const int last = greater(lesser(own + job->behind, lanes), -1);
         for (int i = 0; i < first; i += LANES)
             store(scores + i,
                   choose(lane_numbers() < first - i, splat(-INFINITY), load(scores + i, LANES)),
@@ -140,16 +129,21 @@ static void KERNEL(hide_distant)(const Attending* job, Patch patch, real* scores
     }
 }
 
-/* A line for each key: scale·k·q + table + mask, with -inf wherever it is hidden. */
-static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
+/* Adds the table and the mask to products, and leaves -inf wherever a key is hidden. */
+static void KERNEL(adjust)(const Head* head, Patch patch, real* scores) {
     const Attending* job = head->job;
-    KERNEL(product)(head, scores, rows_from(head->k, patch.key, REAL_DTYPE), patch.keys, q,
-                    job->depth, patch.vectors, false);
     if (job->table) KERNEL(add_table)(head, patch, scores);
     if (job->mask) KERNEL(add_mask)(head, patch, scores);
     if (patch.key + patch.keys - 1 - patch.query > job->ahead ||
         patch.query + patch.queries - 1 - patch.key > job->behind)
         KERNEL(hide_distant)(job, patch, scores);
+}
+
+/* A line for each key. */
+static void KERNEL(score)(const Head* head, Patch patch, const real* q, real* scores) {
+    KERNEL(multiply)(scores, rows_from(head->k, patch.key, REAL_DTYPE), patch.keys, q,
+                     head->job->depth, patch.vectors, false);
+    KERNEL(adjust)(head, patch, scores);
 }
 
 /* Asks for rows that lie far apart, which the CPU would not foresee. */
@@ -159,13 +153,19 @@ INLINE void KERNEL(fetch_rows)(Matrix rows, int64_t count, int64_t width) {
             prefetch(rows.data, r * rows.row + i);
 }
 
-/* The block of queries from `query` on, with its lines of q, scaled. */
+/* Of the block of queries from `query` on. */
+INLINE Patch KERNEL(first_patch)(const Head* head, int64_t query) {
+    const int queries = lesser(LINE, head->queries - query);
+    return (Patch) {.query = query,
+                    .key = opening_key(head, query),
+                    .queries = queries,
+                    .vectors = divide_up(queries, LANES)};
+}
+
+/* The same, with the block's lines of q, scaled. */
 static Patch KERNEL(open_block)(const Head* head, int64_t query, real* q) {
     const Attending* job = head->job;
-    Patch patch = {.query = query,
-                   .key = opening_key(head, query),
-                   .queries = lesser(LINE, head->queries - query)};
-    patch.vectors = divide_up(patch.queries, LANES);
+    const Patch patch = KERNEL(first_patch)(head, query);
     KERNEL(to_lines)(q, query_rows(head, job->call->inputs[0], query), job->depth, patch,
                      job->scale);
     return patch;

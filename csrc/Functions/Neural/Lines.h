@@ -3,7 +3,8 @@
  * softmax never sums across lanes. */
 #pragma once
 
-#include "Gemm/Gemm.h"
+#include "Gemm/Packed.h"
+#include "Gemm/Squares.h"
 
 enum { QUERY_VECTORS = 3 }; /* in a line */
 
@@ -11,10 +12,20 @@ enum { USUAL_DEPTH = 64 }; /* of a head */
 
 #define LINE (QUERY_VECTORS * LANES)
 
-/* Whether the active kernels have `multiply_rounded`, at twice the rate of float32. */
-bool can_multiply_rounded(void);
+#if defined(__x86_64__) && __has_include(<avx512bf16intrin.h>)
+#define HAS_ROUNDED_LINES 1
+#else
+#define HAS_ROUNDED_LINES 0
+#endif
 
-/* `rows` lines of c = a · `depth` lines of b, with both rounded to bfloat16. Only the first
- * `vectors` of each line count, and one of a's steps is 1. */
-void multiply_rounded(float* c, Matrix a, int64_t rows, const float* b, int64_t depth, int vectors,
-                      bool accumulate);
+/* These two are for a CPU that `can_round`, between open_squares and close_squares. They may write
+ * lines of c up to a whole square. */
+
+/* `rows` lines of c = rows of a · `words` lines of b, whose words each hold the bfloat16 of two
+ * neighbouring depths. Both must be readable up to whole squares, and in depth b must be zeros
+ * there. Only the first `vectors` of a line count. */
+void multiply_pairs(float* c, Matrix a, int64_t rows, const float* b, int64_t words, int vectors,
+                    bool accumulate);
+
+/* The same for one vector of each line, from float32 that is rounded on the way. */
+void multiply_rounded(float* c, Matrix a, int64_t rows, const float* b, int64_t depth);

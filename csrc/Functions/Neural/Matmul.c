@@ -1,19 +1,25 @@
 #include "Functions/Matmul.h"
 
 #include "Functions/ShapeRules.h"
-#include "Gemm/Gemm.h"
+#include "Gemm/Packed.h"
 #include "Functions/StaticFunctions.h"
 #include "Functions/Elementwise/Pointwise.h"
 
 typedef struct {
     Function function;
     Matmul_settings settings;
+    bool rounded;
 } Matmul;
 
 /* The rows (0) or columns (1) of a matrix as it is used, less one if that is a bias. */
 static int64_t extent(const Shape* shape, int which, bool transpose, bool less_one) {
     const int64_t size = shape->size[shape->rank - 2 + (which != transpose)];
     return !less_one ? size : size < 0 ? SIZE_UNKNOWN : size - 1;
+}
+
+/* Only a single, tall product is rounded: a batch of them would each need the scratch. */
+static bool rounds(const Matmul* self, const Shape* b) {
+    return self->rounded && b->rank == 2 && !self->settings.transpose_a;
 }
 
 static Status shape(const void* function, Signature* signature) {
@@ -44,8 +50,11 @@ static Status shape(const void* function, Signature* signature) {
                          "a Pack"));
 
     signature->reads = s->bias ? ~input_bit(2) : UINT64_MAX;
+    if (rounds(function, &signature->inputs[1]))
+        signature->scratch = signature->gradient_scratch =
+            rounding_bytes(a.dtype, row_count(c), n, k);
     if (!s->activation) return STATUS_OK;
-    signature->gradient_scratch = shape_bytes(c);
+    signature->gradient_scratch = add_sizes(signature->gradient_scratch, shape_bytes(c));
     if (slope_needs_input(s->activation, signature->java))
         signature->saved = shape_bytes(c);
     else
@@ -61,6 +70,7 @@ typedef struct {
     int64_t m, n, k, count;
     void* linear;  /* a·b + bias, before any activation */
     const void* g; /* its gradient */
+    void* room;    /* for rounding, or NULL */
     bool accumulate[2];
 } Batch;
 
@@ -76,7 +86,8 @@ static Batch describe(const Matmul* self, const Call* call) {
                    .n = row_width(c),
                    .k = extent(a, 1, s->transpose_a, s->drop_last),
                    .count = tall ? 1 : span_cells(c, 0, c->rank - 2),
-                   .linear = saves ? call->saved : call->outputs[0]->data};
+                   .linear = saves ? call->saved : call->outputs[0]->data,
+                   .room = rounds(self, &call->inputs[1]->shape) ? call->scratch : NULL};
 }
 
 /* The matrix that product `index` takes from an input or its gradient, as it is used. */
@@ -119,20 +130,20 @@ static void multiply(const void* context, int64_t index) {
     const Matmul_settings* s = batch->settings;
     Tensor* const* inputs = batch->call->inputs;
     const Finish finish = {.batch = batch, .offset = index * batch->m * batch->n};
-    gemm(&(Gemm){.dtype = batch->dtype,
-                 .m = batch->m,
-                 .n = batch->n,
-                 .k = batch->k,
-                 .a = operand(batch, inputs[0], s->transpose_a, index),
-                 .b = operand(batch, inputs[1], s->transpose_b, index),
-                 .c = cell_at(batch->linear, batch->dtype, finish.offset),
-                 .c_step = batch->n,
-                 .packed = pack(batch, 0),
-                 .bias = s->bias       ? inputs[2]->data
-                         : s->bias_row ? row_at(inputs[1], batch->k)
-                                       : NULL,
-                 .finish = s->activation ? activate : NULL,
-                 .context = &finish});
+    gemm_rounded(batch->room, (Gemm){.dtype = batch->dtype,
+                                     .m = batch->m,
+                                     .n = batch->n,
+                                     .k = batch->k,
+                                     .a = operand(batch, inputs[0], s->transpose_a, index),
+                                     .b = operand(batch, inputs[1], s->transpose_b, index),
+                                     .c = cell_at(batch->linear, batch->dtype, finish.offset),
+                                     .c_step = batch->n,
+                                     .packed = pack(batch, 0),
+                                     .bias = s->bias       ? inputs[2]->data
+                                             : s->bias_row ? row_at(inputs[1], batch->k)
+                                                           : NULL,
+                                     .finish = s->activation ? activate : NULL,
+                                     .context = &finish});
 }
 
 static Status forward(const void* function, const Call* call) {
@@ -142,7 +153,7 @@ static Status forward(const void* function, const Call* call) {
 }
 
 /* Runs a product into a matrix that is stored transposed by transposing the whole equation. */
-static void multiply_into(Gemm job, Matrix target, bool transpose) {
+static void multiply_into(void* room, Gemm job, Matrix target, bool transpose) {
     if (transpose)
         job = (Gemm){.dtype = job.dtype,
                      .m = job.n,
@@ -153,7 +164,7 @@ static void multiply_into(Gemm job, Matrix target, bool transpose) {
                      .accumulate = job.accumulate};
     job.c = (void*) target.data;
     job.c_step = transpose ? target.column : target.row;
-    gemm(&job);
+    gemm_rounded(room, job);
 }
 
 /* da = g·bᵀ and db = aᵀ·g */
@@ -166,7 +177,8 @@ static void differentiate(const void* context, int64_t index) {
     const Matrix g =
         row_major(cell_at(batch->g, batch->dtype, index * batch->m * batch->n), batch->n);
     if (call->gradients[0].mode)
-        multiply_into((Gemm){.dtype = batch->dtype,
+        multiply_into(batch->room,
+                      (Gemm){.dtype = batch->dtype,
                              .m = batch->m,
                              .n = batch->k,
                              .k = batch->n,
@@ -177,7 +189,8 @@ static void differentiate(const void* context, int64_t index) {
                       operand(batch, call->gradients[0].tensor, s->transpose_a, index),
                       s->transpose_a);
     if (call->gradients[1].mode)
-        multiply_into((Gemm){.dtype = batch->dtype,
+        multiply_into(batch->room,
+                      (Gemm){.dtype = batch->dtype,
                              .m = batch->k,
                              .n = batch->n,
                              .k = batch->m,
@@ -200,7 +213,8 @@ static Status gradient(const void* function, const Call* call) {
     Batch batch = describe(function, call);
     const Matmul_settings* s = batch.settings;
     const int64_t rows = batch.count * batch.m;
-    batch.g = s->activation ? call->scratch : call->backward[0]->data;
+    const int64_t room_bytes = batch.room ? rounding_bytes(batch.dtype, rows, batch.n, batch.k) : 0;
+    batch.g = s->activation ? (char*) call->scratch + room_bytes : call->backward[0]->data;
     if (s->activation) parallel_ranges(rows * batch.n, 0.5, deactivate, &batch);
 
     bool shared = false; /* several products add to one gradient, so they take turns */
@@ -233,13 +247,21 @@ static const Operation MATMUL = {
     .gradient = gradient,
 };
 
-Function* create_matmul(Matmul_settings s) {
+static Function* create(Matmul_settings s, bool rounded) {
     if (s.activation && !as_pointwise(s.activation))
         return REFUSE("Matmul: the activation must be a built-in function of one cell");
     if ((s.drop_last && s.transpose_a) || (s.bias_row && (s.transpose_b || s.bias)))
         return REFUSE(
             "Matmul: drop_last excludes transpose_a, and bias_row excludes transpose_b and bias");
-    return CREATE(Matmul, &MATMUL, .settings = s);
+    return CREATE(Matmul, &MATMUL, .settings = s, .rounded = rounded);
+}
+
+Function* create_matmul(Matmul_settings settings) {
+    return create(settings, false);
+}
+
+Function* sp_create_rounded_matmul(Matmul_settings settings) {
+    return create(settings, true);
 }
 
 const Function* shared_matmul(void) {

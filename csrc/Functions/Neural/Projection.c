@@ -7,6 +7,9 @@
 #include "Gemm/Packed.h"
 #include "Kernels/Vector.h"
 
+/* Rows are prepared so many at a time for each thread, which then stay in its cache. */
+enum { THREAD_ROWS = 288, MOST_ROWS = 8 * THREAD_ROWS };
+
 typedef struct {
     Function function;
     sp_Projection_settings settings;
@@ -29,21 +32,22 @@ static Status shape(const void* function, Signature* signature) {
             "the bias must have %" PRId64 " cells", self->columns);
     for (int i = 0; i < self->count; i++) signature->outputs[i].size[x->rank - 1] = self->widths[i];
     signature->cached = true;
-    signature->scratch = prepared_bytes(&weight, row_count(x));
+    signature->scratch = prepared_bytes(&weight, lesser(row_count(x), MOST_ROWS));
     return STATUS_OK;
 }
 
 typedef struct {
     const Function* activation;
     Value_loop loop;
-    const Tensor* y;
+    void* y;
+    Dtype dtype;
+    int64_t step;
 } Finish;
 
 static void activate(const void* context, Block block) {
     const Finish* finish = context;
-    const Dtype dtype = finish->y->shape.dtype;
     for (int64_t row = block.row; row < block.row + block.rows; row++) {
-        void* cells = cell_at(row_at(finish->y, row), dtype, block.column);
+        void* cells = cell_at(finish->y, finish->dtype, row * finish->step + block.column);
         finish->loop(finish->activation, cells, cells, block.columns);
     }
 }
@@ -54,30 +58,41 @@ static Value_loop activation_loop(const Function* activation, const Packed* weig
     return PICK(weight->tile ? kind->rough : kind->value, weight->dtype);
 }
 
-static Status forward(const void* function, const Call* call) {
-    const Projection* self = function;
-    const sp_Projection_settings* s = &self->settings;
+static void project(const Projection* self, const Call* call, const Packed* weight, int64_t row,
+                    int64_t rows) {
+    const Function* activation = self->settings.activation;
     const Tensor* x = call->inputs[0];
-    const int64_t rows = row_count(&x->shape);
-    Packed weight;
-    TRY(plan_packed(x->shape.dtype, s->precision, s->depth, self->columns, &weight));
-    weight.cells = call->inputs[1]->data;
     const Matrix a =
-        prepare_rows(&weight, row_major(x->data, row_width(&x->shape)), rows, call->scratch);
+        prepare_rows(weight, row_major(row_at(x, row), row_width(&x->shape)), rows, call->scratch);
     for (int64_t i = 0, first = 0; i < self->count; first += self->widths[i++]) {
-        const Finish finish = {.activation = s->activation,
-                               .loop = activation_loop(s->activation, &weight),
-                               .y = call->outputs[i]};
-        Gemm job = product_by(&weight, first, self->widths[i]);
+        const Finish finish = {.activation = activation,
+                               .loop = activation_loop(activation, weight),
+                               .y = row_at(call->outputs[i], row),
+                               .dtype = weight->dtype,
+                               .step = self->widths[i]};
+        Gemm job = product_by(weight, first, self->widths[i]);
         job.m = rows;
         job.a = a;
-        job.c = call->outputs[i]->data;
+        job.c = finish.y;
         job.c_step = job.n;
         job.bias = call->input_count > 2 ? cells_from(call->inputs[2], first) : NULL;
-        job.finish = s->activation ? activate : NULL;
+        job.finish = activation ? activate : NULL;
         job.context = &finish;
         gemm(&job);
     }
+}
+
+static Status forward(const void* function, const Call* call) {
+    const Projection* self = function;
+    const sp_Projection_settings* s = &self->settings;
+    const Shape* x = &call->inputs[0]->shape;
+    Packed weight;
+    TRY(plan_packed(x->dtype, s->precision, s->depth, self->columns, &weight));
+    weight.cells = call->inputs[1]->data;
+    const int64_t rows = row_count(x),
+                  most = weight.tile ? lesser(THREAD_ROWS * get_num_threads(), MOST_ROWS) : rows;
+    for (int64_t row = 0; row < rows; row += most)
+        project(self, call, &weight, row, lesser(most, rows - row));
     return STATUS_OK;
 }
 

@@ -1,9 +1,9 @@
-/* Attention's products by `vdpbf16ps`. Each word holds the cells of two neighbouring depths. */
+/* Attention's products in bfloat16, by AMX or by `vdpbf16ps`. */
 #include "Lines.h"
 
 #include "Gemm/Paths.h"
 
-#if defined(__x86_64__) && __has_include(<avx512bf16intrin.h>)
+#if HAS_ROUNDED_LINES
 #define BITS 32
 #define ISA avx512
 #define VECTOR_BYTES 64
@@ -11,62 +11,80 @@ BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512bf16,avx2,fma")
 
 #include "Gemm/Pairs.inc"
 
-#define LINES(name) name##_pairs
+#define LINES(name) name##_by_lanes
 #define LINE_STEP dot_pairs
 #include "Lines.inc"
 
-enum { PIECE = 64, WORDS = PIECE / 2 }; /* the rows and the depths that are rounded at a time */
+#if HAS_SQUARES
+/* Squares 0 to 2 hold sums, and 3 to 5 the same vectors of b. */
+#define EACH_SQUARE(action)                                                                        \
+    do {                                                                                           \
+        action(0, 3);                                                                              \
+        if (vectors > 1) action(1, 4);                                                             \
+        if (vectors > 2) action(2, 5);                                                             \
+    } while (0)
+#define CLEAR_SUMS(v, own) clear_square(v)
+#define LOAD_SUMS(v, own) load_square(v, c + v * SIDE, LINE)
+#define LOAD_LINES(v, own) load_square(own, b + p * LINE + v * SIDE, LINE)
+#define ADD_PRODUCT(v, own) dot_pair_squares(v, 6, own)
+#define STORE_SUMS(v, own) store_square(v, c + v * SIDE, LINE)
 
-/* For cells whose neighbours in depth are a row apart: `width` words from each two rows. */
-INLINE void pair_rows(float* words, int64_t step, const float* cells, int64_t row, int64_t depth,
-                      int64_t width) {
-    for (int64_t p = 0; p < depth; p += 2, cells += 2 * row, words += step)
-        EACH_VECTOR(width, {
-            const vec next = p + 1 < depth ? load(cells + row + i, n) : splat(0);
-            store(words + i, pair_lanes(load(cells + i, n), next), LANES);
-        });
-}
-
-static Matrix pair_factors(float* words, const float* cells, Matrix a, int64_t rows,
-                           int64_t depth) {
-    if (a.column != 1) {
-        pair_rows(words, PIECE, cells, a.column, depth, rows);
-        return transposed(row_major(words, PIECE));
-    }
-    for (int64_t r = 0; r < rows; r++, cells += a.row)
-        for (int64_t p = 0; p < depth; p += 2 * LANES) {
-            const vec low = load(cells + p, LANES_AT(p, depth));
-            const vec high = load(cells + lesser(p + LANES, depth), LANES_AT(p + LANES, depth));
-            store(words + r * WORDS + p / 2, pair_neighbours(low, high), LANES);
+static void multiply_by_squares(float* c, Matrix a, int64_t rows, const float* b, int64_t words,
+                                int vectors, bool accumulate) {
+    for (int64_t r = 0; r < rows; r += SIDE, c += SIDE * LINE) {
+        if (accumulate)
+            EACH_SQUARE(LOAD_SUMS);
+        else
+            EACH_SQUARE(CLEAR_SUMS);
+        for (int64_t p = 0; p < words; p += SIDE) {
+            load_square(6, (const float*) a.data + r * a.row + p, a.row);
+            if (r == 0 || words > SIDE) EACH_SQUARE(LOAD_LINES);
+            EACH_SQUARE(ADD_PRODUCT);
         }
-    return row_major(words, WORDS);
+        EACH_SQUARE(STORE_SUMS);
+    }
+}
+#endif
+
+void multiply_pairs(float* c, Matrix a, int64_t rows, const float* b, int64_t words, int vectors,
+                    bool accumulate) {
+#if HAS_SQUARES
+    if (cpu_features & CPU_AMX) {
+        multiply_by_squares(c, a, rows, b, words, vectors, accumulate);
+        return;
+    }
+#endif
+    multiply_by_lanes(c, a, rows, b, words, vectors, accumulate);
 }
 
-void multiply_rounded(float* c, Matrix a, int64_t rows, const float* b, int64_t depth, int vectors,
-                      bool accumulate) {
-    _Alignas(ALIGNMENT) float factors[PIECE * WORDS], lines[WORDS * LINE];
-    for (int64_t p = 0; p < depth; p += PIECE) {
-        const int64_t deep = lesser(PIECE, depth - p);
-        pair_rows(lines, LINE, b + p * LINE, LINE, deep, vectors * LANES);
-        for (int64_t r = 0; r < rows; r += PIECE) {
-            const int64_t tall = lesser(PIECE, rows - r);
-            const float* cells = (const float*) a.data + r * a.row + p * a.column;
-            multiply_pairs(c + r * LINE, pair_factors(factors, cells, a, tall, deep), tall, lines,
-                           divide_up(deep, 2), vectors, accumulate || p > 0);
+void multiply_rounded(float* c, Matrix a, int64_t rows, const float* b, int64_t depth) {
+    enum { TALL = 80, DEEP = 64, WORDS = DEEP / 2 }; /* what is rounded at a time */
+    _Alignas(ALIGNMENT) float factors[TALL * WORDS], lines[WORDS * LINE];
+    for (int64_t p = 0; p < depth; p += DEEP, b += DEEP * LINE) {
+        const int deep = lesser(DEEP, depth - p);
+        for (int i = 0; i < DEEP; i += 2)
+            store(lines + i / 2 * LINE,
+                  pair_lanes(i < deep ? load(b + i * LINE, LANES) : splat(0),
+                             i + 1 < deep ? load(b + (i + 1) * LINE, LANES) : splat(0)),
+                  LANES);
+        for (int64_t first = 0; first < rows; first += TALL) {
+            const int tall = lesser(TALL, rows - first);
+            for (int r = 0; r < tall; r++)
+                for (int i = 0; i < deep; i += 2 * LANES)
+                    store(factors + r * WORDS + i / 2,
+                          pair_run((const float*) a.data + (first + r) * a.row + p, i, deep, 1),
+                          LANES);
+            multiply_pairs(c + first * LINE, row_major(factors, WORDS), tall, lines,
+                           divide_up(deep, 2), 1, p > 0);
         }
     }
 }
 
 END_TARGET
-
-bool can_multiply_rounded(void) {
-    return active_isa == ISA_AVX512 && cpu_features & CPU_AVX512_BF16;
-}
 #else
-bool can_multiply_rounded(void) {
-    return false;
-}
+void multiply_pairs(UNUSED float* c, UNUSED Matrix a, UNUSED int64_t rows, UNUSED const float* b,
+                    UNUSED int64_t words, UNUSED int vectors, UNUSED bool accumulate) {}
 
 void multiply_rounded(UNUSED float* c, UNUSED Matrix a, UNUSED int64_t rows, UNUSED const float* b,
-                      UNUSED int64_t depth, UNUSED int vectors, UNUSED bool accumulate) {}
+                      UNUSED int64_t depth) {}
 #endif

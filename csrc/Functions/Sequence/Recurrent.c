@@ -1,10 +1,11 @@
-#include "Gemm/Gemm.h"
+#include "Gemm/Packed.h"
 #include "Kernels/Vector.h"
 #include "Functions/Creation.h"
 #include "Unrolled.h"
 
 /* One token's row of each matrix. */
 typedef struct {
+    const void* input; /* its projection, which is in `gates` if a gradient will follow */
     void *gates, *hidden, *kept, *previous, *h, *c, *y;
 } Token;
 
@@ -27,12 +28,17 @@ static Matrix weight(const Unrolled* u, int64_t d, int which) {
     return row_major(tensor->data, row_width(&tensor->shape));
 }
 
+/* What only a gradient would read goes over the state's projection, or to one spare row. */
 static Token find_token(const Unrolled* u, int64_t d, int64_t row, int64_t rank, const Tensor* y) {
     const Direction* own = &u->direction[d];
-    return (Token){.gates = row_in(u, own->gates, row, u->gate_width),
-                   .hidden =
-                       row_in(u, own->hidden, u->cell == CELL_GRU ? row : rank, u->gate_width),
-                   .kept = row_in(u, own->kept, u->cell == CELL_LSTM ? row : 0, 2 * u->units),
+    const bool saves = !u->call->forward_only;
+    void* hidden = row_in(u, own->hidden, saves && u->cell == CELL_GRU ? row : rank, u->gate_width);
+    void* input = row_in(u, own->gates, saves ? row : own->copies[row], u->gate_width);
+    return (Token){.input = input,
+                   .gates = saves ? input : hidden,
+                   .hidden = hidden,
+                   .kept =
+                       row_in(u, own->kept, saves && u->cell == CELL_LSTM ? row : 0, 2 * u->units),
                    .previous = row_in(u, own->previous, row, u->units),
                    .h = row_in(u, own->states[0], rank, u->units),
                    .c = row_in(u, own->states[1], rank, u->units),
@@ -88,41 +94,59 @@ static void spread(const Unrolled* u, const Direction* own, void* matrix, int64_
 /* Text repeats its words: over half the embeddings of a batch are copies, and need no GEMM. */
 static void project_input(const Unrolled* u, int64_t d) {
     const Direction* own = &u->direction[d];
-    gemm(&(Gemm){.dtype = u->dtype,
-                 .m = gather_distinct(u, own),
-                 .n = u->gate_width,
-                 .k = u->features,
-                 .a = row_major(own->x, u->features),
-                 .b = transposed(weight(u, d, WEIGHT_IH)),
-                 .c = own->gates,
-                 .c_step = u->gate_width,
-                 .packed = u->packs ? u->call->inputs[u->packs + 2 * d]->data : NULL,
-                 .bias = weight(u, d, BIAS_IH).data});
+    gemm_rounded(own->room,
+                 (Gemm){.dtype = u->dtype,
+                        .m = gather_distinct(u, own),
+                        .n = u->gate_width,
+                        .k = u->features,
+                        .a = row_major(own->x, u->features),
+                        .b = transposed(weight(u, d, WEIGHT_IH)),
+                        .c = own->gates,
+                        .c_step = u->gate_width,
+                        .packed = u->packs ? u->call->inputs[u->packs + 2 * d]->data : NULL,
+                        .bias = weight(u, d, BIAS_IH).data});
+    if (u->call->forward_only) return;
     spread(u, own, own->x, u->features);
     spread(u, own, own->gates, u->gate_width);
+}
+
+/* The recurrent matrix, either way round, for every step to multiply by. */
+static Packed pack_recurrent(const Unrolled* u, int64_t d, Matrix b, int64_t k, int64_t n,
+                             const Tensor* given) {
+    Packed packed = plan_rounded(u->dtype, u->rounded, k, n);
+    packed.cells = given ? given->data : u->direction[d].packed;
+    if (!given) pack_whole(&packed, b);
+    return packed;
+}
+
+static Gemm step_product(const Direction* own, const Packed* recurrent, const void* a, int64_t rows,
+                         void* c) {
+    Gemm job = product_by(recurrent, 0, recurrent->n);
+    job.m = rows;
+    job.a = prepare_rows(recurrent, row_major(a, recurrent->k), rows, own->room);
+    job.c = c;
+    job.c_step = recurrent->n;
+    job.streamed = false;
+    return job;
 }
 
 static void run_forward(const Unrolled* u, int64_t d) {
     const Call* call = u->call;
     const Direction* own = &u->direction[d];
-    const Matrix recurrent = transposed(weight(u, d, WEIGHT_HH));
-    if (!u->packs) pack_matrix(u->dtype, recurrent, u->units, u->gate_width, own->packed);
+    const Packed recurrent =
+        pack_recurrent(u, d, transposed(weight(u, d, WEIGHT_HH)), u->units, u->gate_width,
+                       u->packs && !u->rounded ? call->inputs[u->packs + 2 * d + 1] : NULL);
     for (int i = 0; i < u->states; i++)
         load_state(u, d, i, u->first_state ? call->inputs[u->first_state + i] : NULL);
     for (int64_t step = 0, row = 0, count; (count = u->ranking.running[step]) > 0;
          step++, row += count) {
         const Token first = find_token(u, d, row, 0, call->outputs[0]);
-        memcpy(first.previous, first.h, count * u->units * cell_size(u->dtype));
-        gemm(&(Gemm){.dtype = u->dtype,
-                     .m = count,
-                     .n = u->gate_width,
-                     .k = step > 0 || u->first_state ? u->units : 0,
-                     .a = row_major(first.h, u->units),
-                     .b = recurrent,
-                     .c = first.hidden,
-                     .c_step = u->gate_width,
-                     .packed = u->packs ? call->inputs[u->packs + 2 * d + 1]->data : own->packed,
-                     .bias = weight(u, d, BIAS_HH).data});
+        if (!call->forward_only)
+            memcpy(first.previous, first.h, count * u->units * cell_size(u->dtype));
+        Gemm job = step_product(own, &recurrent, first.h, count, first.hidden);
+        job.bias = weight(u, d, BIAS_HH).data;
+        if (step == 0 && !u->first_state && !job.tile) job.k = 0; /* the state is zeros */
+        gemm(&job);
         for (int64_t rank = 0; rank < count; rank++) {
             const Token token = find_token(u, d, row + rank, rank, call->outputs[0]);
             PICK(advance, u->dtype)(u->cell, u->units, &token);
@@ -140,10 +164,10 @@ static void* hidden_gradient(const Unrolled* u, int64_t d, int64_t row) {
 static void run_backward(const Unrolled* u, int64_t d) {
     const Call* call = u->call;
     const Direction* own = &u->direction[d];
-    const Matrix recurrent = weight(u, d, WEIGHT_HH);
+    const Packed recurrent =
+        pack_recurrent(u, d, weight(u, d, WEIGHT_HH), u->gate_width, u->units, NULL);
     int64_t step = 0, row = u->tokens;
     while (u->ranking.running[step] > 0) step++;
-    pack_matrix(u->dtype, recurrent, u->gate_width, u->units, own->packed);
     for (int i = 0; i < u->states; i++) load_state(u, d, i, call->backward[1 + i]);
     while (step-- > 0) {
         const int64_t count = u->ranking.running[step];
@@ -152,17 +176,10 @@ static void run_backward(const Unrolled* u, int64_t d) {
             const Token token = find_token(u, d, row + rank, rank, call->backward[0]);
             PICK(retreat, u->dtype)(u->cell, u->units, &token);
         }
-        if (step > 0 || u->first_state)
-            gemm(&(Gemm){.dtype = u->dtype,
-                         .m = count,
-                         .n = u->units,
-                         .k = u->gate_width,
-                         .a = row_major(hidden_gradient(u, d, row), u->gate_width),
-                         .b = recurrent,
-                         .c = own->states[0],
-                         .c_step = u->units,
-                         .accumulate = true,
-                         .packed = own->packed});
+        if (step == 0 && !u->first_state) break;
+        Gemm job = step_product(own, &recurrent, hidden_gradient(u, d, row), count, own->states[0]);
+        job.accumulate = true;
+        gemm(&job);
     }
     for (int i = 0; u->first_state && i < u->states; i++) {
         const Gradient* target = &call->gradients[u->first_state + i];
@@ -175,15 +192,17 @@ static void weight_gradients(const Unrolled* u, int matrix, const void* g, const
                              int64_t width, int64_t skip) {
     const Gradient *weights = &u->call->gradients[matrix], *bias = weights + BIAS_IH - WEIGHT_IH;
     if (weights->mode)
-        gemm(&(Gemm){.dtype = u->dtype,
-                     .m = u->gate_width,
-                     .n = width,
-                     .k = u->tokens - skip,
-                     .a = transposed(row_major(row_in(u, g, skip, u->gate_width), u->gate_width)),
-                     .b = row_major(row_in(u, input, skip, width), width),
-                     .c = weights->tensor->data,
-                     .c_step = width,
-                     .accumulate = accumulates(weights)});
+        gemm_rounded(
+            u->direction[(matrix - 1) / WEIGHTS_EACH].room,
+            (Gemm){.dtype = u->dtype,
+                   .m = u->gate_width,
+                   .n = width,
+                   .k = u->tokens - skip,
+                   .a = transposed(row_major(row_in(u, g, skip, u->gate_width), u->gate_width)),
+                   .b = row_major(row_in(u, input, skip, width), width),
+                   .c = weights->tensor->data,
+                   .c_step = width,
+                   .accumulate = accumulates(weights)});
     if (bias->mode)
         sum_rows(u->dtype, g, u->gate_width, u->tokens, u->gate_width, bias->tensor->data,
                  accumulates(bias));
@@ -196,14 +215,14 @@ static void project_gradients(const Unrolled* u, int64_t d) {
     weight_gradients(u, weight_input(d, WEIGHT_HH), hidden_gradient(u, d, 0), own->previous,
                      u->units, u->first_state ? 0 : u->ranking.running[0]);
     if (u->call->gradients->mode)
-        gemm(&(Gemm){.dtype = u->dtype,
-                     .m = u->tokens,
-                     .n = u->features,
-                     .k = u->gate_width,
-                     .a = row_major(own->gates, u->gate_width),
-                     .b = weight(u, d, WEIGHT_IH),
-                     .c = own->x,
-                     .c_step = u->features});
+        gemm_rounded(own->room, (Gemm){.dtype = u->dtype,
+                                       .m = u->tokens,
+                                       .n = u->features,
+                                       .k = u->gate_width,
+                                       .a = row_major(own->gates, u->gate_width),
+                                       .b = weight(u, d, WEIGHT_IH),
+                                       .c = own->x,
+                                       .c_step = u->features});
 }
 
 typedef void (*Phase)(const Unrolled* u, int64_t d);
@@ -270,7 +289,15 @@ static int output_count(const void* function) {
      .output_count = output_count}
 static const Operation LAYERS[] = {LAYER("RNN"), LAYER("RNN"), LAYER("GRU"), LAYER("LSTM")};
 
-Function* create_recurrent(Recurrent_settings settings) {
+static Function* create(Recurrent_settings settings, bool rounded) {
     if ((unsigned) settings.cell > CELL_LSTM) return REFUSE("unknown Cell %d", (int) settings.cell);
-    return CREATE(Recurrent, &LAYERS[settings.cell], .settings = settings);
+    return CREATE(Recurrent, &LAYERS[settings.cell], .settings = settings, .rounded = rounded);
+}
+
+Function* create_recurrent(Recurrent_settings settings) {
+    return create(settings, false);
+}
+
+Function* sp_create_rounded_recurrent(Recurrent_settings settings) {
+    return create(settings, true);
 }

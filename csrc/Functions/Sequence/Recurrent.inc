@@ -1,14 +1,14 @@
-/* The cells. `gates` holds the input's projection and `hidden` the state's. Forward leaves in
+/* The cells. `input` holds the input's projection and `hidden` the state's. Forward leaves in
  * `gates` and `kept` what the gradient needs, and the gradient replaces `gates` with theirs. */
 
 static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
     real *gates = token->gates, *h = token->h, *c = token->c, *y = token->y, *kept = token->kept;
-    const real* hidden = token->hidden;
+    const real *input = token->input, *hidden = token->hidden;
     switch (cell) {
     case CELL_TANH:
     case CELL_RELU:
         EACH_VECTOR(units, {
-            const vec sum = load(gates + i, n) + load(hidden + i, n);
+            const vec sum = load(input + i, n) + load(hidden + i, n);
             const vec next = cell == CELL_TANH ? vtanh(sum) : vmax(splat(0), sum);
             store(gates + i, next, n);
             store(h + i, next, n);
@@ -17,11 +17,11 @@ static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
         break;
     case CELL_GRU:
         EACH_VECTOR(2 * units,
-                    store(gates + i, vsigmoid(load(gates + i, n) + load(hidden + i, n)), n));
+                    store(gates + i, vsigmoid(load(input + i, n) + load(hidden + i, n)), n));
         EACH_VECTOR(units, {
             const vec reset = load(gates + i, n), update = load(gates + units + i, n);
             const vec fresh =
-                vtanh(load(gates + 2 * units + i, n) + reset * load(hidden + 2 * units + i, n));
+                vtanh(load(input + 2 * units + i, n) + reset * load(hidden + 2 * units + i, n));
             const vec next = fresh + update * (load(h + i, n) - fresh);
             store(gates + 2 * units + i, fresh, n);
             store(h + i, next, n);
@@ -32,13 +32,13 @@ static void KERNEL(advance)(Cell cell, int64_t units, const Token* token) {
         /* Short loops, whose turns overlap; one long one would wait on its own exponentials. */
         for (int gate = 0; gate < 4; gate++) {
             real* cells = gates + gate * units;
-            const real* other = hidden + gate * units;
+            const real *one = input + gate * units, *other = hidden + gate * units;
             if (gate == 2)
                 EACH_VECTOR(units,
-                            store(cells + i, vtanh(load(cells + i, n) + load(other + i, n)), n));
+                            store(cells + i, vtanh(load(one + i, n) + load(other + i, n)), n));
             else
                 EACH_VECTOR(units,
-                            store(cells + i, vsigmoid(load(cells + i, n) + load(other + i, n)), n));
+                            store(cells + i, vsigmoid(load(one + i, n) + load(other + i, n)), n));
         }
         EACH_VECTOR(units, {
             const vec before = load(c + i, n);

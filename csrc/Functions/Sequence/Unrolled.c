@@ -1,11 +1,14 @@
 #include "Unrolled.h"
 
-#include "Gemm/Gemm.h"
+#include "Gemm/Packed.h"
 
 /* Numbers the inputs. Until the Packs are counted, `packs` is where they would start. */
-static Unrolled number_inputs(const Recurrent_settings* s) {
-    Unrolled u = {
-        .cell = s->cell, .directions = 1 + s->bidirectional, .states = 1 + (s->cell == CELL_LSTM)};
+static Unrolled number_inputs(const Recurrent* self) {
+    const Recurrent_settings* s = &self->settings;
+    Unrolled u = {.cell = s->cell,
+                  .rounded = self->rounded,
+                  .directions = 1 + s->bidirectional,
+                  .states = 1 + (s->cell == CELL_LSTM)};
     int next = 1 + u.directions * WEIGHTS_EACH;
     if (s->has_lengths) u.lengths = next++;
     if (s->has_state) {
@@ -28,6 +31,9 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
     u->sequences = sequences;
     const int64_t unit_row = multiply_sizes(units, size);
     const int64_t gate_row = multiply_sizes(u->gate_width, size);
+    u->rounded = plan_rounded(u->dtype, u->rounded, 1, 1).tile;
+    const int64_t rows = add_sizes(u->tokens, sequences), depth = add_sizes(u->features, units);
+    const int64_t room = u->rounded ? rounding_bytes(u->dtype, rows, u->gate_width, depth) : 0;
     Carver saved = {.block = saved_block, .used = 0}, scratch = {.block = scratch_block, .used = 0};
     u->ranking = carve_ranking(&saved, &scratch, u->tokens, sequences);
     for (Direction* d = u->direction; d < u->direction + u->directions; d++) {
@@ -39,10 +45,14 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
         d->hidden = u->cell == CELL_GRU ? carve(&saved, u->tokens, gate_row)
                                         : carve(&scratch, sequences, gate_row);
         for (int i = 0; i < 2; i++) d->states[i] = carve(&scratch, sequences, unit_row);
-        d->packed = carve(&scratch,
-                          greater(packed_cells(u->dtype, units, u->gate_width),
-                                  packed_cells(u->dtype, u->gate_width, units)),
-                          size);
+        d->packed =
+            carve(&scratch,
+                  u->rounded ? rounding_bytes(u->dtype, 1, u->gate_width, units)
+                             : multiply_sizes(greater(packed_cells(u->dtype, units, u->gate_width),
+                                                      packed_cells(u->dtype, u->gate_width, units)),
+                                              size),
+                  1);
+        d->room = u->rounded ? carve(&scratch, room, 1) : NULL;
         d->copies = carve(&scratch, u->tokens, sizeof(int64_t));
         d->slots = carve(&scratch, u->tokens, SLOTS_A_TOKEN * sizeof(int64_t));
     }
@@ -51,7 +61,7 @@ static void lay_out(Unrolled* u, const Shape* x, int64_t units, int64_t sequence
 }
 
 Status recurrent_shape(const void* function, Signature* signature) {
-    Unrolled u = number_inputs(&((const Recurrent*) function)->settings);
+    Unrolled u = number_inputs(function);
     const Shape *x = &signature->inputs[0], *recurrent = &signature->inputs[1 + WEIGHT_HH];
     const bool packed = signature->input_count > u.packs;
     int64_t sequences = 1;
@@ -94,7 +104,7 @@ Status recurrent_shape(const void* function, Signature* signature) {
 }
 
 Unrolled unroll(const Recurrent* self, const Call* call) {
-    Unrolled u = number_inputs(&self->settings);
+    Unrolled u = number_inputs(self);
     const Shape* state = &call->outputs[1]->shape;
     u.call = call;
     if (call->input_count == u.packs) u.packs = 0;

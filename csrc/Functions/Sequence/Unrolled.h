@@ -13,6 +13,7 @@
 typedef struct {
     Function function;
     Recurrent_settings settings;
+    bool rounded;
 } Recurrent;
 
 /* A direction's inputs, from its first. */
@@ -29,6 +30,7 @@ typedef struct {
     /* Scratch: */
     void* states[2]; /* h and c, or their gradients, for each rank */
     void* packed;    /* weight_hh */
+    void* room;      /* for rounding, or NULL */
     int64_t* copies; /* for each row, which of the distinct inputs it has */
     int64_t* slots;  /* a hash table of those */
     /* The state's projection: saved for a GRU, whose gradient needs it; otherwise one step's. */
@@ -39,6 +41,7 @@ typedef struct {
     const Call* call;
     Cell cell;
     Dtype dtype;
+    bool rounded;
     int directions, states;          /* 1 or 2 of each */
     int lengths, first_state, packs; /* which inputs those are, or 0 */
     int64_t tokens, features, units, gate_width, sequences;

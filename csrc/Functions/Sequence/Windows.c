@@ -28,56 +28,70 @@ typedef struct {
     int64_t first, end;
 } Span;
 
-static Span sequence_of(const Row* row) {
-    const int64_t* offsets = row->call->saved;
-    int64_t low = 0;
-    int64_t high = row->call->input_count > 1 ? row->call->inputs[1]->shape.size[0] : 1;
-    while (high - low > 1) {
-        const int64_t middle = (low + high) / 2;
-        if (offsets[middle] <= row->index)
-            low = middle;
-        else
-            high = middle;
-    }
-    return (Span){.first = offsets[low], .end = offsets[high]};
+static Span sequence_at(const Call* call, int64_t sequence) {
+    const int64_t* offsets = call->saved;
+    return (Span){.first = offsets[sequence], .end = offsets[sequence + 1]};
 }
 
-static void gather_row(const Row* row) {
-    const Windows* self = row->function;
-    const Tensor* x = row->call->inputs[0];
-    const Span span = sequence_of(row);
+/* One tap of a window: a token's cells, or zeros, which lie `size` apart. */
+static void fill_tap(Dtype dtype, void* y, int64_t size, const void* x, int64_t channels) {
+    if (dtype == DTYPE_FLOAT32)
+        for (int64_t c = 0; c < channels; c++)
+            ((float*) y)[c * size] = x ? ((const float*) x)[c] : 0;
+    else
+        for (int64_t c = 0; c < channels; c++)
+            ((double*) y)[c * size] = x ? ((const double*) x)[c] : 0;
+}
+
+/* A window is the one `dilation` before it, moved along by a cell, with a new last tap. */
+static void gather(const Windows* self, const Call* call, Span span) {
+    const Tensor *x = call->inputs[0], *y = call->outputs[0];
+    const Dtype dtype = call_dtype(call);
     const int64_t channels = row_width(&x->shape);
-    void* y = row_output(row);
-    for (int64_t tap = 0; tap < self->size; tap++) {
-        const int64_t token = row->index - self->before + tap * self->dilation;
-        const bool inside = token >= span.first && token < span.end;
-        const void* source = inside ? row_at(x, token) : NULL;
-        if (row->dtype == DTYPE_FLOAT32)
-            for (int64_t c = 0; c < channels; c++)
-                ((float*) y)[c * self->size + tap] = inside ? ((const float*) source)[c] : 0;
-        else
-            for (int64_t c = 0; c < channels; c++)
-                ((double*) y)[c * self->size + tap] = inside ? ((const double*) source)[c] : 0;
+    for (int64_t window = span.first; channels && window < span.end; window++) {
+        const bool follows = window - self->dilation >= span.first;
+        void* cells = row_at(y, window);
+        if (follows)
+            memcpy(cells, cell_at(row_at(y, window - self->dilation), dtype, 1),
+                   (channels * self->size - 1) * cell_size(dtype));
+        for (int64_t tap = follows ? self->size - 1 : 0; tap < self->size; tap++) {
+            const int64_t token = window - self->before + tap * self->dilation;
+            const bool inside = token >= span.first && token < span.end;
+            fill_tap(dtype, cell_at(cells, dtype, tap), self->size,
+                     inside ? row_at(x, token) : NULL, channels);
+        }
     }
 }
 
-/* Each token collects from the windows that saw it, so that no two rows write one cell. */
-static void collect_row(const Row* row) {
-    const Windows* self = row->function;
-    const Span span = sequence_of(row);
-    const int64_t channels = row_width(&row->call->inputs[0]->shape);
-    void* dx = row_gradient(row);
-    for (int64_t tap = 0; tap < self->size; tap++) {
-        const int64_t window = row->index + self->before - tap * self->dilation;
-        if (window < span.first || window >= span.end) continue;
-        const void* g = row_at(row->call->backward[0], window);
-        if (row->dtype == DTYPE_FLOAT32)
-            for (int64_t c = 0; c < channels; c++)
-                ((float*) dx)[c] += ((const float*) g)[c * self->size + tap];
-        else
-            for (int64_t c = 0; c < channels; c++)
-                ((double*) dx)[c] += ((const double*) g)[c * self->size + tap];
-    }
+static void collect(const Windows* self, const Call* call, Span span) {
+    const int64_t channels = row_width(&call->inputs[0]->shape), size = self->size;
+    for (int64_t token = span.first; token < span.end; token++)
+        for (int64_t tap = 0; tap < size; tap++) {
+            const int64_t window = token + self->before - tap * self->dilation;
+            if (window < span.first || window >= span.end) continue;
+            const void* g = row_at(call->backward[0], window);
+            void* dx = row_at(call->gradients->tensor, token);
+            if (call_dtype(call) == DTYPE_FLOAT32)
+                for (int64_t c = 0; c < channels; c++)
+                    ((float*) dx)[c] += ((const float*) g)[c * size + tap];
+            else
+                for (int64_t c = 0; c < channels; c++)
+                    ((double*) dx)[c] += ((const double*) g)[c * size + tap];
+        }
+}
+
+static void run_range(const void* context, int64_t first, int64_t count) {
+    const Job* job = context;
+    for (int64_t sequence = first; sequence < first + count; sequence++)
+        (job->call->gradients ? collect : gather)(job->function, job->call,
+                                                  sequence_at(job->call, sequence));
+}
+
+static Status each_sequence(const void* function, const Call* call) {
+    const int64_t sequences = call->input_count > 1 ? call->inputs[1]->shape.size[0] : 1;
+    parallel_ranges(sequences, 20 + shape_cells(&call->outputs[0]->shape) / (sequences + 1.),
+                    run_range, &(Job){.function = function, .call = call});
+    return STATUS_OK;
 }
 
 static Status forward(const void* function, const Call* call) {
@@ -86,12 +100,12 @@ static Status forward(const void* function, const Call* call) {
         TRY(sequence_offsets(call->inputs[1], tokens, call->saved));
     else
         memcpy(call->saved, (int64_t[]){0, tokens}, 2 * sizeof(int64_t));
-    return each_row(function, call, 1, gather_row);
+    return each_sequence(function, call);
 }
 
 static Status gradient(const void* function, const Call* call) {
     summable_gradient(call, 0);
-    return each_row(function, call, 1, collect_row);
+    return each_sequence(function, call);
 }
 
 static const Operation WINDOWS = {
