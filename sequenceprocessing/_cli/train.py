@@ -11,6 +11,7 @@ from typing import Any
 from .._files.container import PRECISIONS
 from .._models import Classifier, Labeller, Tagger
 from .._models.settings import TABLE
+from .._runtime.program import GRADIENT_PRECISIONS
 from .._text import Corpus
 from .features import Columns, feature_columns
 from .inputs import PIPE, add_layout, corpus_at, model_of
@@ -18,7 +19,7 @@ from .output import add_json, check_output, report
 
 # Of the rest, two are arguments of `fit`, and the precision here is that of the file.
 SETTINGS = [name for name in TABLE if name not in ("epochs", "batch_size", "precision")]
-_OF_ONE_RUN = ("class_weight", "patience")  # which a resumed model may change
+_OF_ONE_RUN = ("class_weight", "patience", "frozen_layers")  # which a resumed model may change
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--checkpoint", metavar="FILE", help="written each epoch; the same command goes on from it"
     )
     parser.add_argument("--precision", choices=PRECISIONS, default="float32", help="of the file")
+    parser.add_argument(
+        "--training-precision", choices=GRADIENT_PRECISIONS, help="of the products in training"
+    )
     add_json(parser)
     add_layout(parser)
     settings = parser.add_argument_group("settings")
@@ -68,6 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         batch_size=arguments.batch_size,
         warm_start=True,
         checkpoint=arguments.checkpoint,
+        precision=arguments.training_precision,
     )
     model.feature_columns_ = features
     model.save(arguments.output, arguments.precision)

@@ -53,6 +53,7 @@ def _class_weight(value: Any, name: str) -> str | dict[Any, float]:
 
 
 _shaping = partial(_setting, of_scratch=True)
+_WHOLE = Values(partial(as_integer, least=0), int)
 _COUNT = Values(partial(as_integer, least=1), int)
 _FLAG = Values(as_flag, bool)
 _NAME = Values(as_name)
@@ -64,7 +65,7 @@ class Settings:
     """None stands for what suits the encoder."""
 
     encoder: str = _shaping("lstm", _one_of(*ENCODERS), "recurrent ones read in both directions")
-    seed: int = _setting(0, Values(partial(as_integer, least=0), int), "one seed gives one model")
+    seed: int = _setting(0, _WHOLE, "one seed gives one model")
     embedding_dim: int = _shaping(128, _COUNT, "also a transformer's width")
     hidden_size: int | None = _shaping(None, _COUNT, "for each direction of a recurrent encoder")
     num_layers: int | None = _shaping(None, _COUNT, "of the encoder")
@@ -100,6 +101,9 @@ class Settings:
     crf: bool | None = _setting(None, _FLAG, "a tagger learns which label follows which")
     ngrams: bool | None = _shaping(None, _FLAG, "a classifier has a bag beside its encoder")
     word_vectors: Path | None = _shaping(None, _NAME, "a text file of GloVe or fastText")
+    frozen_layers: int | None = _setting(
+        None, _WHOLE, "leave the embeddings and so many of the first layers as they are"
+    )
 
     def replace(self, **changes: Any) -> Settings:
         return dataclasses.replace(self, **changes)
@@ -109,8 +113,10 @@ class Settings:
         settings = Settings(**{name: checked(name, value) for name, value in vars(self).items()})
         if settings.pretrained is not None:
             settings.refuse(OF_SCRATCH, "a pretrained encoder has its own")
+            if settings.freeze:
+                settings.refuse(("frozen_layers",), "freeze=True leaves every layer as it is")
             return settings
-        settings.refuse(("revision", "freeze"), "it needs pretrained=NAME")
+        settings.refuse(("revision", "freeze", "frozen_layers"), "it needs pretrained=NAME")
         if settings.encoder == "bag":
             settings.refuse(("ngrams", "word_vectors"), "encoder='bag' is n-grams alone")
         width = settings.embedding_dim

@@ -72,17 +72,24 @@ def in_heads(x: Node, heads: int, step: Step) -> Node:
 class Blocks:
     """Builds on `inputs`, from the tensors under a prefix. Parameters keep the tensors' names.
 
-    `dropout` overrides every rate of the checkpoint's.
+    `dropout` overrides every rate of the checkpoint's. With `frozen_layers`, so many layers are
+    frozen, and whatever was built before them.
     """
 
     def __init__(
-        self, graph: Graph, tensors: Mapping[str, Deferred], inputs: Inputs, dropout: float | None
+        self,
+        graph: Graph,
+        tensors: Mapping[str, Deferred],
+        inputs: Inputs,
+        dropout: float | None,
+        frozen_layers: int | None = None,
     ) -> None:
         self.graph = graph
         self.inputs = inputs
         self._tensors = tensors
         self._declared: dict[str, Node] = {}
         self._dropout = dropout
+        self._frozen_layers = frozen_layers
         self._first_only = inputs.ones is not None
         self._prefix = ""
 
@@ -97,9 +104,15 @@ class Blocks:
         if count > len(self._tensors):
             raise ValueError(f"{count} layers cannot be made of {len(self._tensors)} tensors")
         for number in range(count):
+            self._freeze_if_at(number)
             layer = self.within(f"{name}.{number}")
             layer._first_only = self._first_only and number == count - 1
             yield layer
+        self._freeze_if_at(count)
+
+    def _freeze_if_at(self, depth: int) -> None:
+        if depth == self._frozen_layers:
+            self.graph.freeze(*self._declared)
 
     def kept(self, x: Node) -> Node:
         """The rows that a layer must compute. Of any others, it needs only keys and values."""

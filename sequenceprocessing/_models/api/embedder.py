@@ -104,17 +104,25 @@ class Embedder(CheckpointModel[Embedding]):
         callback: Callable[[Epoch], object] | None = None,
         checkpoint: Path | None = None,
         progress: bool = True,
+        frozen_layers: int | None = None,
+        precision: str | None = None,
     ) -> Embedder:
         """Draws each pair's texts together, and away from the second texts of the rest of a batch.
 
         Any texts after the second are hard negatives. If training is interrupted, the model stays
         as it was. `checkpoint` is a file that is written each epoch, and from which a run resumes.
+        `frozen_layers` and `precision` make it faster, as they do for a Classifier.
         """
         from ..training.fit import fit
 
         earlier = self._fitted()
         settings = Settings(pretrained=self.name, precision=earlier.precision, seed=seed)
-        given = settings.replace(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
+        given = settings.replace(
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            frozen_layers=frozen_layers,
+        )
         task = Embedding(given.checked())
         task.prompt = self._prefix(None)
         network, self.history_ = fit(
@@ -124,6 +132,7 @@ class Embedder(CheckpointModel[Embedding]):
             pairs,
             callback=callback,
             checkpoint=checkpoint,
+            precision=precision,
             progress=progress,
         )
         self._take(network)

@@ -58,6 +58,7 @@ class Labeller(Estimator[T]):
         sample_weight: Any = None,
         callback: Callable[[Epoch], object] | None = None,
         checkpoint: Path | None = None,
+        precision: str | None = None,
     ) -> Self:
         """Trains on a corpus, or on sentences and their labels `y`, and returns the model.
 
@@ -66,7 +67,8 @@ class Labeller(Estimator[T]):
         settings. `warm_start` goes on from the present weights, adding any new words and labels.
         `sample_weight` has a weight for each sentence. `callback` gets each epoch's record, and may
         return True to stop. `checkpoint` is a file to write after each epoch, from which the same
-        call resumes. If training fails or is interrupted, the model stays as it was.
+        call resumes. `precision` is that of training's products: "float32", or "bfloat16" where the
+        CPU has it. If training fails or is interrupted, the model stays as it was.
         """
         overrides = {"epochs": epochs, "batch_size": batch_size}
         settings = self._settings.replace(**{k: v for k, v in overrides.items() if v is not None})
@@ -86,6 +88,7 @@ class Labeller(Estimator[T]):
             sample_weight=sample_weight,
             callback=callback,
             checkpoint=checkpoint,
+            precision=precision,
             progress=progress,
             team=self._team,
         )

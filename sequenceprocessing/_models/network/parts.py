@@ -119,6 +119,7 @@ class Recipe(NamedTuple):
     head_rate: float = 1  # times the learning rate, for the head's parameters
     step_tokens: int = 8192  # a longer batch is cut, and its gradients are summed
     long_steps: bool = False  # a step may take seconds, so Ctrl-C must not wait for its end
+    precision: str = "float32"  # of the products; the weights stay in float32
     frozen: bool = False  # the encoder runs once, and the head alone is trained
     # If so: of the network, its vectors and the targets, it may change the encoder's last layer,
     # and gives what that then makes of each example.

@@ -166,8 +166,10 @@ class Pretrained(Backbone):
         return Trunk(featurizer, encoder, Head(dropout, layout.name, pooling, layout.bias), recipe)
 
     def _encoder(self, featurizer: Subwords, readout: Readout) -> PretrainedEncoder:
-        dropout = self.settings.dropout
-        return PretrainedEncoder(featurizer, readout, self.tensors, dropout, self.trains)
+        own = self.settings
+        return PretrainedEncoder(
+            featurizer, readout, self.tensors, own.dropout, own.frozen_layers, self.trains
+        )
 
 
 class _UnderNewHead(Pretrained):

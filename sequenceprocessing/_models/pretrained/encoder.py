@@ -11,6 +11,7 @@ from ..._checkpoints.checkpoint import Description
 from ..._functions.structure.rearrange import take
 from ..._ir.node import Node, dims_of
 from ..._runtime.graph import Graph
+from ..._runtime.program import weights_of
 from ..._runtime.weights import Deferred
 from ..network.network import Network
 from ..network.parts import Encoder, Fields
@@ -33,6 +34,7 @@ class PretrainedEncoder(Encoder):
         readout: Readout,
         tensors: Mapping[str, Deferred],
         dropout: float | None,
+        frozen_layers: int | None,
         trains: bool,
     ) -> None:
         self.description = description = featurizer.description
@@ -40,6 +42,7 @@ class PretrainedEncoder(Encoder):
         self._readout = readout
         self._tensors = tensors
         self._dropout = dropout
+        self._frozen_layers = frozen_layers
         self._trains = trains
         tokens = description.tokenizer.get_vocab_size(with_added_tokens=False)
         if tokens > (rows := description.architecture.vocabulary):
@@ -56,14 +59,21 @@ class PretrainedEncoder(Encoder):
     def build(self, g: Graph) -> tuple[Node, Node]:
         b = self._blocks(g)
         if self._trains:  # a seed's dropout follows the places of nodes, with parameters first
-            self._apply(rehearsal := self._blocks(Graph()))
+            self._apply(rehearsal := self._blocks(Graph(), self._frozen_layers))
             for name, node in rehearsal.graph.parameters.items():
                 b.parameter(name, *dims_of(node))
+            g.freeze(*weights_of(rehearsal.graph).frozen)
+            if self._frozen_layers is not None and not weights_of(g).frozen:
+                depth = self.description.architecture.depth
+                raise ValueError(
+                    f"frozen_layers={self._frozen_layers}: the encoder has {depth} layers"
+                    + ("" if depth else "; use freeze=True")
+                )
         self._tensors = {}
         return self._apply(b)
 
-    def _blocks(self, g: Graph) -> Blocks:
-        return Blocks(g, self._tensors, self._featurizer.declare(g), self._dropout)
+    def _blocks(self, g: Graph, frozen_layers: int | None = None) -> Blocks:
+        return Blocks(g, self._tensors, self._featurizer.declare(g), self._dropout, frozen_layers)
 
     def build_whole(self, g: Graph, tensors: Mapping[str, Deferred]) -> tuple[Node, Node, Node]:
         """Every token's vector, and then what `build` gives. It takes token types if any can."""

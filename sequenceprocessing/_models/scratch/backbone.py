@@ -129,4 +129,5 @@ class Scratch(Backbone):
             ),
             learning_rate=settings.suited()["learning_rate"],
             epochs=epochs_for(examples) if spelled or has_bag else 10,
+            precision="bfloat16" if spelled and settings.encoder != "bag" else "float32",
         )

@@ -81,6 +81,11 @@ class WordEncoder(Encoder):
 
 
 class RecurrentEncoder(WordEncoder):
+    @property
+    def run_tokens(self) -> int:
+        """All but the recurrence is done once for each distinct word of a batch."""
+        return 8192
+
     def in_context(self, g: Graph, x: Node, lengths: Node) -> Node:
         settings = self.settings
         kind = {"rnn": layers.RNN, "gru": layers.GRU, "lstm": layers.LSTM}[settings.encoder]

@@ -68,12 +68,16 @@ class Sum:
 class Differentiator:
     """The gradients of a loss: for `dense` nodes by name, and for the result of each lookup."""
 
-    def __init__(self, loss: Node, dense: Sequence[Node], lookups: Mapping[Node, Node]) -> None:
+    def __init__(
+        self, loss: Node, dense: Sequence[Node], lookups: Mapping[Node, Node], precision: str
+    ) -> None:
         """`lookups` has the indices for each result."""
         graph: Any = loss.graph
         wrt = [*dense, *lookups]
         self.graph: Graph = graph
-        self._program = graph.compile(loss, training=True, wrt=wrt, aux=list(lookups.values()))
+        self._program = graph.compile(
+            loss, training=True, wrt=wrt, aux=list(lookups.values()), precision=precision
+        )
         self._names = [str(node.name) for node in dense]
 
     def __call__(self, inputs: Mapping[str, Array], share: float) -> Sum:
@@ -98,11 +102,12 @@ class Team(Protocol):
 
 
 class Accumulator:
-    """Steps an optimizer as the whole batch would. What the loss does not reach is left alone."""
+    """Steps an optimizer as the whole batch would. It leaves what is frozen or not reached."""
 
-    def __init__(self, graph: Graph, loss: Node) -> None:
+    def __init__(self, graph: Graph, loss: Node, precision: str = "float32") -> None:
         self._graph = graph
         self._loss = loss
+        self._precision = precision
         order = in_order([loss])
         whole = {
             operand
@@ -113,10 +118,14 @@ class Accumulator:
         self._dense = [node for node in order if kind_of(node) == PARAMETER and node in whole]
         tables = {node for node in order if kind_of(node) == PARAMETER} - whole
         self._lookups = [node for node in order if node.inputs and node.inputs[0] in tables]
+        frozen = weights_of(graph).frozen
+        self._trained_dense = [node for node in self._dense if node.name not in frozen]
+        self._trained_lookups = [y for y in self._lookups if y.inputs[0].name not in frozen]
 
     @cached_property
     def _here(self) -> Differentiator:
-        return Differentiator(self._loss, self._dense, {y: y.inputs[1] for y in self._lookups})
+        lookups = {y: y.inputs[1] for y in self._trained_lookups}
+        return Differentiator(self._loss, self._trained_dense, lookups, self._precision)
 
     @cached_property
     def _elsewhere(self) -> Differentiator:
@@ -134,8 +143,9 @@ class Accumulator:
                 copies[node] = copies[node.inputs[0]][number_of(node)]
             elif node not in copies:
                 copies[node] = node.function(*(copies[operand] for operand in node.inputs))
-        lookups = {copies[node]: copies[node.inputs[1]] for node in self._lookups}
-        return Differentiator(copies[self._loss], [copies[node] for node in self._dense], lookups)
+        lookups = {copies[node]: copies[node.inputs[1]] for node in self._trained_lookups}
+        dense = [copies[node] for node in self._trained_dense]
+        return Differentiator(copies[self._loss], dense, lookups, self._precision)
 
     @cached_property
     def _rows(self) -> Program:
@@ -155,8 +165,8 @@ class Accumulator:
             gradient = g.input(f"gradient of {name}", values.shape)
             return ReduceJoin(f"{axes}, {axes} ->")(values, gradient)
 
-        terms = [product(node, str(node.name)) for node in self._dense]
-        for number, node in enumerate(self._lookups):
+        terms = [product(node, str(node.name)) for node in self._trained_dense]
+        for number, node in enumerate(self._trained_lookups):
             indices = g.input(f"indices {number}", (None,), dtype="int64")
             terms.append(product(take(node.inputs[0], indices), f"rows {number}"))
         return g.compile(sum(terms[1:], terms[0]))

@@ -7,9 +7,10 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..._bridge.arguments import as_real
+from ..._bridge.arguments import as_choice, as_real
 from ..._feedback import progress_bar, warn
 from ..._files.container import Path
+from ..._runtime.program import GRADIENT_PRECISIONS
 from ..._text.sentences import Sentence
 from ..data.checking import as_sample_weights
 from ..data.dataset import Dataset
@@ -37,6 +38,7 @@ def fit(
     sample_weight: Any = None,
     callback: Callable[[Epoch], object] | None = None,
     checkpoint: Path | None = None,
+    precision: str | None = None,
     progress: bool = True,
     team: Team | None = None,
 ) -> tuple[Network, list[Epoch]]:
@@ -44,6 +46,8 @@ def fit(
     settings = task.settings
     if callback is not None and not callable(callback):
         raise TypeError(f"callback: expected a function, got {type(callback).__name__}")
+    if precision is not None:
+        as_choice(precision, "precision", GRADIENT_PRECISIONS)
 
     data = task.read(X, y, "corpus")
     data = task.study(data)
@@ -58,7 +62,7 @@ def fit(
     examples, gold = lessons = task.lessons(network.featurizer, data)
     watched = held and task.tests(network.featurizer, held)
     objective = task.objective(data._replace(gold=gold))
-    recipe = _adjusted(network.trunk.recipe(len(examples)), settings)
+    recipe = _adjusted(network.trunk.recipe(len(examples)), settings, precision)
 
     if recipe.frozen:  # a head alone is too little to send to a team
         alone = encoded_once(network, examples, watched, objective, recipe, progress)
@@ -107,7 +111,7 @@ def _held_out(task: Task, data: Dataset, dev: Any) -> tuple[Dataset, Dataset | N
     return data, task.read(X, y, "dev")
 
 
-def _adjusted(recipe: Recipe, settings: Settings) -> Recipe:
+def _adjusted(recipe: Recipe, settings: Settings, precision: str | None) -> Recipe:
     """The backbone's recipe, but for what the user chose."""
     rate = recipe.learning_rate if settings.learning_rate is None else settings.learning_rate
     if rate > RASH * recipe.learning_rate:
@@ -119,4 +123,5 @@ def _adjusted(recipe: Recipe, settings: Settings) -> Recipe:
         learning_rate=rate,
         epochs=settings.epochs or recipe.epochs,
         batch_size=settings.batch_size or recipe.batch_size,
+        precision=precision or recipe.precision,
     )

@@ -63,11 +63,14 @@ class Trainer:
         self.history: list[Epoch] = []
         self.best: dict[str, Array] = {}  # the weights of the best epoch on the dev data
         g = network.graph
-        loss = objective.loss(g, network.outputs)
-        self.program = g.compile(loss, training=True)
-        self.accumulator = Accumulator(g, loss)
+        self.loss = objective.loss(g, network.outputs)
+        self.compile(recipe.precision)
         self.optimizer = recipe.optimizer(g)
         weights_of(g).settle()  # first values are drawn before the first shuffle
+
+    def compile(self, precision: str) -> None:
+        self.program = self.network.graph.compile(self.loss, training=True, precision=precision)
+        self.accumulator = Accumulator(self.network.graph, self.loss, precision)
 
     @property
     def step(self) -> int:

@@ -59,6 +59,7 @@ class Checkpoint:
         """A file of 0.2.0 has no digest that we can compute, so its first epoch is run again."""
         if "digest" in fields:
             return bool(fields["digest"] == self.digest)
+        self.trainer.compile("float32")  # as every run then was
         self.trainer.epoch()
         both = zip(self.trainer.history.pop()[:2], history.from_json(fields["history"])[0])
         return all(math.isclose(now or 0, then or 0, rel_tol=1e-3) for now, then in both)

@@ -157,7 +157,7 @@ def test_a_batch_that_is_cut_or_sent_to_a_thread_trains_alike(changes, change_re
     def trained(**more):
         change_recipe(optimizer=sp.SGD, **more)
         tagger = sp.Tagger(dropout=0, learning_rate=0.15, **QUICK)
-        return tagger.fit(SENTENCES, sample_weight=np.arange(80))
+        return tagger.fit(SENTENCES, sample_weight=np.arange(80), precision="float32")
 
     whole, changed = trained(), trained(**changes)
     assert_close(changed.state_dict(), whole.state_dict(), 1e-5)
