@@ -88,7 +88,7 @@ def main() -> None:
             for row in ("one-text", "many-texts", "long-texts")
         },
         "ner": encoders.tagging,
-        "fine-tune": lambda scale: [fine_tuning.speed((2 if arguments.smoke else 24) * scale)],
+        "fine-tune": lambda scale: fine_tuning.speed((2 if arguments.smoke else 24) * scale),
         "start": encoders.first_vector,
         "crf": crf.row,
         "generate": decoder.generation,

@@ -137,6 +137,6 @@ def fidelity() -> Iterator[str]:
     for name, own in {"all texts": found, **parts}.items():
         yield (
             f"ModernBERT-base, int8, {name}: over {len(own):,} tokens, the cosine to float32 has a "
-            f"mean of {own.mean():.4f} and a median of {np.median(own):.4f}; "
+            f"mean of {own.mean():.5f} and a median of {np.median(own):.5f}; "
             f"{np.mean(own < 0.9):.2%} are under 0.9"
         )
