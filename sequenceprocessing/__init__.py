@@ -14,6 +14,7 @@ import typing as _typing
 from . import init, rewrite
 from ._bridge import get_num_threads, instruction_set, set_num_threads
 from ._bridge.core import DivergenceError
+from ._feedback import TruncationWarning
 from ._functions.base import AppendBias, Function
 from ._functions.elementwise.activations import (
     DELU,
@@ -75,9 +76,11 @@ from ._version import __version__
 # The layers above graphs load when first used, which halves the time of `import`.
 _LAZY = {
     **dict.fromkeys(("load_checkpoint", "save_checkpoint"), "_files.checkpoint"),
-    **dict.fromkeys(("Corpus", "CorpusError", "Sentence", "read_corpus"), "_text"),
+    **dict.fromkeys(("Corpus", "CorpusError", "Pair", "Sentence"), "_text.sentences"),
+    "read_corpus": "_text.reading",
+    "Chunk": "_text.chunks",
     "Entity": "_text.splitting",
-    **dict.fromkeys(("Classifier", "Embedder", "Reranker", "Tagger"), "_models"),
+    **dict.fromkeys(("Classifier", "Embedder", "Regressor", "Reranker", "Tagger"), "_models"),
     "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
@@ -86,8 +89,10 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from . import distributed, layers, metrics
     from ._files.checkpoint import load_checkpoint, save_checkpoint
-    from ._models import Classifier, Embedder, Reranker, Tagger
-    from ._text import Corpus, CorpusError, Sentence, read_corpus
+    from ._models import Classifier, Embedder, Regressor, Reranker, Tagger
+    from ._text.chunks import Chunk
+    from ._text.reading import read_corpus
+    from ._text.sentences import Corpus, CorpusError, Pair, Sentence
     from ._text.splitting import Entity
 else:
 
@@ -115,6 +120,7 @@ __all__ = [
     "Approx",
     "Attention",
     "Chain",
+    "Chunk",
     "Classifier",
     "Concat",
     "Conv2D",
@@ -143,6 +149,7 @@ __all__ = [
     "Negation",
     "Node",
     "Optimizer",
+    "Pair",
     "Pooling",
     "Positions",
     "Power",
@@ -152,6 +159,7 @@ __all__ = [
     "Recurrent",
     "Reduce",
     "ReduceJoin",
+    "Regressor",
     "RemoveBias",
     "Reranker",
     "Rotary",
@@ -171,6 +179,7 @@ __all__ = [
     "Tanh",
     "TanhShrink",
     "Transpose",
+    "TruncationWarning",
     "Variance",
     "__version__",
     "binary_cross_entropy_with_logits",

@@ -6,13 +6,19 @@ import contextlib
 import inspect
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 _OURS = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+class TruncationWarning(UserWarning):
+    """Some texts were longer than the model reads. `places` has their indices."""
+
+    places: Sequence[int] = ()
+
+
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     """A warning at the line that called the library, however deep we are by now."""
     frame = inspect.currentframe()
     level = 1

@@ -20,13 +20,13 @@ from ._bridge import get_num_threads, set_num_threads
 from ._bridge.arguments import as_instance
 from ._bridge.arrays import Array
 from ._extras import require
-from ._models.api.labeller import Labeller, fit_on
+from ._models.api.learner import Learner, fit_on
 from ._models.api.model import Model
 from ._models.training.accumulation import Differentiator, MicroBatch, Sum
 
 __all__ = ["apply", "fit"]
 
-_Fitted = TypeVar("_Fitted", bound=Labeller[Any])
+_Fitted = TypeVar("_Fitted", bound=Learner[Any])
 
 _KEPT = 4  # how many models a worker's process keeps loaded
 _ATTEMPTS = 4  # at one step, while workers are lost
@@ -180,6 +180,8 @@ def fit(model: _Fitted, corpus: Any, client: Any, **options: Any) -> _Fitted:
     but for rounding and dropout's masks. A step that loses a worker is taken again by the rest.
     """
     dask = require("distributed", "dask")
-    if not isinstance(model, Labeller):
-        raise TypeError(f"model: expected a Tagger or a Classifier, got {type(model).__name__}")
+    if not isinstance(model, Learner):
+        raise TypeError(
+            f"model: expected a Tagger, a Classifier or a Regressor, got {type(model).__name__}"
+        )
     return fit_on(_Workers(as_instance(client, "client", dask.Client)), model, corpus, **options)

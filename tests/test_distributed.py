@@ -102,6 +102,7 @@ def alike(one, many):
 
 def test_fit_takes_the_steps_of_one_process(client):
     options = {"y": TAGS, "sample_weight": np.arange(50) + 1, "dev": 0.02}  # the last batch is of 1
+    options["precision"] = "float32"
     one = sp.Tagger(dropout=0, **SMALL).fit(WORDS, **options)
     many = sp.Tagger(dropout=0, **SMALL)
     with dask.get_task_stream(client) as stream:
@@ -168,7 +169,7 @@ def test_misuse_is_named(client, tagger, monkeypatch):
         distributed.apply(tagger, "onnx_inputs", sentences).compute()
     with pytest.raises(TypeError, match="client"):
         distributed.fit(sp.Tagger(), WORDS, None, y=TAGS)
-    with pytest.raises(TypeError, match="expected a Tagger or a Classifier"):
+    with pytest.raises(TypeError, match="expected a Tagger, a Classifier or a Regressor"):
         distributed.fit(types.SimpleNamespace(), WORDS, client)
     monkeypatch.setitem(sys.modules, "dask", None)
     with pytest.raises(ImportError, match=r"pip install 'sequenceprocessing\[dask\]'"):

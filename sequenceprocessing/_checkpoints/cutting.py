@@ -75,6 +75,21 @@ class Cutter(NamedTuple):
         shares = [shorter, self.room - shorter]
         return list(map(self._kept, cuts, shares[::-1] if counts[0] > counts[1] else shares))
 
+    def starts(self, text: str) -> list[int]:
+        """Where each token begins."""
+        return [start for start, _ in tokenize(self.tokenizer, text).offsets]
+
+    def count(self, text: str) -> int:
+        """All its tokens. A long text is read a piece at a time, with a margin on each side."""
+        if len(text) <= COMPARED:
+            return len(tokenize(self.tokenizer, text))
+        total = 0
+        for start in range(0, len(text) + 1, COMPARED):
+            before = min(start, MARGIN)
+            starts = self.starts(text[start - before : start + COMPARED + MARGIN])
+            total += sum(before <= own < before + COMPARED for own in starts)
+        return total
+
     def _estimate(self, text: str) -> int:
         start = text[:COMPARED]
         return len(tokenize(self.tokenizer, start)) * len(text) // len(start)

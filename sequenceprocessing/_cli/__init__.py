@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import sequenceprocessing as sp
 
-from . import demo, embed, evaluate, extract, info, tag, train
+from . import demo, embed, evaluate, extract, info, rerank, tag, train
 from .output import PROGRAM, complain
 
 COMMANDS = {
@@ -24,6 +24,7 @@ COMMANDS = {
     "tag": tag,
     "extract": extract,
     "embed": embed,
+    "rerank": rerank,
     "demo": demo,
     "info": info,
 }

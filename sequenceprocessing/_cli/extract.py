@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._text import Entity
 from .._text.formats.blocks import as_json, entity_records
+from .._text.sentences import Pair
+from .._text.splitting import Entity
 from .inputs import (
     Document,
     add_layout,
@@ -53,10 +54,13 @@ def record_of(document: Document, entities: list[Entity]) -> str:
 def with_fields(document: Document, answers: dict[str, Any]) -> str:
     """The answers, after the record's own fields. One whose name they need becomes `given_NAME`."""
     fields = document.fields()
+    own = (
+        {} if isinstance(document.text, Pair) else {"text": document.text}
+    )  # its fields hold a pair
     record = {}
     for name, value in fields.items():
-        if name in answers or (name == "text" and value not in (document.text, None)):
+        if name in answers or (name in own and value not in (document.text, None)):
             while name in fields or name in record:
                 name = "given_" + name
         record[name] = value
-    return as_json({**record, "text": document.text, **answers})
+    return as_json({**record, **own, **answers})

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Union
 
-from .._text import Corpus, Request, Sentence
+from .._text.layout import Request
 from .._text.reading import read_whole
+from .._text.sentences import Corpus, Sentence
 from .._text.words import Word
 
 Columns = Sequence[Union[int, str]]

@@ -9,7 +9,7 @@ import sequenceprocessing as sp
 
 from .._bridge.program import precision_kernel
 from .._files import container
-from .._models import Labeller
+from .._models import Labeller, Learner
 from .inputs import add_model, chosen_model
 from .output import add_json, report
 
@@ -32,9 +32,11 @@ def run(arguments: argparse.Namespace) -> None:
         model = chosen_model(arguments)
         facts["kind"] = model.kind
         facts["weights"] = sum(array.size for array in model.state_dict().values())
+        if isinstance(model, Learner):
+            facts.update(model.get_params(), column=model.column_, pairs=model.reads_pairs_)
         if isinstance(model, Labeller):
-            facts.update(model.get_params(), column=model.column_, classes=list(model.classes_))
-        facts.update(
-            {key: getattr(model, key) for key in ("width", "max_length") if hasattr(model, key)}
-        )
+            facts["classes"] = list(model.classes_)
+        for name in ("width", "max_length", "max_length_"):
+            if hasattr(model, name):
+                facts[name.rstrip("_")] = getattr(model, name)
     report(facts, arguments.json)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Callable, NamedTuple, TypeVar
 
 from .._files.container import PRECISIONS
 from .._models import open_model
-from .._text import Corpus, Layout, Request, read_blocks
 from .._text.containers import holds_rows, unzipped
 from .._text.formats import FORMATS
+from .._text.layout import Layout, Request
 from .._text.lines import read_lines, rejoined, suffix
-from .._text.reading import CHOICES, as_names, read_whole
-from .._text.sentences import MAX_FILE
+from .._text.reading import CHOICES, as_names, read_blocks, read_whole
+from .._text.sentences import MAX_FILE, Corpus
 from .features import Columns, attach, copied, read_copy
 from .output import complain
 
@@ -33,21 +33,22 @@ def add_model(parser: argparse.ArgumentParser, **options: Any) -> None:
     )
     parser.add_argument("--precision", choices=PRECISIONS, default="float32", help="of the weights")
     parser.add_argument("--revision", help="of a name on the hub: a branch, a tag or a commit")
+    parser.add_argument("--max-length", type=int, help="the tokens that it reads at once")
 
 
 def add_outside(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--outside", metavar="LABEL", help="a checkpoint's, for words in no span")
 
 
-def model_of(name: str, kinds: Iterable[str], **options: Any) -> Any:
-    model = open_model(name, **options)
+def model_of(name: str, kinds: Collection[str], **options: Any) -> Any:
+    model = open_model(name, kinds=kinds, **options)
     if kinds and model.kind not in kinds:
         raise ValueError(f"{name}: expected a model of kind {' or '.join(kinds)}, got {model.kind}")
     return model
 
 
 def chosen_model(arguments: argparse.Namespace, *kinds: str) -> Any:
-    options = {"precision": arguments.precision, "revision": arguments.revision}
+    options = {name: getattr(arguments, name) for name in ("precision", "revision", "max_length")}
     options["outside"] = getattr(arguments, "outside", None)
     return model_of(arguments.model, kinds, **options)
 
@@ -66,6 +67,7 @@ def add_layout(parser: argparse.ArgumentParser, words: bool = True, labels: bool
     group.add_argument("--format", choices=FORMATS)
     group.add_argument("--text-column", type=_column, help="a name, or a number from 0")
     if words:
+        group.add_argument("--pair-column", type=_column, help="of each pair's second text")
         group.add_argument(
             "--column", type=_column, help="of the labels, such as xpos or misc:name"
         )
@@ -109,10 +111,14 @@ def opened(path: str) -> Iterator[tuple[Any, str]]:
 
 
 def corpus_at(
-    path: str, arguments: argparse.Namespace, remembered: Any = None, features: Columns = ()
+    path: str,
+    arguments: argparse.Namespace,
+    remembered: Any = None,
+    features: Columns = (),
+    pairs: bool = True,
 ) -> Corpus:
     """`features` are the columns whose values go with each word."""
-    request = request_of(arguments, remembered=remembered)
+    request = request_of(arguments, remembered=remembered, pairs=pairs)
     with opened(path) as (stream, source):
         if not features:
             return read_whole(stream, source, request)
@@ -170,16 +176,29 @@ class Document(NamedTuple):
     fields: Callable[[], dict[str, Any]] = dict  # all that its record holds
 
 
-def documents(stream: Any, source: str, arguments: argparse.Namespace) -> Iterator[Document]:
-    """Each line, blank or not; or each record, if the arguments or the file say it has some."""
+def documents(
+    stream: Any, source: str, arguments: argparse.Namespace, labels: str | None = None
+) -> Iterator[Document]:
+    """Each line, blank or not; or each record, if the arguments or the file say it has some.
+
+    A column called `labels` is never taken for texts.
+    """
     format = arguments.format
     if not holds_rows(stream):
         format = format or _TABLES.get(suffix(source))
         if format == "text" or (format is None and arguments.text_column is None):
             lines = read_lines(unzipped(stream, source), source, arguments.encoding, MAX_FILE)
             return (Document(line.text + line.blanks) for line in rejoined(lines))
-    dialogue = arguments.batch_size == 1
-    request = request_of(arguments, format=format, tagging=True, of_texts=True, dialogue=dialogue)
+    dialogue = getattr(arguments, "batch_size", None) == 1
+    request = request_of(
+        arguments,
+        format=format,
+        tagging=True,
+        of_texts=True,
+        dialogue=dialogue,
+        remembered=labels,
+        pairs=False,
+    )
     layout, blocks = read_blocks(stream, source, request)
     warn_of_titles(source, layout)
     return (

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._models import Classifier, Tagger
-from .._text import Block, Sentence, read_blocks
-from .._text.formats.blocks import as_json
+from .._models import Regressor, Tagger
+from .._text.formats.blocks import Block, as_json
+from .._text.reading import read_blocks
+from .._text.sentences import Sentence
 from .extract import record_of, with_fields
 from .features import attach, copied, feature_columns
 from .inputs import (
@@ -26,6 +27,7 @@ from .inputs import (
     request_of,
     warn_of_titles,
 )
+from .long import LongTexts, add_long
 from .output import add_json, answer, complain, counter
 
 _MOST_WORDS = 10_000  # that are held at a time, beyond one sentence
@@ -36,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_outside(parser)
     add_stream(parser, "sentences in any format")
+    add_long(parser)
     add_json(parser)
     add_layout(parser, labels=False)
 
@@ -43,19 +46,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Label a file or a pipe as it streams by, and write it back in its own format."""
     size = batch_size(arguments, 256)
-    model = chosen_model(arguments, "tagger", "classifier")
+    model = chosen_model(arguments, "tagger", "classifier", "regressor")
     is_tagger = isinstance(model, Tagger)
     request = request_of(
         arguments,
         format=arguments.format or ("text" if is_typed(arguments) else None),
         remembered=model.column_ if is_tagger and not arguments.json else None,
-        classes=model.classes_,
+        classes=getattr(model, "classes_", ()),
+        pairs=model.reads_pairs_,
         tagging=True,
         of_texts=not is_tagger,
         dialogue=size == 1,
     )
     write = _records if arguments.json else _written_back
-    with opened(arguments.file) as (stream, source), counter(" words") as bar:
+    with (
+        opened(arguments.file) as (stream, source),
+        counter(" words") as bar,
+        LongTexts(arguments.long, source) as long,
+    ):
         if features := feature_columns(arguments, model.feature_columns_):
             with copied(stream) as copy, copy.open("rb") as again:
                 layout, unread = read_blocks(again, source, request)
@@ -73,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
                 advice = "for running text, use the extract command"
                 complain("warning", f"{source}: {word!r} is taken as one word; {advice}")
                 watching = False
-            answer(list(write(model, group)))
+            answer(list(write(model, group, long)))
             if bar is not None:
                 bar.update(sum(map(len, sentences)))
 
@@ -89,37 +97,61 @@ def _inputs(group: list[Block]) -> tuple[list[Any], bool]:
     """What the model is to read, and whether that is raw text, which it splits in its own way."""
     raw = any(block.raw for block in group)
     sentences = [block.sentence for block in group if block.sentence is not None]
-    return [sentence.text if raw else sentence for sentence in sentences], raw
+    return [(sentence.pair or sentence.text) if raw else sentence for sentence in sentences], raw
 
 
-def _written_back(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
+def _numbers(model: Regressor, inputs: list[Any], long: LongTexts) -> list[Any]:
+    """With the digits that float32 has."""
+    found = long.answer(model.predict, inputs)
+    if found.ndim > 1:
+        raise ValueError(f"the model gives {found.shape[1]} numbers a text; call predict in Python")
+    return [float(f"{number:.6g}") for number in found.tolist()]
+
+
+def _written_back(model: Any, group: list[Block], long: LongTexts) -> Iterator[str]:
     inputs, raw = _inputs(group)
     outside = "O"
     if isinstance(model, Tagger):
         found = model.extract(inputs) if raw else model.predict(inputs)
         outside = str(model.scheme_.outside) if model.scheme_ else outside
+    elif isinstance(model, Regressor):
+        found = _numbers(model, inputs, long)
     else:
-        found = model.predict(inputs)
+        found = long.answer(model.predict, inputs)
         found = list(map(tuple, found)) if model.multi_label_ else found
     answers = iter(found)
     for block in group:
         yield from block.write(outside if block.sentence is None else next(answers))
 
 
-def _records(model: Tagger | Classifier, group: list[Block]) -> Iterator[str]:
+def _records(model: Any, group: list[Block], long: LongTexts) -> Iterator[str]:
     inputs, raw = _inputs(group)
     fields = [block.fields for block in group if block.sentence is not None]
     if raw and isinstance(model, Tagger):
         yield from map(record_of, map(Document, inputs, fields), model.extract(inputs))
         return
-    answers: list[Any] = model.predict_with_confidence(inputs)
-    for given, own, found in zip(inputs, fields, answers):
-        record: dict[str, Any] = {} if raw else {"words": given.words}
-        if isinstance(model, Classifier) and not model.multi_label_:
-            record.update(label=found[0], confidence=round(found[1], 4))
+    for given, own, found in zip(inputs, fields, _answers(model, inputs, long)):
+        if raw:
+            yield with_fields(Document(given, own), found)
         else:
-            record["labels"] = [label for label, _ in found]
-            record["confidences"] = [round(confidence, 4) for _, confidence in found]
-        if isinstance(model, Tagger) and model.scheme_:
-            record["spans"] = [span._asdict() for span in model.scheme_.spans(record["labels"])]
-        yield with_fields(Document(given, own), record) if raw else as_json(record)
+            yield as_json({"words": given.words, **found})
+
+
+def _answers(model: Any, inputs: list[Any], long: LongTexts) -> Iterator[dict[str, Any]]:
+    if isinstance(model, Regressor):
+        yield from ({"score": number} for number in _numbers(model, inputs, long))
+    elif isinstance(model, Tagger):
+        for found in map(_several, model.predict_with_confidence(inputs)):
+            if model.scheme_:
+                found["spans"] = [span._asdict() for span in model.scheme_.spans(found["labels"])]
+            yield found
+    elif model.multi_label_:
+        yield from map(_several, long.answer(model.predict_with_confidence, inputs))
+    else:
+        for label, confidence in long.answer(model.predict_with_confidence, inputs):
+            yield {"label": label, "confidence": round(confidence, 4)}
+
+
+def _several(found: list[tuple[Any, float]]) -> dict[str, Any]:
+    confidences = [round(confidence, 4) for _, confidence in found]
+    return {"labels": [label for label, _ in found], "confidences": confidences}

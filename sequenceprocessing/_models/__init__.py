@@ -7,13 +7,24 @@ pretrained), training, tasks, api.
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Classifier", "Embedder", "Labeller", "Reranker", "Tagger", "open_model"]
+__all__ = [
+    "Classifier",
+    "Embedder",
+    "Labeller",
+    "Learner",
+    "Regressor",
+    "Reranker",
+    "Tagger",
+    "open_model",
+]
 
 if TYPE_CHECKING:
     from .api.classifier import Classifier
     from .api.embedder import Embedder
     from .api.labeller import Labeller
+    from .api.learner import Learner
     from .api.loading import open_model
+    from .api.regressor import Regressor
     from .api.reranker import Reranker
     from .api.tagger import Tagger
 else:

@@ -104,6 +104,9 @@ class Settings:
     frozen_layers: int | None = _setting(
         None, _WHOLE, "leave the embeddings and so many of the first layers as they are"
     )
+    max_length: int | None = _setting(
+        None, _COUNT, "the tokens that a pretrained encoder reads at once, if not the checkpoint's"
+    )
 
     def replace(self, **changes: Any) -> Settings:
         return dataclasses.replace(self, **changes)
@@ -116,7 +119,7 @@ class Settings:
             if settings.freeze:
                 settings.refuse(("frozen_layers",), "freeze=True leaves every layer as it is")
             return settings
-        settings.refuse(("revision", "freeze", "frozen_layers"), "it needs pretrained=NAME")
+        settings.refuse(OF_PRETRAINED, "it needs pretrained=NAME")
         if settings.encoder == "bag":
             settings.refuse(("ngrams", "word_vectors"), "encoder='bag' is n-grams alone")
         width = settings.embedding_dim
@@ -169,6 +172,7 @@ class Settings:
 
 TABLE: dict[str, Setting] = {f.name: f.metadata["entry"] for f in dataclasses.fields(Settings)}
 OF_SCRATCH = [name for name, setting in TABLE.items() if setting.of_scratch]
+OF_PRETRAINED = ("revision", "freeze", "frozen_layers", "max_length")
 OF_VERSION_1 = set(list(TABLE)[: list(TABLE).index("epochs")])
 
 

@@ -5,21 +5,3 @@ format's `decide` makes a `Layout` from the same sample, or raises. Its `read` t
 line to that layout, and guesses nothing more. Of a file that is read whole, `labelling` settles
 the labels, and `review` says what is doubtful.
 """
-
-from .formats.blocks import Block
-from .layout import Layout, Request
-from .reading import read_blocks, read_corpus
-from .sentences import Corpus, CorpusError, Sentence
-from .splitting import Entity
-
-__all__ = [
-    "Block",
-    "Corpus",
-    "CorpusError",
-    "Entity",
-    "Layout",
-    "Request",
-    "Sentence",
-    "read_blocks",
-    "read_corpus",
-]

@@ -76,3 +76,8 @@ def count_runs(values: Sequence[str]) -> int:
 
 def have_digits(values: Sequence[str]) -> bool:
     return all(re.search("[0-9]", value) for value in values if value)
+
+
+def repeat(cells: Sequence[str]) -> bool:
+    """Whether they come again and again, as labels do."""
+    return len(set(cells)) <= 0.75 * len(cells)

@@ -30,17 +30,19 @@ class Request(NamedTuple):
     label_separator: str | None = None
     offsets: str | None = None
     nested: str | None = None
+    pair_column: Column | None = None
 
     remembered: Column | None = None  # a model's column, which serves if the file has it
     classes: Collection[object] = ()  # a model's labels, which show that a column holds labels
     tagging: bool = False  # labels are to be written, so none need be found
     dialogue: bool = False  # the rest of the file may wait for the answer to its first sentence
     of_texts: bool = False  # an answer is wanted for each text, however short, and not each word
+    pairs: bool = True  # a row may be a pair of texts; otherwise such a file is refused
     delimiter: str | None = None  # of a table, if its container knows
 
     def chosen(self) -> dict[str, Column]:
         """The columns that the caller chose, by argument."""
-        names = ("column", "word_column", "text_column", "sentence_column")
+        names = ("column", "word_column", "text_column", "sentence_column", "pair_column")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
@@ -57,6 +59,7 @@ class Layout(NamedTuple):
 
     words: int | None = None
     text: int | None = None
+    partners: tuple[int, ...] = ()  # a pair's second text, and any negatives; `text`, if a list
     labels: int | None = None
     key: str | None = None  # within a CoNLL-U field
     spans: bool = False  # whether the labels are spans of characters
@@ -86,6 +89,8 @@ class Layout(NamedTuple):
         roles = {
             "words in": self.words,
             "texts in": self.text,
+            "paired with": self.partners[0] if self.partners else None,
+            "negatives from": self.partners[1] if self.partners[1:] else None,
             "sentences by": self.sentences,
             "spans in" if self.spans else "labels in": self.labels,
         }

@@ -38,13 +38,14 @@ def read_corpus(
     label_separator: str | None = None,
     offsets: str | None = None,
     nested: str | None = None,
+    pair_column: Column | None = None,
 ) -> Corpus:
     """Reads a file of sentences. Words and labels come back in Unicode's composed form, NFC.
 
     `format` is "starlang", "columns", "conllu", "text", "csv", "jsonl" or "fasttext"; gzip, a JSON
     array, Parquet and .xlsx need none. `column` holds the labels. Each column is a name or a number
     from 0, and `header` says whether a row names them. What is not given, the file's content
-    decides: see the corpus's `layout`.
+    decides: see the corpus's `layout`. `pair_column` holds the second text of each pair.
 
     `label_names` are those of labels that the file has as numbers, and `label_separator` parts the
     labels of a text that has several. Of spans, `offsets` count "characters" or "utf-16" units, and
@@ -54,7 +55,8 @@ def read_corpus(
     labels = (as_names(label_names), label_separator, offsets, nested)
     source = os.fspath(path)
     with open(source, "rb") as stream:
-        return read_whole(stream, source, Request(format, *columns, header, encoding, *labels))
+        request = Request(format, *columns, header, encoding, *labels, pair_column)
+        return read_whole(stream, source, request)
 
 
 def as_names(names: Sequence[str] | Mapping[int, str] | None) -> dict[int, str] | None:
@@ -108,6 +110,10 @@ def _checked(request: Request) -> Request:
         name: column if isinstance(column, str) else as_integer(column, name)
         for name, column in request.chosen().items()
     }
+    if request.pair_column is not None and request.text_column is None:
+        raise ValueError(
+            f"{option('pair_column')} needs the first side too: {option('text_column')}"
+        )
     if request.header is not None:
         checked["header"] = as_flag(request.header, "header")
     return request._replace(**checked)

@@ -16,7 +16,7 @@ from .layout import Layout, option
 from .lines import Line
 from .schemes import Scheme, is_tag
 from .sentences import Sentence
-from .suspicions import suspicious_labels
+from .suspicions import first_rating, suspicious_labels
 
 Doubt = tuple[Optional[int], str]  # a line, and what is odd there
 _LONG = 400  # words
@@ -86,7 +86,11 @@ def _margins(sentences: Sequence[Sentence], layout: Layout) -> Iterator[Doubt]:
     top = 0 if layout.header else 2
     counts = Counter(sentence.label for sentence in sentences)
     inner = {sentence.label for sentence in sentences[top:-1]}
-    if len(sentences) < 10 or any(counts[label] < 3 for label in inner):
+    if (
+        len(sentences) < 10
+        or first_rating(counts) is not None
+        or any(counts[label] < 3 for label in inner)
+    ):
         return
     header = f"a title or a header? See {option('header')}"
     for rows, guess in ((sentences[:top], header), (sentences[-1:], "a total or a note?")):

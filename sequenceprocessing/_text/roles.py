@@ -19,12 +19,14 @@ from .contents import (
     counts_up,
     have_digits,
     is_number,
+    repeat,
 )
 from .labels import composed
 from .layout import Column, Layout, Request, option
 from .lines import Line
-from .pairs import find_pair
+from .pairs import find_pair, may_be_side, names_negative, names_pair
 from .schemes import is_tag
+from .suspicions import as_number
 
 # For each argument, groups of usual names. An earlier group wins; two names of one are ambiguous.
 _USUAL = {
@@ -59,6 +61,8 @@ _HOLDS = {
     "sentence_column": "sentence numbers",
     "column": "labels",
 }
+SCORE_NAMES = ("score", "scores", "rating", "stars", "similarity", "relevance")
+_ID = re.compile(r"^$|(^|[\W_])(id|idx|index)$")
 _BOOKKEEPING = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
 LEADING_ROWS = 10  # among which a header is looked for
 
@@ -95,7 +99,8 @@ def named_header(rows: Sequence[Row], request: Request, least: int) -> int | Non
         brief = all(cell.count(" ") < 3 and not is_number(cell) for cell in cells)
         if len(found) >= 2 and (is_first or len(found) == len(cells)):
             return index
-        if is_first and (chosen.intersection(names) or (brief and len(found) >= least)):
+        is_telling = len(found) >= least or names_pair(names)
+        if is_first and (chosen.intersection(names) or (brief and is_telling)):
             return index
     return None
 
@@ -241,7 +246,7 @@ class Columns:
             return any(len(set(self.values[at])) > 0.9 * len(self.values[at]) for at in long)
         if in_paragraphs and (not long or (self.width > 2 and self._begins_with_words(long))):
             return False
-        return bool(long) or self.are_named_for_texts()
+        return bool(long) or self.are_named_for_texts() or names_pair(list(map(_plain, self.names)))
 
     def _begins_with_words(self, long: Sequence[int]) -> bool:
         first = self.values[0]
@@ -307,24 +312,33 @@ class Columns:
         text = self.chosen("text_column")
         tags = [at for at in self.others(text) if are_runs_of_tags(self.filled(at))]
         if text is None:
-            self._refuse_pair(self.others(labels))
-            text = self._text_column(self.others(labels, *tags) or self.others(labels))
+            candidates = self.others(labels, *tags) or self.others(labels)
+            sides = self.others(labels, self.remembered(self.others(labels)))
+            text, *partners = self._named_pair(sides) or self._text_columns(candidates)
+        else:
+            partners = [at for at in [self.chosen("pair_column")] if at is not None]
+        if partners and not self.request.pairs:
+            raise self.place.error(
+                f"a row holds a pair of texts, {self.listing([text, *partners])}, and this reads "
+                f"one; to choose a side, give {option('text_column')}"
+            )
+        if partners and self.names:
+            rest = self.others(text, labels, *partners)
+            partners += [at for at in rest if names_negative(_plain(self.names[at]))]
         if labels is None:
-            labels = self._text_labels(self.others(text), tags)
-        if labels == text:
+            labels = self._text_labels(self.others(text, *partners), tags)
+        if labels in (text, *partners):
             raise self.place.error(f"column {labels} cannot hold both the texts and the labels")
         if not layout.spans:
             self.refuse_several(text, labels)
-        return self._remembering(layout._replace(text=text, labels=labels))
+        return self._remembering(
+            layout._replace(text=text, partners=tuple(partners), labels=labels)
+        )
 
-    def _refuse_pair(self, among: Sequence[int]) -> None:
+    def _named_pair(self, among: Sequence[int]) -> Sequence[int] | None:
         named = [at for at in among if self.names and not names_labels(self.names[at])]
-        cells = {at: (_plain(self.names[at]), self.filled(at)) for at in named if self.filled(at)}
-        if pair := find_pair(cells):
-            raise self.place.error(
-                f"a row holds a pair of texts, {self.listing(pair)}, and pairs cannot be read; "
-                f"to read one side alone, give {option('text_column')}"
-            )
+        filled = filter(self.filled, named)
+        return find_pair({at: (_plain(self.names[at]), self.filled(at)) for at in filled})
 
     def refuse_several(self, content: int, labels: int | None) -> None:
         """Refuses cells that hold several labels, each of which would be taken for one class."""
@@ -342,7 +356,8 @@ class Columns:
             return
         raise self.place.error(f"column {self.listing([labels])} has {cause}")
 
-    def _text_column(self, candidates: list[int]) -> int:
+    def _text_columns(self, candidates: list[int]) -> Sequence[int]:
+        """One, or the two of a pair."""
         wordy = [at for at in candidates if not all(map(is_number, self.filled(at) or ["?"]))]
         # An empty column gives way, unless each row needs its answer and later ones may fill it.
         filled = [at for at in wordy if self.filled(at)]
@@ -350,12 +365,18 @@ class Columns:
             wordy = filled
         named = self.named("text_column", wordy)
         if named is not None:
-            return named
+            return [named]
         labels = self.named("column", candidates) if len(wordy) > 1 else None
         found = [at for at in wordy if at != labels] or candidates
         found = [at for at in found if are_texts(self.filled(at))] or found
+        if (
+            len(found) == 2
+            and all(may_be_side(self.filled(at)) for at in found)
+            and self.request.pairs
+        ):
+            return found
         if len(found) > 1:  # labels come again and again, and texts do not
-            found = [at for at in found if not self._repeats(at)] or found
+            found = [at for at in found if not repeat(self.filled(at))] or found
         if len(found) > 1:
             sizes = {at: sum(map(len, self.values[at])) for at in found}
             found = [at for at in found if 2 * sizes[at] > max(sizes.values())] or found
@@ -367,11 +388,7 @@ class Columns:
         text = self.only("text_column", found)
         if text is None:
             raise self.place.error("no column is left for the texts")
-        return text
-
-    def _repeats(self, column: int) -> bool:
-        values = self.filled(column)
-        return len(set(values)) <= 0.75 * len(values)
+        return [text]
 
     def _text_labels(self, rest: list[int], tags: list[int]) -> int | None:
         if (found := self.known_labels(rest)) is not None:
@@ -381,13 +398,19 @@ class Columns:
 
         def is_identifier(at: int) -> bool:
             values = self.filled(at)
-            if self.names and re.search(r"^$|(^|[\W_])(id|idx|index)$", self.names[at].lower()):
-                return True
             distinct = len(set(values)) == len(values)
             return not values or (distinct and (len(values) >= 20 or counts_up(values)))
 
+        rest = [at for at in rest if not (self.names and _ID.search(self.names[at].lower()))]
         candidates = [at for at in rest if not is_identifier(at)]
-        return self.only("column", [at for at in candidates if self._repeats(at)] or candidates)
+        scores = [at for at in rest if self._holds_scores(at)]
+        likely = [at for at in candidates if repeat(self.filled(at))] or candidates
+        return self.only("column", likely or scores[: len(scores) == 1])
+
+    def _holds_scores(self, column: int) -> bool:
+        is_named = bool(self.names) and _plain(self.names[column]) in SCORE_NAMES
+        numbers = list(map(as_number, self.filled(column)))
+        return is_named or (None not in numbers and any(own % 1 for own in numbers if own))
 
     def _remembering(self, layout: Layout) -> Layout:
         """A name is worth remembering, and so is a number that the caller had to give."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from .._bridge.arguments import as_instance
 from .labels import Label, as_label, as_label_set, as_labels, is_label_set
@@ -34,14 +34,22 @@ def as_strings(items: Any, name: str) -> list[str]:
     return items  # type: ignore[no-any-return]
 
 
+class Pair(NamedTuple):
+    """Two texts that a model reads together, such as a premise and a hypothesis."""
+
+    first: str
+    second: str
+
+
 class Sentence:
     """`words`; a label for each in `labels`, or None; and one for the whole in `label`, or None.
 
     `label` is a list if a text may have several. `text` is the raw text, where the file has it.
     `spans` are those of its characters, where the labels were given so, and otherwise None.
+    A row of two texts has them in `pair`, the words of both, and any further texts in `negatives`.
     """
 
-    __slots__ = ("label", "labels", "line", "spans", "text", "words")
+    __slots__ = ("label", "labels", "line", "negatives", "pair", "spans", "text", "words")
 
     def __init__(
         self,
@@ -60,6 +68,8 @@ class Sentence:
         self.line = line  # where it starts in its file
         self.text = None if text is None else as_instance(text, "text", str)
         self.spans: list[Span] | None = None
+        self.pair: Pair | None = None
+        self.negatives: tuple[str, ...] = ()
         if self.labels is not None and len(self.labels) != len(self.words):
             raise ValueError(
                 f"expected a label for each of {len(self.words)} words, got {len(self.labels)}"
@@ -69,7 +79,7 @@ class Sentence:
         return len(self.words)
 
     def __eq__(self, other: object) -> bool:
-        fields = ("words", "labels", "label")
+        fields = ("words", "labels", "label", "pair", "negatives")
         return isinstance(other, Sentence) and all(
             getattr(self, f) == getattr(other, f) for f in fields
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from .labels import IGNORED, Label
 from .layout import option
 
-_NUMBER = re.compile(r"[-+]?[0-9]{1,18}([.,][0-9]+)?")
+_NUMBER = re.compile(r"[-+]?([0-9]{1,18}([.,][0-9]+)?|\.[0-9]+)([eE][-+][0-9]{1,2})?")
 _SEPARATOR = re.compile(r" *([,;|#]) *")
 _NO_NUMBER = re.compile(r"(?i)nan|-?inf|n/?a|null|none|-|#[A-Z/0]+[!?]|#N/A")
 
@@ -38,15 +38,16 @@ def _unnamed(labels: list[Label]) -> Iterator[Suspicion]:
         yield label, f"the tags are numbers, such as {label!r}, so they mark no spans; {advice}"
 
 
+def first_rating(labels: Iterable[Label]) -> Label | None:
+    """The first with a fraction, if all are numbers. A file may hold them for a regressor."""
+    numbers = {label: as_number(label) for label in dict.fromkeys(labels)}
+    fractions = (label for label, value in numbers.items() if value and value % 1)
+    return None if None in numbers.values() else next(fractions, None)
+
+
 def _no_classes(values: dict[Label, float]) -> Iterator[Suspicion]:
-    for label, value in values.items():
-        if value % 1:
-            advice = "round them to the classes that you want"
-            yield (
-                label,
-                f"labels such as {label!r} look like ratings, but each is a class; {advice}",
-            )
-            return
+    if first_rating(values) is not None:
+        return
     seen: dict[float, Label] = {}
     for label, value in values.items():
         if "." in f"{label}{seen.setdefault(value, label)}" and seen[value] != label:

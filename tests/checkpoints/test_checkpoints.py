@@ -228,9 +228,10 @@ def test_the_wrong_head_is_named(folder):
     with pytest.raises(ValueError, match=r"got a BertModel.*Tagger\(pretrained=name\)"):
         sp.Tagger.from_pretrained(folder)
     tiny.write(folder, head=TOKENS)
-    for load in (sp.Classifier.from_pretrained, sp.Reranker):
-        with pytest.raises(ValueError, match=f"expected a Bert{TEXTS}, got a Bert{TOKENS}"):
-            load(folder)
+    with pytest.raises(ValueError, match=f"expected a Bert{TEXTS}, got a Bert{TOKENS}"):
+        sp.Classifier.from_pretrained(folder)
+    with pytest.raises(ValueError, match=f"{TEXTS}, so it has no head to score with"):
+        sp.Reranker(folder).predict([("we", "left")])
     tiny.write(folder, head=TEXTS, labels=["score"])
     with pytest.raises(ValueError, match="Reranker"):
         sp.Classifier.from_pretrained(folder)

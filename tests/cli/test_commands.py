@@ -22,24 +22,6 @@ REVIEWS = [("Good room, really!", "pos"), ("Bad food.", "neg")]
 TREE = "1\tto\t_\tADP\tIN\t_\t0\t_\t_\t_\n2\tOslo\t_\tPROPN\tNNP\t_\t0\t_\t_\tname=B-LOC\n\n"
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Arguments that hold a line end are the contents of files, named by `suffix`."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0, suffix=".txt"):
-        given = list(map(str, arguments))
-        for at, argument in enumerate(given):
-            if "\n" in argument:
-                given[at] = f"file{at}{suffix}"
-                (tmp_path / given[at]).write_bytes(argument.encode())
-        capsys.readouterr()
-        assert main(given) == status
-        return capsys.readouterr()
-
-    return run
-
-
 @pytest.fixture(scope="module")
 def tagger(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tagger")

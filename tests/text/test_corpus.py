@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 import sequenceprocessing as sp
-from sequenceprocessing._text import read_blocks
+from sequenceprocessing._text.reading import read_blocks
 
 EXPECTED = [
     sp.Sentence(["#rain", "café", "#"], ["X", "NOUN", "SYM"]),

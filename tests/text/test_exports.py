@@ -277,7 +277,7 @@ def test_labels_that_are_joined(read):
 
 @pytest.mark.parametrize(
     ("cell", "doubt"),
-    [("-1", "a class"), ("2.5", "ratings"), ("NaN", "among numbers"), ("#DIV/0!", "among numbers")],
+    [("-1", "a class"), ("NaN", "among numbers"), ("#DIV/0!", "among numbers")],
 )
 def test_numbers_that_are_no_classes(cell, doubt, read):
     with pytest.warns(UserWarning, match=f"line 4: .*{doubt}"):
@@ -289,19 +289,23 @@ def test_numbers_that_are_no_classes(cell, doubt, read):
     "names",
     ["query passage", "text text_pair", "sentence1 sentence2", "premise hypothesis", "question a"],
 )
-def test_a_pair_is_refused_unless_a_side_is_named(names, write, read):
+def test_a_pair_is_read_unless_a_side_is_named(names, write, read):
     first, second = names.split()
     text = write(*[{first: "is it far", second: "it is a long way from here", "label": "x"}] * 2)
-    with pytest.raises(sp.CorpusError, match=r"a pair of texts.*text_column="):
-        read(text)
+    assert read(text)[0].pair == ("is it far", "it is a long way from here")
     assert read(text, text_column=first)[0].text == "is it far"
 
 
 def test_other_ways_to_write_a_pair(read):
-    with pytest.raises(sp.CorpusError, match="a pair of texts"):
-        read(lines({"text": ["is it far", "it is"], "label": 1}))
-    with pytest.warns(UserWarning, match="only the longest are read"):
-        read("".join(f"is {i} far,{'a long way ' * 3}{i},x\n" for i in range(5)), "pairs.csv")
+    assert read(lines({"text": ["is it far", "it is"], "label": 1}))[0].pair == (
+        "is it far",
+        "it is",
+    )
+    assert read("".join(f"is {i} far,{'a long way ' * 3}{i},x\n" for i in range(5)), "p.csv")[
+        0
+    ].pair
+    asked = read("question,desk\n" + "".join(f"is {i} far,travel and visas\n" for i in range(5)))[0]
+    assert (asked.pair, asked.label) == (None, "travel and visas")
     assert read("query,text,label\nNO_QUERY,good room,x\n")[0].text == "good room"
 
 

@@ -8,7 +8,8 @@ import pytest
 from support import corpus
 
 import sequenceprocessing as sp
-from sequenceprocessing._text import Request, read_blocks
+from sequenceprocessing._text.layout import Request
+from sequenceprocessing._text.reading import read_blocks
 
 S = sp.Sentence
 OSLO = S(["to", "Oslo"], ["O", "B-LOC"])
@@ -327,7 +328,7 @@ def test_a_label_that_is_spelt_otherwise_is_named(label, read):
         ("a\tNN\t\tO\nb\t\tB-NP\tO\n", {"column": 1}, "line 2: the cell in column 1 is empty"),
         ("New York B-LOC\nis O\nbig O\n", {}, "line 1: expected 2 column"),
         ("text,mood,shop\na b,x,p\nc d,x,p\n", {}, "labels: 1 'mood' .*2 'shop' .*column="),
-        ("ask,reply,label\na b,c d,x\n", {}, "texts: 0 'ask' .*1 'reply' .*text_column="),
+        ("ask,reply,note,label\na b,c d,e f,x\n", {}, "texts: 0 'ask' .*1 'reply' .*text_column="),
         ("text,label\na b,x\n", {"column": "tag"}, "no column 'tag'.*0 'text'.*1 'label'"),
         ("text,label\na b,x\nc, d,y\ne f,x\n", {}, "line 3: expected 2 cells, got 3"),
         ("text,label\na b,x\nTotal\n", {}, "line 3: expected 2 cells, got 1"),
@@ -343,7 +344,7 @@ def test_a_label_that_is_spelt_otherwise_is_named(label, read):
         ("".join(f"doc\tw{i}\tNN\tO\n" for i in range(30)), {}, "words: .*word_column="),
         ('{"text":\n"a"}', {}, "line 1: expected a whole JSON object"),
         ('{"text": "a"}\n{"txt": "b"}', {}, "line 2: expected a string as 'text'"),
-        ('{"text": "a", "label": 0.5}', {}, "line 1: label: expected a string"),
+        ('{"text": "a", "label": [0.5]}', {}, "line 1: label: expected a string"),
         ('{"tokens": ["a"], "tags": ["O", "O"]}', {}, "line 1: expected a label for each of 1"),
         ('{"text": "ab", "label": [[0, 3, "X"]]}', {}, "line 1: the span 0 to 3"),
         ('{"text": "ab", "label": [[0, 2, "X"], [1, 2, "Y"]]}', {}, "line 1: .*overlap"),

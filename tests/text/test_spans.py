@@ -149,7 +149,7 @@ def test_an_ignored_word_is_no_class_and_is_not_scored():
         ([IGNORED, 1, 2, 0, 5], True, "label_names="),
         (["0", "1"], True, "label_names="),
         ([0, 1, -1], False, "-1 is taken as a class"),
-        (["4", "2.5"], False, "ratings"),
+        (["4", "2.5"], False, None),
         (["1", "0", "1.0"], False, "'1.0' is kept apart from '1'"),
         (["bill", "bill#ship"], False, "label_separator= (--label-separator) '#'"),
         (["O", "B-X", IGNORED], True, None),

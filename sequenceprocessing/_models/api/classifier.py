@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._bridge.arrays import Array
+from ..network.long import Reader
 from ..tasks.classification import Classification
-from .estimator import is_scoring
+from .callers import is_called_by
 from .labeller import Labeller
 
 
 class Classifier(Labeller[Classification]):
-    """Labels whole texts, which are strings or lists of words. It is used like a Tagger.
+    """Labels whole texts, which are strings or lists of words, or Pairs of them.
 
     classifier = Classifier().fit(["great stay", "dirty room"], [1, 0])
     classifier.predict(["a great room"])
@@ -28,21 +29,26 @@ class Classifier(Labeller[Classification]):
         """Whether `predict` gives a list of labels for each text."""
         return self._task().multi_label
 
-    def predict(self, sentences: Any) -> list[Any]:
-        """A label for each text; or a list of them, if the model is multi-label."""
-        return self._shaped(self._task().decode(self._probabilities(sentences)))
+    def predict(self, sentences: Any, *, long: str = "cut") -> list[Any]:
+        """A label for each text or pair; or a list of them, if the model is multi-label.
 
-    def predict_proba(self, sentences: Any) -> Array:
+        What is longer than a pretrained encoder reads is "cut", with a warning; an "error"; or read
+        in "windows", and then gets the mean of their probabilities.
+        """
+        return self._shaped(self._task().decode(self._probabilities(sentences, long)))
+
+    def predict_proba(self, sentences: Any, *, long: str = "cut") -> Array:
         """A (texts, classes) array of probabilities. A multi-label model's are independent."""
-        return self._probabilities(sentences).take(self._order(), axis=1)
+        return self._probabilities(sentences, long).take(self._order(), axis=1)
 
-    def _probabilities(self, sentences: Any) -> Array:
-        return self._fitted().gather(self._task().items(sentences), "probabilities")
+    def _probabilities(self, sentences: Any, long: str) -> Array:
+        reader = Reader(self._fitted(), "probabilities", "texts", long)
+        return reader.rows(self._task().items(sentences))
 
-    def predict_with_confidence(self, sentences: Any) -> list[Any]:
+    def predict_with_confidence(self, sentences: Any, *, long: str = "cut") -> list[Any]:
         """What `predict` gives, with each label as a pair of it and its probability."""
         task = self._task()
-        probabilities = self._probabilities(sentences)
+        probabilities = self._probabilities(sentences, long)
         rows = zip(task.chosen(probabilities), probabilities)
         return self._shaped([[(task.classes[i], float(row[i])) for i in own] for own, row in rows])
 
@@ -54,7 +60,7 @@ class Classifier(Labeller[Classification]):
         classes = self._task().classes
         ranks = sorted(range(len(classes)), key=lambda i: (isinstance(classes[i], str), classes[i]))
         places = list(range(len(classes)))
-        return ranks if ranks != places and is_scoring() else places
+        return ranks if ranks != places and is_called_by("sklearn.metrics.") else places
 
     def _shaped(self, answers: list[list[Any]]) -> list[Any]:
         return answers if self.multi_label_ else [own[0] for own in answers]

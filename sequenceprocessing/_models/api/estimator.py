@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import inspect
 import sys
-import traceback
 from collections.abc import Mapping
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, TypeVar
@@ -38,14 +37,6 @@ def _constructor(table: Callable[P, Settings]) -> Callable[Concatenate[Any, P], 
     vars(__init__)["__signature__"] = signature
     __init__.__doc__ = "\n".join(f"{name}: {setting.help}" for name, setting in TABLE.items())
     return __init__
-
-
-def is_scoring() -> bool:
-    """Whether one of scikit-learn's scorers is among our callers."""
-    frames = (frame for frame, _ in traceback.walk_stack(None))
-    return any(
-        frame.f_globals.get("__name__", "").startswith("sklearn.metrics.") for frame in frames
-    )
 
 
 class Estimator(Model[T]):
@@ -136,9 +127,13 @@ class Estimator(Model[T]):
     def __sklearn_tags__(self) -> Any:
         """Only scikit-learn calls this, so it has been imported."""
         utils = sys.modules["sklearn.utils"]
+        own = {
+            "classifier": {"classifier_tags": utils.ClassifierTags(multi_label=True)},
+            "regressor": {"regressor_tags": utils.RegressorTags()},
+        }
         return utils.Tags(
             estimator_type=self._estimator_type,
             target_tags=utils.TargetTags(required=True),
-            classifier_tags=self._estimator_type and utils.ClassifierTags(multi_label=True),
             input_tags=utils.InputTags(one_d_array=True, two_d_array=False, string=True),
+            **own.get(self._estimator_type or "", {}),
         )

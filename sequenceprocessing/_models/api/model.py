@@ -9,6 +9,9 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from ..._bridge.arrays import Array
 from ..._files import container
+from ..._text.sentences import Pair
+from ..data.pairs import each_text_or_pair
+from ..network.long import Limited
 from ..network.network import Network
 from ..network.parts import Backbone, Fields, Task
 from ..settings import Settings, checked
@@ -21,6 +24,10 @@ T = TypeVar("T", bound=Task)
 
 class NotFittedError(ValueError, AttributeError):
     """As in scikit-learn, it is both, so that `hasattr(model, "classes_")` is False."""
+
+
+class NotPretrainedError(ValueError, AttributeError):
+    """Likewise."""
 
 
 def backbone_for(settings: Settings) -> type[Backbone]:
@@ -56,8 +63,23 @@ class Model(ABC, Generic[T]):
         if self._network is None:
             # Whoever can catch scikit-learn's has imported it.
             kind = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", NotFittedError)
-            raise kind(f"this {type(self).__name__} is not trained yet; call fit or load")
+            raise kind(self._why_unfitted())
         return self._network
+
+    def _why_unfitted(self) -> str:
+        return f"this {type(self).__name__} is not trained yet; call fit or load"
+
+    def _subwords(self) -> Limited:
+        if not isinstance(featurizer := self._fitted().featurizer, Limited):
+            raise NotPretrainedError("a model from scratch reads every word, and has no tokens")
+        return featurizer
+
+    def count_tokens(self, texts: Any) -> Any:
+        """For each text or pair, or for one, its tokens before any cut, special ones included."""
+        count = self._subwords().count
+        if isinstance(texts, (str, Pair)):
+            return count(texts)
+        return list(map(count, each_text_or_pair(texts, "texts")))
 
     def _task(self) -> T:
         return cast(T, self._fitted().task)
@@ -72,7 +94,8 @@ class Model(ABC, Generic[T]):
         """Becomes the finished model that `settings.pretrained` names."""
         from ..pretrained.backbone import Pretrained
 
-        self._take(Pretrained.finished(self._new_task(settings)))
+        with Pretrained.opened(settings) as backbone:
+            self._take(backbone.finished(self._new_task(settings)))
 
     def _export(self, folder: container.Path) -> None:
         from ..._checkpoints.export import write_checkpoint
@@ -80,7 +103,8 @@ class Model(ABC, Generic[T]):
 
         network = self._fitted()
         description = description_of(network)
-        write_checkpoint(folder, description, network.saved_tensors(), **network.task.exported())
+        tensors = network.task.exported_tensors(network.saved_tensors(), network.trunk.head)
+        write_checkpoint(folder, description, tensors, **network.task.exported())
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights, by name."""
@@ -92,8 +116,16 @@ class Model(ABC, Generic[T]):
             fields["history"] = history.to_json(self.history_)
         return fields
 
-    def _restore(self, fields: Fields, tensors: Mapping[str, Any], precision: str) -> None:
+    def _restore(
+        self,
+        fields: Fields,
+        tensors: Mapping[str, Any],
+        precision: str,
+        max_length: int | None = None,
+    ) -> None:
         settings = self._recall(fields).replace(precision=precision)
+        if max_length is not None:
+            settings = settings.replace(max_length=max_length).checked()
         task = self._new_task(settings)
         task.restore(fields)
         backbone = backbone_for(settings).restore(settings, fields, tensors)
@@ -135,9 +167,15 @@ class Model(ABC, Generic[T]):
         return max(self._fitted().version, 2)
 
     @classmethod
-    def load(cls: type[Self], path: container.Path, precision: str = "float32") -> Self:
+    def load(
+        cls: type[Self],
+        path: container.Path,
+        precision: str = "float32",
+        *,
+        max_length: int | None = None,
+    ) -> Self:
         """Reads what `save` wrote, to answer at `precision`. No code in the file is run."""
-        model: Self = load_one_of([cls], path, precision)
+        model: Self = load_one_of([cls], path, precision, max_length)
         return model
 
     def __getstate__(self) -> tuple[dict[str, Any], Any]:
@@ -158,10 +196,15 @@ class Model(ABC, Generic[T]):
         vars(self).update(attributes)
 
 
-def load_one_of(classes: Sequence[type[Model[Any]]], path: container.Path, precision: str) -> Any:
+def load_one_of(
+    classes: Sequence[type[Model[Any]]],
+    path: container.Path,
+    precision: str,
+    max_length: int | None,
+) -> Any:
     checked("precision", precision)
     by_kind = {own._task_type.kind: own for own in classes}
     with container.read(path, *by_kind) as (kind, fields, tensors):
         model = object.__new__(by_kind[kind])
-        model._restore(fields, tensors, precision)
+        model._restore(fields, tensors, precision, max_length)
     return model

@@ -41,7 +41,8 @@ def write_model(network: Network, path: Path) -> None:
 
 
 def _packed(network: Network, writer: Writer) -> Outputs:
-    names = [name for name in ("probabilities", "labels") if name in network.outputs]
+    names: list[str] = [name for name in ("probabilities", "labels") if name in network.outputs]
+    names = names or ["scores"]
     program = network.graph.compile([network.outputs[name] for name in names])
     return {name: (y, node.shape) for name, (y, node) in zip(names, translate(program, writer))}
 
@@ -69,7 +70,7 @@ def _padded(network: Network, featurizer: Subwords, writer: Writer) -> Outputs:
         real = (present & ~input_ids.equals(padding)).astype(INT64)
         given["positions"] = (real.op("CumSum", 1) * real + padding).reshape(-1).take(places)
     if description.types_pairs:  # a lone text's are all 0, so they may be left out
-        usual = None if featurizer.gives_types else np.zeros((1, 1), INT64)
+        usual = None if featurizer.needs_types else np.zeros((1, 1), INT64)
         types = writer.input("token_type_ids", INT64, AXES, usual) + input_ids * 0
         given["types"] = types.reshape(-1).take(places)
 
@@ -110,4 +111,8 @@ def inputs_for(network: Network, items: Sequence[Any]) -> dict[str, Array]:
     present = np.arange(lengths.max(initial=0)) < lengths[:, None]
     input_ids = np.full(present.shape, featurizer.description.architecture.padding, INT64)
     input_ids[present] = packed["ids"]
-    return {"input_ids": input_ids, "attention_mask": present.astype(INT64)}
+    inputs = {"input_ids": input_ids, "attention_mask": present.astype(INT64)}
+    if featurizer.needs_types or np.any(packed.get("types", 0)):
+        inputs["token_type_ids"] = np.zeros_like(input_ids)
+        inputs["token_type_ids"][present] = packed["types"]
+    return inputs

@@ -35,12 +35,15 @@ class Tagger(Labeller[Tagging]):
         revision: str | None = None,
         precision: str = "float32",
         outside: str | None = None,
+        max_length: int | None = None,
     ) -> Self:
         """A finished tagger, from the Hugging Face hub or a folder, which answers as it does there.
 
         `outside` is its label for words in no span, if that is not "O".
         """
-        return cls._finished(name, revision=revision, precision=precision, outside=outside)
+        return cls._finished(
+            name, revision=revision, precision=precision, outside=outside, max_length=max_length
+        )
 
     @property
     def scheme_(self) -> Scheme | None:

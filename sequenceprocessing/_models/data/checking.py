@@ -42,16 +42,6 @@ def each_text(texts: Any, name: str, expected: str = "a list of texts") -> Itera
         yield text
 
 
-def each_tuple(rows: Any, name: str, size: int | None = None) -> Iterator[tuple[str, ...]]:
-    """Rows of `size` texts; by default, of as many as the first has, and at least two."""
-    for index, row in enumerate(as_rows(rows, name, "a list of pairs of texts")):
-        texts = tuple(each_text(row, f"{name}[{index}]", "a pair of texts"))
-        size = size or max(len(texts), 2)
-        if len(texts) != size:
-            raise ValueError(f"{name}[{index}]: expected {size} texts, got {len(texts)}")
-        yield texts
-
-
 def as_sample_weights(weights: Any, count: int) -> Array:
     """A weight for each of `count` items; by default 1."""
     if weights is None:

@@ -10,6 +10,7 @@ part can be built into several graphs.
 
 from __future__ import annotations
 
+import enum
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -22,6 +23,7 @@ from ..._functions.sequence.pooling import Pooling
 from ..._ir.node import Node
 from ..._optimizers.optimizers import Optimizer
 from ..._runtime.graph import Graph
+from ..._runtime.weights import Deferred
 from ...layers._basic import Linear, dropped
 from ..data.dataset import Dataset, Gold
 from ..settings import Settings
@@ -33,6 +35,14 @@ Fields = dict[str, Any]  # JSON, for a model's file
 Outputs = dict[str, Node]
 Targets = Mapping[str, Sequence[Array]]  # for each input of a loss, the rows of each example
 HALVES = ("scores of words", "scores of bag")
+
+
+class Form(enum.Enum):
+    """Of a model's items. A finished checkpoint does not say which it was trained on."""
+
+    TEXTS = "texts"
+    PAIRS = "pairs"
+    EITHER = "either"
 
 
 class Examples(NamedTuple):
@@ -158,13 +168,14 @@ class Backbone(ABC):
         """A vector for each word, under a head with so many `classes` and `others` as weights."""
 
     @abstractmethod
-    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
-        """Vectors that the head pools for each text. With `exclusive`, a text has one class."""
+    def for_texts(self, classes: int, exclusive: bool, form: Form) -> Trunk:
+        """Vectors that the head pools for each item. With `exclusive`, an item has one class."""
 
-    def for_pairs(self) -> Trunk:
-        raise ValueError("pairs of texts need a pretrained encoder")
+    def for_ranking(self) -> Trunk:
+        raise ValueError("a reranker needs a pretrained encoder")
 
-    def for_vectors(self) -> Trunk:
+    def for_vectors(self, prompts: Mapping[str, str]) -> Trunk:
+        """The `prompts` join the checkpoint's own."""
         raise ValueError("vectors of texts need a pretrained encoder")
 
 
@@ -208,6 +219,9 @@ class Task(Part, ABC):
         """The reverse of `adopt`."""
         return {}
 
+    def exported_tensors(self, tensors: Mapping[str, Deferred], head: Head) -> dict[str, Deferred]:
+        return dict(tensors)
+
     @abstractmethod
     def trunk(self, backbone: Backbone) -> Trunk: ...
 
@@ -227,6 +241,10 @@ class Task(Part, ABC):
         return answers
 
     # What `fit` asks, in order.
+
+    def read_to_learn(self, X: Any, y: Any) -> Dataset:
+        """Reads the training data, whose form the rest must then have."""
+        return self.read(X, y, "corpus")
 
     def read(self, X: Any, y: Any, name: str) -> Dataset:
         """Checks a user's data."""

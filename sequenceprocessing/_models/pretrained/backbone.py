@@ -10,10 +10,11 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..._bridge.arguments import as_integer
 from ..._checkpoints.architectures.base import HeadLayout
 from ..._checkpoints.architectures.readout import Dense, Normalize, Readout
 from ..._checkpoints.architectures.static import Static
-from ..._checkpoints.checkpoint import Description, read_checkpoint
+from ..._checkpoints.checkpoint import LEAST_LIMIT, Description, read_checkpoint
 from ..._checkpoints.config import BARE, TEXTS, TOKENS
 from ..._checkpoints.modules import Usage
 from ..._checkpoints.tokenizer_classes import set_prefix_space
@@ -21,12 +22,13 @@ from ..._checkpoints.weights import checked_tensor
 from ..._ir.node import dims_of
 from ..._runtime.weights import Deferred
 from ..network.network import Network
-from ..network.parts import Backbone, Fields, Head, Recipe, Task, Trunk
+from ..network.parts import Backbone, Fields, Form, Head, Recipe, Task, Trunk
 from ..settings import Settings
 from . import recipes
 from .encoder import PretrainedEncoder, description_of
+from .pairs import Pairs, TextsOrPairs
 from .static import StaticTexts
-from .subwords import Pairs, Subwords, Texts, TextsPastPrompts
+from .subwords import Subwords, Texts, TextsPastPrompts
 from .whitening import WHITENING, whiten
 
 
@@ -42,6 +44,10 @@ class Pretrained(Backbone):
         tensors: Mapping[str, Deferred],
         trains: bool = False,
     ) -> None:
+        if settings.max_length is not None:
+            longest = description.architecture.longest
+            limit = as_integer(settings.max_length, "max_length", LEAST_LIMIT, longest)
+            description = description._replace(limit=limit)
         self.settings = settings
         self.description = description
         self.architecture = description.architecture
@@ -68,20 +74,22 @@ class Pretrained(Backbone):
         return cls(settings, Description.from_json(fields["checkpoint"]), tensors)
 
     @classmethod
-    def finished(cls, task: Task) -> Network:
+    @contextlib.contextmanager
+    def opened(cls, settings: Settings) -> Iterator[Pretrained]:
+        """The checkpoint as it stands."""
+        with read_checkpoint(str(settings.pretrained), settings.revision) as opened:
+            yield cls(settings, *opened)
+
+    def finished(self, task: Task) -> Network:
         """A network that someone else trained, head and all."""
-        with read_checkpoint(str(task.settings.pretrained), task.settings.revision) as opened:
-            backbone = cls(task.settings, *opened)
-            if task.head_class is not None:
-                backbone._take_head(task, task.head_class)
-            network = Network(task.trunk(backbone), task)
-            shapes = {
-                name: dims_of(network.graph.parameters[name]) for name in network.head_parameters
-            }
-            head = {name: checked_tensor(backbone.tensors, name, shapes[name]) for name in shapes}
-            network.load(head, strict=False)
-            network.serve()
-            return network
+        if task.head_class is not None:
+            self._take_head(task, task.head_class)
+        network = Network(task.trunk(self), task)
+        shapes = {name: dims_of(network.graph.parameters[name]) for name in network.head_parameters}
+        head = {name: checked_tensor(self.tensors, name, shapes[name]) for name in shapes}
+        network.load(head, strict=False)
+        network.serve()
+        return network
 
     def _take_head(self, task: Task, ending: str) -> None:
         architecture = self.architecture
@@ -116,24 +124,25 @@ class Pretrained(Backbone):
         recipe = recipes.head_alone if self.settings.freeze else recipes.of_words(self.architecture)
         return self._with_head(Words, self.architecture.word_head(), recipe)
 
-    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
+    def for_texts(self, classes: int, exclusive: bool, form: Form) -> Trunk:
         recipe = recipes.of_texts(self.architecture)
         if self.settings.freeze:
             recipe = partial(recipes.head_alone, whitened=exclusive)
-        return self._with_head(self._texts(), self._text_head(), recipe)
+        return self._with_head(self._featurizer(form), self._text_head(), recipe)
 
-    def for_pairs(self) -> Trunk:
+    def for_ranking(self) -> Trunk:
         if self.description.usage.prompts.get(self.description.usage.default_prompt or ""):
             raise ValueError("a reranker with a default_prompt_name is not supported")
-        recipe = recipes.of_texts(self.architecture)
-        return self._with_head(Pairs, self._text_head(), recipe)
+        return self.for_texts(1, False, Form.PAIRS)
 
-    def for_vectors(self) -> Trunk:
+    def for_vectors(self, prompts: Mapping[str, str]) -> Trunk:
         readout = self.description.readout
         if not readout.poolings:
             raise ValueError("an embedder needs pooling")
         usage = self.description.usage
-        featurizer = (self._texts() if usage.pools_prompt else TextsPastPrompts)(self.description)
+        usage = usage._replace(prompts={**usage.prompts, **prompts})
+        kind = self._featurizer(Form.TEXTS) if usage.pools_prompt else TextsPastPrompts
+        featurizer = kind(self.description._replace(usage=usage))
         encoder = self._encoder(featurizer, readout.unnormalized())
         head = Head(normalizes=readout.normalizes, width=usage.width)
         pooler = {name: own for name, own in self.tensors.items() if name.startswith("pooler.")}
@@ -142,8 +151,12 @@ class Pretrained(Backbone):
             featurizer, encoder, head, partial(recipes.contrastive, self.architecture), spare
         )
 
-    def _texts(self) -> type[Subwords]:
-        return StaticTexts if isinstance(self.architecture, Static) else Texts
+    def _featurizer(self, form: Form) -> type[Subwords]:
+        if not isinstance(self.architecture, Static):
+            return {Form.TEXTS: Texts, Form.PAIRS: Pairs, Form.EITHER: TextsOrPairs}[form]
+        if form is Form.PAIRS:
+            raise ValueError("static embeddings cannot read two texts together; tune an Embedder")
+        return StaticTexts
 
     def _text_head(self) -> HeadLayout:
         """A frozen classifier's is a plain linear layer."""
@@ -184,18 +197,21 @@ class _UnderNewHead(Pretrained):
         self._start(head.readout, keep=head.is_pretrained)
         return super().for_words(classes, others)
 
-    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
+    def for_ranking(self) -> Trunk:
+        return self.for_texts(1, False, Form.PAIRS)  # an embedder's prompts are not a new head's
+
+    def for_texts(self, classes: int, exclusive: bool, form: Form) -> Trunk:
         if not self.settings.freeze:
             head = self.architecture.text_head()
             self._start(head.readout, keep=head.is_pretrained)
-            return super().for_texts(classes, exclusive)
+            return super().for_texts(classes, exclusive, form)
         is_export = self.architecture.config.is_frozen_classifier
         own = self._without_classifier() if is_export else self.description.readout
         own = own.unnormalized().then(Normalize())
         width = own.widths(self.architecture.width)[-1]
         whitening = (Dense(WHITENING, width), Normalize()) if exclusive else ()
         self._start(own.then(*whitening), trained=len(own.steps))
-        trunk = super().for_texts(classes, exclusive)
+        trunk = super().for_texts(classes, exclusive, form)
         adapt = whiten if exclusive else None
         return trunk._replace(recipe=lambda count: trunk.recipe(count)._replace(adapt=adapt))
 

@@ -14,9 +14,10 @@ from ..._bridge.memo import Memo
 from ..._checkpoints.architectures.static import Static
 from ..._checkpoints.checkpoint import Description
 from ..._checkpoints.cutting import tokenize
-from .subwords import Subwords
+from .subwords import Subwords, as_text
 
 SHORT = 10_000  # characters of a text that is looked up a word at a time
+GROWTH = 3  # the most tokens that BERT's normalizer makes of a character, as of a Korean one
 BORDER = "\0"  # a word that stands between the texts of a batch
 
 
@@ -49,20 +50,42 @@ class StaticTexts(Subwords):
     @functools.cached_property
     def _most_characters(self) -> int:
         """Model2Vec first cuts a text to what its limit would hold in tokens of median length."""
-        return self.description.limit * int(np.median(list(map(len, self._tokenizer.get_vocab()))))
+        return self.limit * int(np.median(list(map(len, self._tokenizer.get_vocab()))))
 
     def _ids(self, word: str) -> Sequence[int]:
         return [-1] if word == BORDER else tokenize(self._tokenizer, word).ids
 
     def encode(self, items: Sequence[Any]) -> list[Any]:
-        uncut = min(self.description.limit, SHORT) if self._is_by_words else -1
+        uncut = min(self.limit // GROWTH, SHORT) if self._is_by_words else -1
         return [own if type(own) is str and len(own) <= uncut else self._read(own) for own in items]
 
     def _read(self, item: Any) -> str | list[int]:
-        text = item if isinstance(item, str) else " ".join(item)
-        if self._is_model2vec and len(text) > self.description.limit:
-            text = text[: self._most_characters]
-        return text if self._is_by_words and len(text) <= SHORT else self._cutter.one(text).ids
+        start = text = as_text(item)
+        if self._is_model2vec and len(text) > self.limit:
+            start = text[: self._most_characters]
+        ids, is_whole = self._tokens(start)
+        if not is_whole or len(start) < len(text):
+            return _Shortened(ids)
+        return str(text) if self._is_by_words and len(text) <= SHORT else ids
+
+    def _tokens(self, text: str) -> tuple[list[int], bool]:
+        """Those within the limit, and whether they are all."""
+        if self._is_by_words and len(text) <= SHORT and BORDER not in text:
+            ids = self._memo.of_words(text.encode(errors="surrogatepass"))
+            if ids is not None:
+                return ids[: self.limit].tolist(), len(ids) <= self.limit
+        cut = self._cutter.one(text)
+        return cut.ids, cut.is_whole
+
+    def cut_ones(self, examples: Sequence[Any]) -> list[int]:
+        if set(map(type, examples)).isdisjoint((_Shortened, _Group)):
+            return []
+        texts = (getattr(own, "texts", [own]) for own in examples)
+        return [place for place, own in enumerate(texts) if _Shortened in map(type, own)]
+
+    def is_within(self, text: str, limit: int) -> bool:
+        is_short = not self._is_model2vec or len(text) <= max(self._most_characters, self.limit)
+        return is_short and super().is_within(text, limit)
 
     def join(self, examples: Sequence[Any]) -> Any:
         return _Group(examples)
@@ -80,7 +103,7 @@ class StaticTexts(Subwords):
         return {"ids": ids, "lengths": lengths}
 
     def _at_once(self, examples: Sequence[Any]) -> tuple[Array, Array] | None:
-        """A whole batch as one text, if it is all texts that hold no border and need no cut."""
+        """A whole batch as one text, if it is all texts that hold no border."""
         if set(map(type, examples)) != {str}:
             return None
         text = f" {BORDER} ".join([*examples, ""])
@@ -88,13 +111,16 @@ class StaticTexts(Subwords):
             return None
         lengths = np.flatnonzero(ids < 0)
         lengths[1:] -= lengths[:-1] + 1
-        fits = len(ids) <= self.description.limit or lengths.max() <= self.description.limit
-        return (ids[ids >= 0], lengths) if fits and len(lengths) == len(examples) else None
+        return (ids[ids >= 0], lengths) if len(lengths) == len(examples) else None
 
     def _in_turn(self, examples: Sequence[Any]) -> tuple[Array, Array]:
-        each = [self._cutter.one(own).ids if isinstance(own, str) else own for own in examples]
+        each = [self._tokens(own)[0] if isinstance(own, str) else own for own in examples]
         ids = np.fromiter(itertools.chain.from_iterable(each), INT64)
         return ids, np.fromiter(map(len, each), INT64, len(each))
+
+
+class _Shortened(list[int]):
+    """The ids of the part of a text that is read."""
 
 
 class _Group:

@@ -1,4 +1,4 @@
-"""From texts and pairs of texts to a checkpoint's subword tokens."""
+"""From texts to a checkpoint's subword tokens."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ from ..._checkpoints.architectures.blocks import Inputs
 from ..._checkpoints.checkpoint import Description
 from ..._checkpoints.cutting import Cutter, Offsets, Template
 from ..._runtime.graph import Graph
-from ..network.parts import Featurizer
+from ..._text.chunks import Chunk, Chunker
+from ..network.long import Limited
 
 
 class Tokens:
     """An item's tokens, as one sequence or several."""
 
-    __slots__ = ("ids", "lengths", "offsets", "regrouped", "rows", "types")
+    __slots__ = ("ids", "is_whole", "lengths", "offsets", "regrouped", "rows", "types")
 
     def __init__(
         self,
@@ -28,12 +29,14 @@ class Tokens:
         offsets: Offsets = (),
         types: Sequence[int] = (),
         rows: Sequence[int] = (),
+        is_whole: bool = True,
     ) -> None:
         self.ids = ids
         self.lengths = lengths
         self.offsets = offsets  # where in its text each token that was read stands
         self.types = types
         self.rows = rows  # the places of the tokens whose vectors are wanted, if not all are
+        self.is_whole = is_whole
         self.regrouped: Any = None  # a tagger's note, if its rows are not the item's own words
 
     def __len__(self) -> int:
@@ -46,21 +49,27 @@ class Prompted(str):
     prompt: str
 
 
+def as_text(item: str | Sequence[str]) -> str:
+    return item if isinstance(item, str) else " ".join(item)
+
+
 def _packed(lists: list[Any]) -> Array:
     cells = lists[0] if len(lists) == 1 else list(itertools.chain.from_iterable(lists))
     return np.array(cells, np.int64)
 
 
-class Subwords(Featurizer):
+class Subwords(Limited):
     """Its `gives_` flags say which of the optional `Inputs` a batch has."""
 
     gives_types = False
+    needs_types = False  # they are not all 0
     gives_rows = False
     texts_in_sequence = 1
     dropped: int | None = None  # a token that the model is never given
 
     def __init__(self, description: Description) -> None:
         self.description = description
+        self.limit = description.limit
         self.gives_positions = description.architecture.counts_from_padding
         self.gives_ones = description.readout.poolings == ("cls",) and not self.gives_rows
         self._tokenizer = description.tokenizer
@@ -75,12 +84,41 @@ class Subwords(Featurizer):
             raise ValueError(f"prompt: it fills all {room} tokens that the model reads of a text")
         return (prompt + text for text in texts) if prompt else iter(texts)
 
+    def count(self, item: Any) -> int:
+        return self.limit - self._cutter.room + self._cutter.count(as_text(item))
+
+    def cut_ones(self, examples: Sequence[Any]) -> list[int]:
+        return [place for place, own in enumerate(examples) if not own.is_whole]
+
+    def is_within(self, text: str, limit: int) -> bool:
+        return self.count(text) <= limit
+
+    def chunks(
+        self, text: str, limit: int, overlap: int = 0, prompts: Sequence[str] = ("",)
+    ) -> Iterator[Chunk]:
+        """Each has at most `limit` tokens, with the special ones and any of the prompts."""
+        room = limit - max(map(self.count, prompts))
+        if room < 1:
+            raise ValueError(f"max_tokens: {limit} leaves no room beside {limit - room} others")
+        if overlap >= room:
+            raise ValueError(f"overlap: expected fewer than a chunk's {room} tokens, got {overlap}")
+
+        def fits(chunk: str) -> bool:
+            return all(self.is_within(prompt + chunk, limit) for prompt in prompts)
+
+        return Chunker(self._cutter.starts, fits, room, overlap).chunks(text)
+
+    def windows(self, item: Any, prompt: str) -> Iterator[Any]:
+        chunks = self.chunks(as_text(item), self.limit, prompts=[prompt])
+        return iter([chunk.text for chunk in chunks] or [""])
+
     def join(self, examples: Sequence[Any]) -> Any:
         """One example of several texts, so that they stay in one batch."""
         starts = itertools.accumulate(map(len, examples), initial=0)
         rows = [start + row for start, own in zip(starts, examples) for row in own.rows]
         ids = [token for own in examples for token in own.ids]
-        return Tokens(ids, list(map(len, examples)), rows=rows)
+        is_whole = all(own.is_whole for own in examples)
+        return Tokens(ids, list(map(len, examples)), rows=rows, is_whole=is_whole)
 
     def declare(self, g: Graph) -> Inputs:
         def column(name: str, axis: str, given: bool = True) -> Any:
@@ -133,9 +171,9 @@ class Texts(Subwords):
         opening, closing = self._template.special
         examples = []
         for item in items:
-            cut = self._cutter.one(item if isinstance(item, str) else " ".join(item))
+            cut = self._cutter.one(as_text(item))
             ids = opening + cut.ids + closing
-            examples.append(Tokens(ids, [len(ids)], cut.offsets))
+            examples.append(Tokens(ids, [len(ids)], cut.offsets, is_whole=cut.is_whole))
         return examples
 
 
@@ -168,20 +206,3 @@ class TextsPastPrompts(Texts):
         batch = super().collate(examples)
         sequences = np.searchsorted(np.cumsum(batch["lengths"]), batch["firsts"], side="right")
         return {**batch, "words": np.bincount(sequences, minlength=len(batch["lengths"]))}
-
-
-class Pairs(Subwords):
-    """Two texts are one sequence."""
-
-    texts_in_sequence = 2
-
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        self.gives_types = description.types_pairs
-
-    def encode(self, items: Sequence[Any]) -> list[Tokens]:
-        examples = []
-        for first, second in itertools.starmap(self._cutter.pair, items):
-            ids, types = self._template.filled(first.ids, second.ids)
-            examples.append(Tokens(ids, [len(ids)], [*first.offsets, *second.offsets], types))
-        return examples

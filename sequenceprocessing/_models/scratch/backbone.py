@@ -10,14 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Callable
 
 from ..._optimizers.optimizers import AdamW
+from ..._text.sentences import Pair
 from ..._text.words import have_features
 from ..network.network import Network
-from ..network.parts import Backbone, Fields, Head, Recipe, Trunk
+from ..network.parts import Backbone, Fields, Form, Head, Recipe, Trunk
 from ..settings import Settings
 from . import encoders
 from .characters import Characters
 from .extractors import Extractor, Extractors
 from .ngrams import Ngrams
+from .pairs import compared
 from .vocabulary import Vocabulary
 from .word_features import WordFeatures
 from .word_vectors import WordVectors
@@ -56,6 +58,9 @@ class Scratch(Backbone):
         cls, settings: Settings, items: Sequence[Any], earlier: Network | None
     ) -> Iterator[Scratch]:
         featurizer = earlier and earlier.featurizer
+        featurizer = getattr(featurizer, "of_side", featurizer)
+        if items and isinstance(items[0], Pair):
+            items = list(itertools.chain.from_iterable(items))
         known = {type(own): own for own in getattr(featurizer, "extractors", [featurizer])}
         words = list(itertools.chain.from_iterable(items))
         has_features = WordFeatures in known or have_features(words)
@@ -75,7 +80,11 @@ class Scratch(Backbone):
     def for_words(self, classes: int, others: int) -> Trunk:
         return self._without_bag(classes, others, None)
 
-    def for_texts(self, classes: int, exclusive: bool) -> Trunk:
+    def for_texts(self, classes: int, exclusive: bool, form: Form) -> Trunk:
+        trunk = self._pooled(classes)
+        return compared(trunk) if form is Form.PAIRS else trunk
+
+    def _pooled(self, classes: int) -> Trunk:
         settings = self.settings
         is_bag = settings.encoder == "bag"
         usual = is_bag or settings.features == "characters"

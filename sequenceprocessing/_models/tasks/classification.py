@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._bridge.arguments import as_flag, as_label
 from ..._bridge.arrays import Array
+from ..._feedback import warn
 from ..._functions.elementwise.activations import Sigmoid
 from ..._functions.neural.softmax import Softmax
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..._text.labels import Label, as_label_set, is_label_set
-from ..._text.sentences import MAX_WORDS, Sentence
+from ..._text.suspicions import first_rating
 from ...metrics import Scores, score
-from ..data.checking import as_column
 from ..data.dataset import Dataset, Gold
 from ..data.labels import name_of, respelled
-from ..data.sentences import as_words
 from ..network.parts import Backbone, Fields, Head, Outputs, Trunk
-from ..settings import Settings
 from ..training.objectives import BinaryCrossEntropy, CrossEntropy
 from .labelling import Labelling
+from .texts import OfTexts
 
 PROBLEMS = ("single_label_classification", "multi_label_classification")  # as transformers says
 
@@ -33,34 +31,11 @@ def _is_several(given: Any) -> bool:
     return is_label_set(given) or isinstance(given, np.ndarray)
 
 
-def _refuse_pairs(rows: list[Any]) -> None:
-    """Two strings with a space in them are a pair: in a tuple, or if every row has two."""
-
-    def is_two(row: Any) -> bool:
-        return isinstance(row, (tuple, list, np.ndarray)) and len(row) == 2
-
-    are_all_two = all(map(is_two, rows))
-    for place, row in enumerate(rows, 1):
-        may_be = is_two(row) and (are_all_two or isinstance(row, tuple))
-        if may_be and any(isinstance(own, str) and " " in own for own in row):
-            raise ValueError(
-                f"text {place}: {tuple(row)!r:.60} is a pair of texts, and a classifier reads one; "
-                "Reranker.predict reads pairs, or join them into one string yourself"
-            )
-
-
-class Classification(Labelling):
-    """Items are strings or lists of words. If it is `multi_label`, each label is decided alone."""
+class Classification(OfTexts, Labelling):
+    """If it is `multi_label`, each label is decided alone."""
 
     kind = "classifier"
     answer = ("probabilities",)
-    head_class = "ForSequenceClassification"
-    source = "label"
-
-    def __init__(self, settings: Settings, reads_text: bool = True) -> None:
-        if settings.crf:
-            raise ValueError("crf: it joins the labels of neighbouring words, so use a Tagger")
-        super().__init__(settings, reads_text)
 
     def fields(self) -> Fields:
         return {**super().fields(), **({"multi_label": True} if self.multi_label else {})}
@@ -71,14 +46,14 @@ class Classification(Labelling):
 
     def adopt(self, labels: list[str], problem: str | None) -> None:
         if problem == "regression":
-            raise ValueError("it gives a score, not a class; Reranker loads it")
+            raise ValueError("it gives a score, not a class; Regressor or Reranker loads it")
         self.restore({"classes": labels, "multi_label": problem == PROBLEMS[True]})
 
     def exported(self) -> Fields:
         return {**super().exported(), "problem_type": PROBLEMS[self.multi_label]}
 
     def trunk(self, backbone: Backbone) -> Trunk:
-        return backbone.for_texts(len(self.classes), exclusive=not self.multi_label)
+        return self.trunk_for(backbone, len(self.classes), exclusive=not self.multi_label)
 
     def build(self, g: Graph, head: Head, x: Node, lengths: Node) -> Outputs:
         outputs = head.scores(g, x, len(self.classes))
@@ -94,33 +69,14 @@ class Classification(Labelling):
     def decode(self, *outputs: Array) -> Gold:
         return [[self.classes[i] for i in own] for own in self.chosen(*outputs)]
 
-    def rows(self, data: Any, name: str, expected: str) -> list[Any]:
-        return list(as_column(data, name, expected))
-
-    def items(self, data: Any) -> list[Any]:
-        rows = self.rows(data, "sentences", "a list of texts, or of sentences as lists of words")
-        _refuse_pairs(rows)
-        return [self._item(row, place) for place, row in enumerate(rows)]
-
-    def _item(self, row: Any, place: int) -> str | list[str]:
-        if isinstance(row, Sentence) and (self.reads_text or self.raw_text):
-            row = row.text or row
-        if isinstance(row, str):
-            if self.reads_text:
-                return str(row)
-            row = [
-                word for word, _, _ in itertools.islice(self.splitter.places(row), MAX_WORDS + 1)
-            ]
-        elif not isinstance(row, (Iterable, Sentence)):
-            raise TypeError(f"text {place + 1}: expected a string or words, got {row!r}")
-        return as_words(row, place)
-
     def gold(self, item: Any, given: Any, first: Any) -> list[Label]:
         if given is None:
             raise ValueError("a classifier needs a label for each sentence")
         if _is_several(given) != _is_several(first):
             expected = "a list of labels" if _is_several(first) else "one label"
             raise TypeError(f"expected {expected}, as the first sentence has, got {given!r:.40}")
+        if isinstance(given, (float, np.floating)) and given % 1 > 0:
+            raise TypeError(f"expected a class, got {given!r}; a Regressor learns numbers")
         if not _is_several(first):
             return [as_label(given, "the label")]
         labels = as_label_set(given, "labels")
@@ -129,8 +85,15 @@ class Classification(Labelling):
         return labels
 
     def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
-        is_raw = any(isinstance(getattr(row, "text", row), str) for row in rows)
-        return data._replace(multi_label=_is_several(y[0]), is_raw=is_raw)
+        return super().described(data, rows, y)._replace(multi_label=_is_several(y[0]))
+
+    def study(self, data: Dataset) -> Dataset:
+        if (rating := first_rating(label for own in data.gold for label in own)) is not None:
+            warn(
+                f"labels such as {rating!r} look like ratings, but each is a class; "
+                "a Regressor learns numbers (--task regressor)"
+            )
+        return super().study(data)
 
     def strata(self, data: Dataset) -> Sequence[Any]:
         return [sorted(map(name_of, labels)) for labels in data.gold]

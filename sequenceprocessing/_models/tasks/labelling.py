@@ -1,122 +1,52 @@
-"""What tagging and classification share: classes, and how a text is split into words."""
+"""What tagging and classification share: classes."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-from ..._bridge.arguments import as_flag
 from ..._bridge.arrays import Array
 from ..._feedback import warn
 from ..._text.labels import IGNORED, Label, as_labels
-from ..._text.splitting import Splitter
 from ..._text.suspicions import suspicious_labels
 from ...metrics import Scores
 from ..data.dataset import Dataset, Gold
 from ..data.labels import classes_of, name_of, numbered, respelled
 from ..network.network import Network
-from ..network.parts import Examples, Fields, Objective, Task
+from ..network.parts import Examples, Fields, Objective
 from ..training.objectives import CrossEntropy
+from .supervised import Supervised
 
 SAMPLE = 256  # of the training examples, by which a collapse is found
 
 
-class Labelling(Task):
+class Labelling(Supervised):
     """Its outputs include "scores" and "probabilities", with a column for each class."""
 
-    source: ClassVar[str]  # the attribute of a Sentence that holds its gold labels
     loss: type[CrossEntropy] = CrossEntropy
     classes: Sequence[Label] = ()
     multi_label = False
-    raw_text = True  # it was trained on texts, so it prefers a sentence's text to its words
-    _splitter: Splitter | None = None  # as it was learnt
-    _vocabulary: Sequence[str] = ()
-
-    @functools.cached_property
-    def splitter(self) -> Splitter:
-        """A file of version 1 has none, but its vocabulary shows how its corpus was split."""
-        if self._splitter is None and self._vocabulary:
-            return Splitter.of_vocabulary(self._vocabulary)
-        return self._splitter or Splitter()
-
-    @property
-    def version(self) -> int:  # type: ignore[override]
-        return 3 if self._splitter is not None and self._splitter.cuts_words else 1
 
     def fields(self) -> Fields:
-        fields: Fields = {"classes": self.classes}
-        if self._splitter is not None:
-            fields.update(splitter=self._splitter.to_dict(), raw_text=self.raw_text)
-        return fields
+        return {"classes": self.classes, **super().fields()}
 
     def restore(self, fields: Fields) -> None:
+        super().restore(fields)
         self.classes = as_labels(fields["classes"], "classes")
-        if "splitter" in fields:
-            self._splitter = Splitter.from_dict(fields["splitter"])
-            self.raw_text = as_flag(fields["raw_text"], "raw_text")
-        elif "vocabulary" in fields:
-            self._vocabulary = fields["vocabulary"]["words"]
-            self.raw_text = False
 
     def exported(self) -> Fields:
         return {"labels": self.classes}
 
-    @abstractmethod
-    def rows(self, data: Any, name: str, expected: str) -> list[Any]: ...
-
-    @abstractmethod
-    def items(self, data: Any) -> list[Any]:
-        """What the featurizer takes, from what the user gave."""
-
-    @abstractmethod
-    def gold(self, item: Any, given: Any, first: Any) -> list[Label]:
-        """One item's labels, checked. `first` is what was given for the first item."""
-
-    def read(self, X: Any, y: Any, name: str) -> Dataset:
-        """From a corpus, or from X and y. An error names the line or the sentence."""
-        path = getattr(X, "path", None)
-        rows = self.rows(X, name, "a corpus, or a list of sentences")
-        items = self.items(rows)
-        if y is None:
-            y = [getattr(row, self.source, None) for row in rows]
-        elif isinstance(y, Iterable) and not isinstance(y, str):
-            y = self.rows(y, "y", "labels")
-        if not isinstance(y, list) or len(y) != len(items):
-            raise ValueError(f"{name}: expected labels for each of {len(items)} sentences")
-
-        gold: Gold = []
-        try:
-            for item, given in zip(items, y):
-                gold.append(self.gold(item, given, y[0]))
-        except (ValueError, TypeError) as error:
-            line = getattr(rows[len(gold)], "line", None) if path else None
-            place = f"{path}: line {line}" if line else f"{name}: sentence {len(gold) + 1}"
-            raise type(error)(f"{place}: {error}") from None
-        if not any(items):
-            raise ValueError(f"{path or name}: the corpus is empty")
-        return self.described(
-            Dataset(items, gold, np.ones(len(items)), False, False, path), rows, y
-        )
-
-    def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
-        """Notes whatever else the form of the user's data shows."""
-        return data
-
     def study(self, data: Dataset) -> Dataset:
-        if not self.classes and not data.is_raw:
-            self.splitter = Splitter.learn(itertools.chain.from_iterable(data.items))
-            self.raw_text = False
-        self._splitter = self.splitter
         if data.path is None:  # a file's reader has warned, with the line
             labels = itertools.chain.from_iterable(data.gold)
             for _, message in suspicious_labels(labels, of_words=self.source == "labels"):
                 warn(message)
-        return data
+        return super().study(data)
 
     def pose(self, data: Dataset) -> Dataset:
         """The classes that it knew keep their places."""
@@ -153,9 +83,6 @@ class Labelling(Task):
         if IGNORED in self.classes:  # which the metrics would pass over
             both = cast(Any, [[list(map(str, own)) for own in side] for side in both])
         return self.compare(*both, weights)
-
-    def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
-        return self.scores(network, network.featurize(data.items), data.gold, weights)
 
     def dev_score(self, network: Network, examples: Sequence[Any], gold: Gold) -> float:
         """The span F1 where there are spans, and the accuracy where each has one label."""

@@ -236,7 +236,7 @@ class Tagging(Labelling):
             return super().dev_score(network, examples, gold)
         return entities.score_passages(gold, network.answers(examples), self.scheme).span_f1 or 0.0
 
-    def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Scores:
+    def evaluate(self, network: Network, data: Dataset, weights: Array | None) -> Any:
         if not (documents := entities.documents_of(data.gold)):
             return super().evaluate(network, data, weights)
         found = self.extract(network, [own.text or "" for own in documents], lines=False)

@@ -14,6 +14,7 @@ from ..._runtime.program import GRADIENT_PRECISIONS
 from ..._text.sentences import Sentence
 from ..data.checking import as_sample_weights
 from ..data.dataset import Dataset
+from ..network.long import check_lengths
 from ..network.network import Network
 from ..network.parts import Backbone, Recipe, Task
 from ..settings import Settings
@@ -49,7 +50,7 @@ def fit(
     if precision is not None:
         as_choice(precision, "precision", GRADIENT_PRECISIONS)
 
-    data = task.read(X, y, "corpus")
+    data = task.read_to_learn(X, y)
     data = task.study(data)
     data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
     data, held = _held_out(task, data, dev)
@@ -60,6 +61,7 @@ def fit(
     if earlier:
         network.inherit(earlier)
     examples, gold = lessons = task.lessons(network.featurizer, data)
+    check_lengths(network.featurizer, examples, "training data")
     watched = held and task.tests(network.featurizer, held)
     objective = task.objective(data._replace(gold=gold))
     recipe = _adjusted(network.trunk.recipe(len(examples)), settings, precision)

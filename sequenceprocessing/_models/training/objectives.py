@@ -9,12 +9,14 @@ import numpy as np
 from ..._bridge.arrays import Array
 from ..._functions.neural.losses import binary_cross_entropy_with_logits, cross_entropy
 from ..._functions.sequence.positions import Positions
+from ..._functions.structure.join import Reduce
 from ..._functions.structure.rearrange import Concat
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
 from ..network.parts import HALVES, Objective, Outputs
 
 SHARPNESS = 20.0  # cosines are multiplied by this before the softmax over a batch
+HIDDEN = np.float32(-1e4)  # is added to those that are to count for nothing
 
 
 def _taught(outputs: Outputs) -> list[Node]:
@@ -104,6 +106,62 @@ class BinaryCrossEntropy(CrossEntropy):
         return _mean(losses) * self.count
 
 
+def _column(numbers: Array) -> list[Array]:
+    """As targets: one row of one cell for each example."""
+    return list(np.asarray(numbers, np.float32)[:, None, None])
+
+
+class SquaredError(Objective):
+    """As a share of the numbers' variance, so that a learning rate suits any units."""
+
+    def __init__(self, numbers: Array, weights: Array) -> None:
+        self.spread = float(numbers.std()) or 1.0
+        self.targets = {"numbers": _column(numbers), "weights": _column(weights / weights.mean())}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        numbers, weights = (g.input(name, outputs["scores"].shape) for name in self.targets)
+        errors = [(own - numbers) / self.spread for own in _taught(outputs)]
+        return (_mean([error * error for error in errors]) * weights).mean()
+
+
+class Relevance(Objective):
+    """The sigmoid of each pair's logit is drawn to its score, which is from 0 to 1."""
+
+    def __init__(self, scores: Array) -> None:
+        self.targets = {"relevance": _column(scores)}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        logits = outputs["scores"]
+        loss: Node = binary_cross_entropy_with_logits(logits, g.input("relevance", logits.shape))
+        return loss
+
+
+class OrderedCosines(Objective):
+    """CoSENT: of two pairs in a batch, the one that scores higher is to have the greater cosine.
+
+    log(1 + Σ exp(cos i − cos j)), over i that scores below j. Only the scores' order matters.
+    """
+
+    divisible = False
+
+    def __init__(self, scores: Array) -> None:
+        self.scores = scores
+        self.targets = {"scores": list(scores[:, None])}
+
+    def inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
+        scores = self.scores[list(chosen)]
+        counts = scores[:, None] < scores
+        counts[0, 0] = True  # this difference is 0, and so gives the 1
+        return {"hidden": np.where(counts, np.float32(0), HIDDEN)}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        pairs = outputs["unit"].reshape(-1, 2, int(outputs["unit"].shape[1] or 0))
+        cosines = (pairs[:, 0] * pairs[:, 1]).sum(1) * SHARPNESS
+        differences = cosines[:, None] - cosines + g.input("hidden", ("pairs", "pairs"))
+        loss: Node = Reduce("i j ->", "logsumexp")(differences)
+        return loss
+
+
 class Contrastive(Objective):
     """Each example is an anchor, its positive and any hard negatives.
 
@@ -124,7 +182,7 @@ class Contrastive(Objective):
         candidates = [text for column in others for text in column]
         is_kin = np.array([[text in self._kin[own] for text in candidates] for own in anchors])
         np.fill_diagonal(is_kin, False)
-        return {"hidden": np.where(is_kin, np.float32(-1e4), np.float32(0))}
+        return {"hidden": np.where(is_kin, HIDDEN, np.float32(0))}
 
     def loss(self, g: Graph, outputs: Outputs) -> Node:
         size = len(self.rows[0])

@@ -12,7 +12,7 @@ from ..labels import Label, composed
 from ..layout import Layout, Request
 from ..lines import Line
 from ..roles import Row, names_labels
-from ..sentences import MAX_WORDS, CorpusError, Sentence
+from ..sentences import MAX_WORDS, CorpusError, Pair, Sentence
 from ..spans import Mark
 from ..splitting import SPLITTER, Entity
 from .exports import are_spans, marks_of
@@ -81,6 +81,24 @@ def text_block(line: Line, text: str, given: Any, write: Callable[[Any], list[st
     if are_spans(given):
         return Block(make_sentence(line, [], text=text), write, raw=True, marks=marks_of(given))
     return Block(make_sentence(line, SPLITTER.words(text), None, given, text), write, raw=True)
+
+
+def pair_block(
+    line: Line, texts: Sequence[Any], given: Any, write: Callable[[Any], list[str]], layout: Layout
+) -> Block:
+    """A pair and any negatives, with its label. Only a blank row may lack a side."""
+    is_blank = layout.every_row and not any(texts)
+    for text, column in zip(texts, (layout.text or 0, *layout.partners)):
+        if text is not None and not isinstance(text, str):
+            raise line.error(f"expected a text in {layout.title(column)}, got {text!r:.40}")
+    for text, column in zip(texts, (layout.text or 0, layout.partners[0])):
+        if not (is_blank or (text or "").strip()):
+            raise line.error(f"a side of the pair is missing, in {layout.title(column)}")
+    first, second, *negatives = (text or "" for text in texts)
+    sentence = make_sentence(line, [*SPLITTER.words(first), *SPLITTER.words(second)], None, given)
+    sentence.pair = Pair(first, second)
+    sentence.negatives = tuple(filter(str.strip, negatives))
+    return Block(sentence, write, raw=True)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from typing import Any, Callable
 from ..contents import are_texts
 from ..layout import Layout, Request, option
 from ..lines import Line
-from ..roles import Columns, names_labels
+from ..roles import SCORE_NAMES, Columns, names_labels
 from . import exports
 from .blocks import (
     Block,
@@ -21,6 +21,7 @@ from .blocks import (
     left_out,
     make_sentence,
     new_name,
+    pair_block,
     text_block,
 )
 from .exports import Fields, Record
@@ -90,6 +91,7 @@ class _Keys:
         shown = [[_shown(record.get(name)) for name in self.names] for record in records]
         self.columns = Columns(place, self.names, shown, request)
         self.empty: list[int] = []
+        self.of_floats: list[int] = []
         self.of_spans: list[int] = []
         self.of_regions: list[int] = []  # these are also of spans
         self.of_labels: list[int] = []
@@ -99,7 +101,9 @@ class _Keys:
             first = exports.labels_of(first) if isinstance(first, list) else first
             if first is None:
                 self.empty.append(at)
-            elif isinstance(first, list):
+            elif isinstance(first, float) or name.lower() in SCORE_NAMES:
+                self.of_floats.append(at)
+            if first and isinstance(first, list):
                 (self.of_spans if _is_span(first[0]) else self.of_labels).append(at)
                 if isinstance(first[0], str):
                     self.of_strings.append(at)
@@ -132,6 +136,10 @@ class _Keys:
         candidates = self.of_spans if has_more else self.of_spans + self.empty
         return self.columns.only("column", [at for at in candidates if self.is_for_spans(at)])
 
+    def fractions(self) -> int | None:
+        """Scores are the labels only where nothing else is."""
+        return self.of_floats[0] if len(self.of_floats) == 1 else None
+
     def is_for_spans(self, key: int) -> bool:
         return _names_spans(self.names[key]) or key in self.of_regions
 
@@ -145,29 +153,34 @@ def decide(sample: Sequence[Line], request: Request) -> Layout:
         raise lines[0].error(f"a line is a sentence, so {option('sentence_column')} has no use")
     keys = _Keys(lines[0], records, request)
     words = keys.words()
-    if words is not None and request.word_column is None:
-        _refuse_pairs(lines[0], [record.get(keys.names[words]) for record in records])
     labels = keys.labels(words)
     layout = Layout("jsonl", len(keys.names), words=words, labels=labels)
-    if words is None or (labels in keys.of_spans and request.word_column is None):
+    if words is not None and _are_pairs(lines[0], keys.names[words], records, request):
+        layout = layout._replace(words=None, text=words, partners=(words,))
+        if labels is None:
+            labels = keys.fractions()
+    elif words is None or (labels in keys.of_spans and request.word_column is None):
         layout = keys.columns.of_texts(layout._replace(words=None))
-        labels = layout.labels
+        labels = keys.fractions() if layout.labels is None else layout.labels
         is_empty = labels is not None and labels in keys.empty and keys.is_for_spans(labels)
         layout = layout._replace(spans=labels in keys.of_spans or is_empty)
     elif labels not in keys.of_labels:
         keys.columns.refuse_several(words, labels)
     remembered = None if labels is None else keys.names[labels]
-    return layout._replace(names=tuple(keys.names), remembered=remembered)
+    return layout._replace(names=tuple(keys.names), labels=labels, remembered=remembered)
 
 
-def _refuse_pairs(place: Line, values: Sequence[Any]) -> None:
-    """Two texts in a list would be taken for two words."""
-    is_pair = [isinstance(own, list) and list(map(type, own)) == [str, str] for own in values]
-    if all(is_pair) and all(map(are_texts, zip(*values))):
+def _are_pairs(place: Line, key: str, records: Sequence[Fields], request: Request) -> bool:
+    """Whether its lists are of two texts, and not of two words."""
+    values: list[Any] = [record.get(key) for record in records]
+    are_two = (isinstance(own, list) and list(map(type, own)) == [str, str] for own in values)
+    found = request.word_column is None and all(are_two) and all(map(are_texts, zip(*values)))
+    if found and not request.pairs:
         raise place.error(
-            f"a record holds a pair of texts, {values[0]!r:.60}, and pairs cannot be read; "
+            f"a record holds a pair of texts, {values[0]!r:.60}, and this reads one; "
             f"if these are words, give {option('word_column')}"
         )
+    return found
 
 
 def _shown(value: Any) -> str:
@@ -230,6 +243,28 @@ def _writer(line: Line, layout: Layout) -> Callable[[Any], list[str]]:
 def _labelled(
     line: Line, fields: Fields, given: Any, layout: Layout, write: Callable[[Any], list[str]]
 ) -> Block:
+    if isinstance(given, float):
+        given = repr(given)  # as a table has it, since a label is never a float
+    read = _paired if layout.partners else _single
+    block = read(line, fields, given, layout, write)
+    _refuse_surrogates(line, block)
+    return block
+
+
+def _paired(
+    line: Line, fields: Fields, given: Any, layout: Layout, write: Callable[[Any], list[str]]
+) -> Block:
+    texts = [fields.get(layout.names[at]) for at in (layout.text or 0, *layout.partners)]
+    if layout.partners == (layout.text,):
+        if not isinstance(both := texts[0], list) or len(both) != 2:
+            raise line.error(f"expected two texts in {layout.title(layout.partners[0])}")
+        texts = both
+    return pair_block(line, texts, given, write, layout)
+
+
+def _single(
+    line: Line, fields: Fields, given: Any, layout: Layout, write: Callable[[Any], list[str]]
+) -> Block:
     key = layout.names[(layout.text if layout.words is None else layout.words) or 0]
     expected = str if layout.words is None else list
     content = fields.get(key)
@@ -240,21 +275,14 @@ def _labelled(
         raise line.error(
             f"expected a {'string' if expected is str else 'list'} as {key!r}, got {got}"
         )
-    if isinstance(given, float):
-        raise line.error(
-            f"label: expected a string or an integer, got {given}; round ratings to classes"
-        )
     if isinstance(content, list):
         text = fields.get("text") if isinstance(fields.get("text"), str) else None
         labels, label = (given, None) if isinstance(given, list) else (None, given)
-        block = Block(make_sentence(line, content, labels, label, text), write)
-    elif layout.spans:
+        return Block(make_sentence(line, content, labels, label, text), write)
+    if layout.spans:
         marks = exports.marks_of(given or [])
-        block = Block(make_sentence(line, [], text=str(content)), write, raw=True, marks=marks)
-    else:
-        block = text_block(line, str(content), given, write)
-    _refuse_surrogates(line, block)
-    return block
+        return Block(make_sentence(line, [], text=str(content)), write, raw=True, marks=marks)
+    return text_block(line, str(content), given, write)
 
 
 def _refuse_surrogates(line: Line, block: Block) -> None:
@@ -262,7 +290,7 @@ def _refuse_surrogates(line: Line, block: Block) -> None:
     sentence = block.sentence
     assert sentence is not None
     labels = sentence.label if isinstance(sentence.label, list) else [sentence.label]
-    parts = [sentence.text, *sentence.words, *(sentence.labels or ()), *labels]
+    parts = [sentence.text, *sentence.negatives, *sentence.words, *(sentence.labels or ()), *labels]
     parts += [mark.label for mark in block.marks or ()]
     if found := _SURROGATE.search("".join(part for part in parts if isinstance(part, str))):
         raise line.error(f"a lone surrogate, {found[0]!a}: half of a character, or a stray byte")

@@ -24,6 +24,7 @@ from .blocks import (
     left_out,
     make_sentence,
     new_name,
+    pair_block,
     starts_sentence,
     text_block,
 )
@@ -302,8 +303,11 @@ def _text_block(row: Row, layout: Layout) -> Block:
             return left_out(row.line, exports.UNANNOTATED)
         cell = row.cells[layout.labels]
         given = [] if layout.spans and cell == "[]" else exports.of_cell(unguarded(cell))
+    texts = [row.cells[at] for at in (layout.text, *layout.partners)]
     with at_line(row.line):
-        return text_block(row.line, row.cells[layout.text], given, write)._replace(fields=fields)
+        if layout.partners:
+            return pair_block(row.line, texts, given, write, layout)._replace(fields=fields)
+        return text_block(row.line, texts[0], given, write)._replace(fields=fields)
 
 
 def _sentences(rows: Iterable[Row | Block], layout: Layout) -> Iterator[Block]:

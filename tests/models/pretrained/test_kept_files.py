@@ -22,11 +22,11 @@ def answers(path):
     model = load(path)
     if model.kind == "embedder":
         return model.encode(TEXTS)
-    if model.kind == "reranker":
+    if model.kind in ("reranker", "regressor"):
         return model.predict([TEXTS, TEXTS[::-1]])
     if model.kind == "tagger":
         return np.concatenate(model.predict_proba([text.split() for text in TEXTS]))
-    return model.predict_proba(TEXTS)
+    return model.predict_proba([TEXTS, TEXTS[::-1]] if "pairs" in path.stem else TEXTS)
 
 
 @pytest.mark.parametrize(

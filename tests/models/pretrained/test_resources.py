@@ -46,7 +46,12 @@ def test_a_cached_model_starts_without_the_client():
     script = f"import sys, sequenceprocessing as sp; sp.Embedder({name!r}); print(*sys.modules)"
     python("-c", script)
     modules = set(python("-c", script, HF_HUB_OFFLINE="1").stdout.split())
-    unneeded = {"torch", "tqdm", "huggingface_hub.file_download", "sequenceprocessing._text"}
+    unneeded = {
+        "torch",
+        "tqdm",
+        "huggingface_hub.file_download",
+    }
+    unneeded |= {"sequenceprocessing._text.reading", "sequenceprocessing._text.splitting"}
     assert not modules & unneeded
     absent = python("-c", script.replace("L6", "L0"), check=False, HF_HUB_OFFLINE="1")
     assert absent.stderr.splitlines()[-1].startswith(f"OSError: {name.replace('L6', 'L0')}: ")

@@ -10,11 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ._bridge.arguments import as_choice, as_real
-from ._text.labels import IGNORED, Label, as_label, as_label_set, as_labels, composed, in_order
-from ._text.schemes import SCHEMES, Scheme, Span, is_tag
-
-__all__ = ["LabelScore", "Scores", "Span", "is_bio", "score", "spans"]
+from .._bridge.arguments import as_choice, as_real
+from .._text.labels import IGNORED, Label, as_label, as_label_set, as_labels, composed, in_order
+from .._text.schemes import SCHEMES, Scheme, Span, is_tag
 
 _Sentences = list[list[Label]]
 _Found = set[tuple[Label, int, Hashable]]  # labels or types of span, with a sentence and a place
