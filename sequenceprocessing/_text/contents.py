@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from .schemes import Scheme, is_tag
 
 _NUMBER = re.compile(r"[-+]?[0-9]+([-.,][0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _LIST = re.compile(r"""\[(['"(\[{].*|-?[0-9]+([, ].*)?)?\]""", re.DOTALL)
 _RATING = '[{"rating":'  # Label Studio's way to write one number
 _ITEM = re.compile(r"""[^\s,'"\[\]]+""")
@@ -16,6 +17,11 @@ _ITEM = re.compile(r"""[^\s,'"\[\]]+""")
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def have_decimal_commas(values: Sequence[str]) -> bool:
+    """Whether all are numbers, and some are written as 2,5 is."""
+    return all(map(is_number, filter(None, values))) and any(map(_DECIMAL_COMMA.fullmatch, values))
 
 
 def are_tags(values: Sequence[str]) -> bool:

@@ -326,7 +326,7 @@ class Columns:
             rest = self.others(text, labels, *partners)
             partners += [at for at in rest if names_negative(_plain(self.names[at]))]
         if labels is None:
-            labels = self._text_labels(self.others(text, *partners), tags)
+            labels = self._text_labels(self.others(text, *partners), tags, bool(partners))
         if labels in (text, *partners):
             raise self.place.error(f"column {labels} cannot hold both the texts and the labels")
         if not layout.spans:
@@ -390,11 +390,14 @@ class Columns:
             raise self.place.error("no column is left for the texts")
         return [text]
 
-    def _text_labels(self, rest: list[int], tags: list[int]) -> int | None:
+    def _text_labels(self, rest: list[int], tags: list[int], are_pairs: bool) -> int | None:
         if (found := self.known_labels(rest)) is not None:
             return found
         if tags:
             return tags[0]
+        named = [at for at in rest if self.names and _plain(self.names[at]) in SCORE_NAMES]
+        if are_pairs and named:  # beside single texts, a score may well be only an aside
+            return self.only("column", named)
 
         def is_identifier(at: int) -> bool:
             values = self.filled(at)

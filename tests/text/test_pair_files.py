@@ -46,6 +46,20 @@ def test_each_layout_gives_the_same_pairs(text, tmp_path):
     assert found == [(a, b, float(score)) for a, b, score in ROWS]
 
 
+@pytest.mark.parametrize("separator", ";|\t")
+def test_a_decimal_comma_is_no_separator(separator, tmp_path):
+    rows = [("A man sings", "He makes music", "4,5"), ("It rains", "A cat sleeps", "0,25")]
+    rows += [("A dog runs", "A dog is running", "4,75"), ("We left", "The door shut", "1,5")]
+    (path := tmp_path / "pairs.csv").write_text("".join(separator.join(row) + "\n" for row in rows))
+    assert [(*own.pair, own.label) for own in sp.read_corpus(path)] == rows
+
+
+def test_a_score_wins_over_other_columns(tmp_path):
+    rows = "".join(f'news,"{a}","{b}",{score}\n' for a, b, score in ROWS)
+    corpus = read(tmp_path, "genre,sentence1,sentence2,score\n" + rows)
+    assert [own.label for own in corpus] == [score for _, _, score in ROWS]
+
+
 def test_columns_may_be_chosen(tmp_path):
     text = table("sentence1,sentence2,score")
     swapped = read(tmp_path, text, text_column=1, pair_column="sentence1")

@@ -36,6 +36,12 @@ def as_column(data: Any, name: str, expected: str, got: str = "got") -> Iterable
 
 
 def each_text(texts: Any, name: str, expected: str = "a list of texts") -> Iterator[str]:
+    if type(texts) is list and set(map(type, texts)) == {str}:
+        return iter(texts)
+    return _each_checked(texts, name, expected)
+
+
+def _each_checked(texts: Any, name: str, expected: str) -> Iterator[str]:
     for index, text in enumerate(as_column(texts, name, expected, "got a")):
         if not isinstance(text, str):
             raise TypeError(f"{name}[{index}]: expected a text, got {text!r:.60}")

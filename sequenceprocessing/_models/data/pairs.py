@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from .checking import as_column, as_rows, each_text
 from .dataset import Dataset
 
 PAIRS = "a list of pairs of texts"
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def table_rows(data: Any, most: float = math.inf) -> Any:
@@ -55,8 +57,20 @@ def as_score(given: Any) -> float:
     number = as_number(given.strip()) if isinstance(given, str) else given
     if isinstance(number, (numbers.Real, np.bool_)) and abs(float(number)) < 1e18:
         return float(number)
-    kind = ValueError if isinstance(given, (str, numbers.Real)) or given is None else TypeError
+    if given is None:
+        raise ValueError("expected a finite number, but it is missing")
+    kind = ValueError if isinstance(given, (str, numbers.Real)) else TypeError
     raise kind(f"expected a finite number, got {given!r:.40}")
+
+
+def refuse_thousands(scores: Sequence[Any], name: str) -> None:
+    """A comma is a decimal one only if some number shows that it cannot part thousands."""
+    commas = [own.strip() for own in scores if isinstance(own, str) and "," in own]
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise ValueError(
+            f"{name}: cannot tell whether the comma of {commas[0]!r} parts thousands or decimals; "
+            "write the numbers with no commas"
+        )
 
 
 def read_pairs(X: Any, y: Any, name: str) -> Dataset:
@@ -81,6 +95,7 @@ def read_pairs(X: Any, y: Any, name: str) -> Dataset:
             gold[index].append(as_score(given))
         except (ValueError, TypeError) as error:
             raise type(error)(f"{place(index, 'scores')}: {error}") from None
+    refuse_thousands(scores, path or "scores")
     return Dataset(items, gold, np.ones(len(rows)), path=path)
 
 

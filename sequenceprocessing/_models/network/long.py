@@ -99,8 +99,8 @@ class Reader(NamedTuple):
             count += len(some)
         if cut:
             _warn(featurizer, cut, count, self.name, "long='windows' reads it all")
-        width = int(network.outputs[self.output].shape[1] or 0)
-        return np.frombuffer(cells, np.float32).reshape(-1, width)
+        shape = (count, -1) if count else (0, network.outputs[self.output].shape[1])
+        return np.frombuffer(cells, np.float32).reshape(shape)
 
     def _in_windows(
         self, featurizer: Limited, items: Sequence[Any], examples: Sequence[Any], over: set[int]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -22,17 +23,12 @@ Batches = Iterator[list[Array]]  # the outputs of each
 
 def cuts(examples: Sequence[Any], budget: int) -> Iterator[slice]:
     """Runs of examples within a budget of tokens. One that is over the budget stands alone."""
+    totals = [0, *itertools.accumulate([size or 1 for size in map(len, examples)])]
     start = 0
-    tokens = 0
-    for end, example in enumerate(examples):
-        cost = len(example) or 1
-        if tokens and tokens + cost > budget:
-            yield slice(start, end)
-            start = end
-            tokens = 0
-        tokens += cost
-    if tokens:
-        yield slice(start, len(examples))
+    while start < len(examples):
+        end = max(bisect.bisect_right(totals, totals[start] + budget) - 1, start + 1)
+        yield slice(start, end)
+        start = end
 
 
 class Network:

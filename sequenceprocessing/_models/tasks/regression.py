@@ -15,7 +15,7 @@ from ..._runtime.graph import Graph
 from ..._runtime.weights import Deferred
 from ...metrics import RegressionScores, score_numbers
 from ..data.dataset import Dataset, Gold
-from ..data.pairs import as_score, scores_in
+from ..data.pairs import as_score, refuse_thousands, scores_in
 from ..network.network import Network
 from ..network.parts import Backbone, Fields, Head, Objective, Outputs, Trunk
 from ..settings import Settings
@@ -80,6 +80,10 @@ class Regression(OfTexts):
         if len(self.names) > 1:
             raise ValueError(f"the checkpoint gives {len(self.names)} numbers, so it only predicts")
         return [as_score(given)]
+
+    def described(self, data: Dataset, rows: Sequence[Any], y: Sequence[Any]) -> Dataset:
+        refuse_thousands(y, data.path or "y")
+        return super().described(data, rows, y)
 
     def strata(self, data: Dataset) -> Sequence[Any]:
         return data.gold

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..contents import are_tags, are_texts, is_number
+from ..contents import are_tags, are_texts, have_decimal_commas, is_number
 from ..layout import WORKBOOK, Layout, Request, option
 from ..lines import Line, rejoined, suffix
 from ..roles import LEADING_ROWS, Columns, Row, named_header, names_labels
@@ -52,10 +52,11 @@ class Grid(NamedTuple):
         place = self.header.line if self.header else place
         return Columns(place, names, self.rows, request, self.paragraphs)
 
-    def merit(self) -> tuple[bool, bool, bool, float]:
-        """By which the likeliest delimiter is chosen."""
+    def merit(self) -> tuple[bool, bool, bool, float, bool]:
+        """By which the likeliest delimiter is chosen. The commas of 2,5 cut evenly too."""
         wide = self.width > 1
-        return wide and self.is_named, self.is_named, wide, round(self.regular, 1)
+        has_commas = any(map(have_decimal_commas, zip(*self.rows)))
+        return wide and self.is_named, self.is_named, wide, round(self.regular, 1), has_commas
 
 
 def _is_blank(row: Row) -> bool:

@@ -180,7 +180,8 @@ def test_dev_data_keeps_the_best_epoch():
     [
         ([1, np.nan], ValueError, "sentence 2: expected a finite number, got nan"),
         (["1.5", "good"], ValueError, "sentence 2: expected a finite number, got 'good'"),
-        ([None, 1], ValueError, "sentence 1: expected a finite number, got None"),
+        ([None, 1], ValueError, "sentence 1: expected a finite number, but it is missing"),
+        (["900", "1,234"], ValueError, "comma of '1,234' parts thousands or decimals"),
         ([[1, 2], [3, 4]], TypeError, "sentence 1: expected a finite number"),
         ([3, 3.0], ValueError, "every number is 3"),
     ],

@@ -130,6 +130,7 @@ def test_prompts_that_it_was_tuned_with_are_kept(bare, tmp_path):
         ([("a", "b"), ("c",)], [1, 2], ValueError, r"pairs\[1\]: expected 2 texts, got 1"),
         ([("a", "b", "c")] * 2, [1, 2], ValueError, r"pairs\[0\]: expected 2 texts, got 3"),
         (PAIRS[:2], [1, "high"], ValueError, r"scores\[1\]: expected a finite number, got 'high'"),
+        (PAIRS[:2], ["1,500", "2"], ValueError, "comma of '1,500' parts thousands or decimals"),
         (PAIRS[:2], [np.inf, 1], ValueError, r"scores\[0\]: expected a finite number"),
         (PAIRS[:2], [1], ValueError, "scores: expected one for each of 2 pairs, got 1"),
         (PAIRS[:2], [1, 1], ValueError, "every one is 1"),
