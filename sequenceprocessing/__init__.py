@@ -84,10 +84,11 @@ _LAZY = {
     "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
+    "server": "server",
 }
 
 if _typing.TYPE_CHECKING:
-    from . import distributed, layers, metrics
+    from . import distributed, layers, metrics, server
     from ._files.checkpoint import load_checkpoint, save_checkpoint
     from ._models import Classifier, Embedder, Regressor, Reranker, Tagger
     from ._text.chunks import Chunk
@@ -199,6 +200,7 @@ __all__ = [
     "rewrite",
     "save_checkpoint",
     "scan",
+    "server",
     "set_num_threads",
     "stop_gradient",
     "take",

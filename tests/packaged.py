@@ -5,16 +5,18 @@
 The git URL gives what is committed. The examples that download need the Hugging Face hub.
 """
 
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import urllib.request
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-EXTRAS = "pretrained,onnx,dask"
+EXTRAS = "pretrained,onnx,dask,serve"
 
 INSTALLED = """
 import ctypes, pathlib, sys, sequenceprocessing as sp
@@ -32,6 +34,7 @@ for extra, call in {
     "pretrained": lambda: sp.Embedder("sentence-transformers/all-MiniLM-L6-v2"),
     "onnx": lambda: tagger.to_onnx("model.onnx"),
     "dask": lambda: sp.distributed.apply(tagger, "predict", None),
+    "serve": lambda: sp.server.create_app({"tagger": tagger}),
 }.items():
     try:
         call()
@@ -99,9 +102,23 @@ class Elsewhere:
         assert tagged.stdout == "to/O oslo/B-to\n"
         self.readme("pycon")
 
+    def serve(self):
+        command = [self.folder / "venv/bin/sequenceprocessing", "serve", "model", "--port", "0"]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as own:
+            try:
+                url = own.stderr.readline().split()[-1]
+                assert b"function highlighted" in opener.open(url, timeout=60).read()
+                found = opener.open(f"{url}/extract", b'{"inputs": "to oslo"}', 60)
+                assert [entity["text"] for entity in json.load(found)["entities"]] == ["oslo"]
+            finally:
+                own.terminate()
+        assert own.returncode == 0
+
     def with_extras(self, wheel):
         self.install(wheel, EXTRAS)
         self.run("python", "-I", "-c", WITH_EXTRAS)
+        self.serve()
         self.readme("pycon(?: hub)?")
 
 

@@ -1,5 +1,6 @@
 """What the tests share: recorded vectors, comparisons and gradient checks."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -117,13 +118,24 @@ def corpus(name):
     return Path(folder) / name
 
 
+def lacks(reason):
+    """A test skips for want of a checkpoint, a client or the browser, but never in CI."""
+    is_required = os.environ.get("SEQUENCEPROCESSING_REQUIRE_CHECKPOINTS") == "1"
+    (pytest.fail if is_required else pytest.skip)(reason)
+
+
+def needed(module):
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        lacks(f"{module} cannot be imported: {error}")
+
+
 def checkpoint(name, patterns=("*.json", "*.txt", "model.safetensors")):
-    """The folder of a model from the hub. With no network the test skips, but never in CI."""
+    """The folder of a model from the hub."""
     try:
         from huggingface_hub import snapshot_download
 
         return snapshot_download(name, allow_patterns=list(patterns))
     except Exception as error:
-        if os.environ.get("SEQUENCEPROCESSING_REQUIRE_CHECKPOINTS") == "1":
-            raise
-        pytest.skip(f"{name} cannot be had: {type(error).__name__}")
+        lacks(f"{name} cannot be had: {error!r}")

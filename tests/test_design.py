@@ -13,7 +13,7 @@ from sequenceprocessing._checkpoints import architectures
 
 BASE = "_version _extras _feedback"
 ENGINE = "_native _bridge _ir _functions rewrite _runtime init layers _optimizers _files"
-TEXT = "_text metrics _checkpoints _models distributed _cli __main__"
+TEXT = "_text metrics _checkpoints _models distributed server _cli __main__"
 PYTHON_LAYERS = [*BASE.split(), *ENGINE.split(), *TEXT.split()]
 UPWARD = ("_runtime", "program", "_files")  # the one exception: a program saves itself
 MODEL_LAYERS = {
@@ -34,7 +34,7 @@ def arguments(function):
 def public_surface():
     """Each public name with its arguments. A method stands with the first class that shows it."""
     seen = set()
-    for module in (sp, sp.init, sp.layers, sp.metrics, sp.rewrite, sp.distributed):
+    for module in (sp, sp.init, sp.layers, sp.metrics, sp.rewrite, sp.distributed, sp.server):
         for name in sorted(module.__all__):
             value, path = (
                 getattr(module, name),

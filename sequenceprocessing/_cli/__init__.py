@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import sequenceprocessing as sp
 
-from . import demo, embed, evaluate, extract, info, rerank, tag, train
+from . import demo, embed, evaluate, extract, info, rerank, serve, tag, train
 from .output import PROGRAM, complain
 
 COMMANDS = {
@@ -25,6 +25,7 @@ COMMANDS = {
     "extract": extract,
     "embed": embed,
     "rerank": rerank,
+    "serve": serve,
     "demo": demo,
     "info": info,
 }

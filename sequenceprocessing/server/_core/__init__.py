@@ -1,0 +1,1 @@
+"""Choosing a model, queueing for it and running batches. Nothing here knows HTTP."""

@@ -1,0 +1,1 @@
+"""The dialects as an ASGI application, and that behind uvicorn."""
