@@ -99,8 +99,8 @@ class Reader(NamedTuple):
             count += len(some)
         if cut:
             _warn(featurizer, cut, count, self.name, "long='windows' reads it all")
-        shape = (count, -1) if count else (0, network.outputs[self.output].shape[1])
-        return np.frombuffer(cells, np.float32).reshape(shape)
+        width: Any = -1 if count else network.outputs[self.output].shape[1]
+        return np.frombuffer(cells, np.float32).reshape(count, width)
 
     def _in_windows(
         self, featurizer: Limited, items: Sequence[Any], examples: Sequence[Any], over: set[int]
