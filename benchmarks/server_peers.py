@@ -48,13 +48,15 @@ def plain(port: int) -> list[str]:
 
 
 def infinity(program: str, port: int) -> list[str]:
+    """It needs an environment of its own, with optimum 1.24, to find a local model."""
     folder = CONVERTED / "minilm-infinity"
     (folder / "onnx").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(minilm_onnx("model_quantized"), folder / "onnx" / "model_quantized.onnx")
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
         shutil.copyfile(hf_hub_download(MINILM, name), folder / name)
-    options = f"""--engine optimum --device cpu --served-model-name minilm --url-prefix /v1
-        --no-model-warmup --no-bettertransformer --log-level warning --host {HOST} --port {port}"""
+    options = f"""--engine optimum --device cpu --pooling-method mean --no-bettertransformer
+        --no-model-warmup --served-model-name minilm --url-prefix /v1 --log-level warning
+        --host {HOST} --port {port}"""
     return [program, "v2", "--model-id", str(folder), *options.split()]
 
 
