@@ -56,8 +56,15 @@ class StaticTexts(Subwords):
         return [-1] if word == BORDER else tokenize(self._tokenizer, word).ids
 
     def encode(self, items: Sequence[Any]) -> list[Any]:
-        uncut = min(self.limit // GROWTH, SHORT) if self._is_by_words else -1
-        return [own if type(own) is str and len(own) <= uncut else self._read(own) for own in items]
+        """A text that is too short to need cutting stays a text. ASCII does not grow."""
+        most = min(self.limit, SHORT) if self._is_by_words else -1
+        uncut = min(self.limit // GROWTH, most)
+        return [
+            own
+            if type(own) is str and (len(own) <= uncut or (len(own) <= most and own.isascii()))
+            else self._read(own)
+            for own in items
+        ]
 
     def _read(self, item: Any) -> str | list[int]:
         start = text = as_text(item)
