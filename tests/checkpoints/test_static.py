@@ -94,3 +94,15 @@ def test_it_is_tuned_and_exported(folder):
         ["sentence_embedding"], {"input_ids": ids, "attention_mask": ids * 0 + 1}
     )
     np.testing.assert_allclose(found, embedder.encode(["we left"]), atol=1e-6)
+
+
+def test_a_text_is_too_long_from_its_first_token_past_the_limit(tmp_path):
+    source = tiny.write(tmp_path / "source", "bert")
+    tokenizer = tiny.peer("tokenizers").Tokenizer.from_file(f"{source}/tokenizer.json")
+    table = np.ones((tokenizer.get_vocab_size(), 8), np.float32)
+    pytest.importorskip("model2vec").StaticModel(table, tokenizer).save_pretrained(tmp_path)
+    embedder = sp.Embedder(tmp_path)
+    full = "." * embedder.max_length  # a token for each character
+    assert embedder.encode([full], long="error").shape == (1, 8)
+    with pytest.raises(ValueError, match=r"texts\[1\]: it has more tokens"):
+        embedder.encode([full, full + "."], long="error")
