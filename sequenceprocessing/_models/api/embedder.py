@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..._files.container import Path
 from ..._text.chunks import Chunk
 from ...metrics import SearchScores
 from ..data.checking import as_rows, each_text
-from ..network.long import Reader, mean, mean_direction
+from ..network.long import Merge, Reader, mean, mean_direction
 from ..network.network import Network
 from ..pretrained.encoder import description_of
 from ..pretrained.subwords import Subwords
@@ -28,6 +28,24 @@ from .searching import Found, as_table, evaluate_search
 from .transformer import Transformer
 
 ROLES = {"query": ("query",), "document": ("document", "passage", "corpus")}  # names of prompts
+
+
+class Finish(NamedTuple):
+    """What `normalize` and `dimensions` ask of a network's vectors."""
+
+    output: str
+    is_unit: bool
+    dimensions: int | None
+
+    @property
+    def merge(self) -> Merge:
+        return mean_direction if self.is_unit else mean
+
+    def shortened(self, vectors: Array, name: str) -> Array:
+        if self.dimensions is None:
+            return vectors
+        kept = vectors[:, : self.dimensions]
+        return directions(kept, name) if self.is_unit else kept.copy()
 
 
 class Embedder(CheckpointModel[Embedding], Transformer):
@@ -92,15 +110,9 @@ class Embedder(CheckpointModel[Embedding], Transformer):
         A text past `max_length` is "cut", with a warning; an "error"; or read in "windows", whose
         mean it gets. `dimensions` keeps so many of a vector's first cells, before any normalising.
         """
-        network = self._fitted()
-        output, is_unit = "vector", network.trunk.head.normalizes
-        if normalize is not None:
-            is_unit = as_flag(normalize, "normalize")
-            output = "unit" if is_unit else "raw"
-        if dimensions is not None:
-            as_integer(dimensions, "dimensions", 1, self.width)
-        merge = mean_direction if is_unit else mean
-        reader = Reader(network, output, "texts", long, merge, self._prefix(prompt))
+        finish = self._finish(normalize, dimensions)
+        prefix = self._prefix(prompt)
+        reader = Reader(self._fitted(), finish.output, "texts", long, finish.merge, prefix)
         is_one = isinstance(texts, str)
         unread = (texts,) if is_one else each_text(texts, "texts")
         if as_flag(progress, "progress"):
@@ -110,10 +122,17 @@ class Embedder(CheckpointModel[Embedding], Transformer):
                 vectors = reader.rows(unread, bar)
         else:
             vectors = reader.rows(unread)
-        if dimensions is not None:
-            kept = vectors[:, :dimensions]
-            vectors = directions(kept, "texts") if is_unit else kept.copy()
+        vectors = finish.shortened(vectors, "texts")
         return vectors[0] if is_one else vectors
+
+    def _finish(self, normalize: bool | None, dimensions: int | None) -> Finish:
+        output, is_unit = "vector", self._fitted().trunk.head.normalizes
+        if normalize is not None:
+            is_unit = as_flag(normalize, "normalize")
+            output = "unit" if is_unit else "raw"
+        if dimensions is not None:
+            as_integer(dimensions, "dimensions", 1, self.width)
+        return Finish(output, is_unit, dimensions)
 
     def encode_query(self, texts: Any, normalize: bool | None = None, **options: Any) -> Array:
         """`encode`, after the checkpoint's prompt for queries, if it has one."""

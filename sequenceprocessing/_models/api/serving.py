@@ -14,11 +14,10 @@ from ..._bridge.arrays import Array
 from ..._checkpoints.cutting import Cutter
 from ..._text.sentences import Pair
 from ..._text.splitting import Entity, Passage
-from ..network.long import Limited, Merge, best, mean, mean_direction
+from ..network.long import Limited, Merge, best, mean
 from ..network.parts import Form
 from ..pretrained.encoder import description_of
 from ..tasks.entities import find_entities
-from ..tasks.nearest import directions
 from ..tasks.reading import Guess
 from .embedder import ROLES, Embedder
 from .model import Model
@@ -212,19 +211,13 @@ class Vectors(Rows):
         prompt: str | None = None,
         dimensions: int | None = None,
     ) -> None:
-        output = "vector" if normalize is None else "unit" if normalize else "raw"
-        super().__init__(model, texts, name, output, long)
-        self._is_unit = self.network.trunk.head.normalizes if normalize is None else normalize
-        self._dimensions = dimensions
-        self.merge = mean_direction if self._is_unit else mean
+        self._finish = model._finish(normalize, dimensions)
+        super().__init__(model, texts, name, self._finish.output, long)
+        self.merge = self._finish.merge
         self.prompt = prefix_of(model, prompt)
 
     def result(self) -> Array:
-        vectors = super().result()
-        if self._dimensions is None:
-            return vectors
-        kept = vectors[:, : self._dimensions]
-        return directions(kept, self.name) if self._is_unit else kept
+        return self._finish.shortened(super().result(), self.name)
 
 
 class Predictions(Rows):
