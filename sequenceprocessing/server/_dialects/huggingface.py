@@ -9,16 +9,8 @@ from .._core.call import Call, Inputs, best_first, sigmoid, softmax
 from .._core.refusals import Invalid
 from .._core.service import KINDS, Served
 from .dialect import Count, Dialect
+from .native import error
 from .tei import Prediction, Sentences, Truncation
-
-
-class HuggingFaceError(Struct):
-    error: str
-
-
-def error(status: int, message: str) -> HuggingFaceError:
-    return HuggingFaceError(message)
-
 
 dialect = Dialect("Hugging Face", error)
 
