@@ -18,7 +18,7 @@ PYTHON_LAYERS = [*BASE.split(), *ENGINE.split(), *TEXT.split()]
 UPWARD = ("_runtime", "program", "_files")  # the one exception: a program saves itself
 MODEL_LAYERS = {
     **{"settings": 0, "data": 1, "network": 2, "scratch": 3, "pretrained": 3},
-    **{"training": 3, "tasks": 4, "api": 5},
+    **{"training": 3, "tasks": 4, "teaching": 5, "api": 6},
 }
 PACKAGE = ROOT / "sequenceprocessing"
 C_LAYERS = ["Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]

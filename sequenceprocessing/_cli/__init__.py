@@ -15,11 +15,13 @@ from typing import NoReturn
 
 import sequenceprocessing as sp
 
-from . import demo, embed, evaluate, extract, info, rerank, serve, tag, train
+from . import demo, embed, evaluate, extract, info, rerank, serve, suggest, tag, train, zero_shot
 from .output import PROGRAM, complain
 
 COMMANDS = {
     "train": train,
+    "zero-shot": zero_shot,
+    "suggest": suggest,
     "evaluate": evaluate,
     "tag": tag,
     "extract": extract,

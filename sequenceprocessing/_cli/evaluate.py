@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from typing import Any
 
 from .._models import Labeller, Learner
@@ -10,15 +11,25 @@ from .._text.formats.blocks import as_json
 from .._text.labels import Label, composed
 from .._text.sentences import Corpus
 from .features import feature_columns
-from .inputs import add_layout, add_model, add_outside, chosen_model, corpus_at, model_of
+from .inputs import (
+    add_layout,
+    add_model,
+    add_outside,
+    chosen_model,
+    corpus_at,
+    labelled_part,
+    model_of,
+    warn_of_unlabelled,
+)
 from .judgements import read_judgements
-from .output import add_json, complain
+from .output import add_json, answer, complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_outside(parser)
     parser.add_argument("test", metavar="TEST", help="a labelled corpus, or - for standard input")
+    parser.add_argument("--errors", action="store_true", help="list the wrong answers instead")
     add_json(parser)
     add_layout(parser)
     search = parser.add_argument_group("search", "TEST then has queries, with their relevant ids.")
@@ -31,10 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
     """Score a model on a labelled corpus, on scored pairs, or on a search."""
     if arguments.reranker and not arguments.documents:
         raise ValueError("--reranker: it sorts the results of a search, so it needs --documents")
+    if arguments.errors:
+        return answer(_errors(chosen_model(arguments, "classifier", "tagger"), arguments))
     if arguments.documents:
         scores = _of_search(arguments)
     elif isinstance(model := chosen_model(arguments), Learner):
-        scores = _of_corpus(model, arguments)
+        scores = model.evaluate(_labelled(model, arguments))
     else:
         scores = model.evaluate(corpus_at(arguments.test, arguments))
     print(as_json(getattr(scores, "to_dict", scores._asdict)()) if arguments.json else scores)
@@ -48,15 +61,28 @@ def _of_search(arguments: argparse.Namespace) -> Any:
     return embedder.evaluate_search(*judgements, reranker, candidates=arguments.candidates)
 
 
-def _of_corpus(model: Any, arguments: argparse.Namespace) -> Any:
+def _errors(model: Any, arguments: argparse.Namespace) -> Iterator[str]:
+    corpus = _labelled(model, arguments)
+    for own in model.errors(corpus):
+        line, confidence = corpus[own.index].line, round(own.confidence, 4)
+        if arguments.json:
+            yield as_json({"line": line, **own._asdict(), "confidence": confidence})
+        else:
+            yield f"line {line}: {own.gold!r}, but {own.predicted!r} at {confidence}: {own.text!r}"
+
+
+def _labelled(model: Any, arguments: argparse.Namespace) -> Corpus:
     features = feature_columns(arguments, model.feature_columns_)
     corpus = corpus_at(arguments.test, arguments, model.column_, features, model.reads_pairs_)
-    any_known = not isinstance(model, Labeller) or _respell(corpus, model.classes_)
-    scores = model.evaluate(corpus)
-    if not any_known:
+    corpus, unlabelled = labelled_part(corpus)
+    warn_of_unlabelled(corpus, unlabelled)
+    has_labels = any(
+        (own.labels if model.kind == "tagger" else own.label) is not None for own in corpus
+    )
+    if isinstance(model, Labeller) and has_labels and not _respell(corpus, model.classes_):
         seen = f"reading it as {corpus.layout}"
         complain("warning", f"the model knows none of these labels, {seen}; try --column")
-    return scores
+    return corpus
 
 
 def _respell(corpus: Corpus, classes: list[Label]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, Callable, NamedTuple, TypeVar
 
 from .._files.container import PRECISIONS
@@ -15,7 +15,7 @@ from .._text.formats import FORMATS
 from .._text.layout import Layout, Request
 from .._text.lines import read_lines, rejoined, suffix
 from .._text.reading import CHOICES, as_names, read_blocks, read_whole
-from .._text.sentences import MAX_FILE, Corpus
+from .._text.sentences import MAX_FILE, Corpus, Sentence
 from .features import Columns, attach, copied, read_copy
 from .output import complain
 
@@ -132,6 +132,24 @@ def corpus_at(
                 "name the labels' with --column"
             )
     return corpus
+
+
+def labelled_part(corpus: Corpus) -> tuple[Corpus, list[Sentence]]:
+    """The sentences with labels, and those with none. A corpus with no label at all stays whole."""
+    parts: tuple[list[Sentence], list[Sentence]] = ([], [])
+    for sentence in corpus:
+        parts[sentence.label is None and sentence.labels is None].append(sentence)
+    if not all(parts):
+        return corpus, []
+    kept = Corpus(parts[0], corpus.path, corpus.format, column=corpus.column, layout=corpus.layout)
+    return kept, [own for own in parts[1] if own.words]
+
+
+def warn_of_unlabelled(corpus: Corpus, unlabelled: Sequence[Sentence], advice: str = "") -> None:
+    if unlabelled:
+        count = f"{len(unlabelled):,} of {len(corpus) + len(unlabelled):,} texts"
+        first = f"the first on line {unlabelled[0].line}"
+        complain("warning", f"{corpus.path}: {count} have no label, {first}; left out{advice}")
 
 
 def add_stream(parser: argparse.ArgumentParser, holds: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .._models import Regressor, Tagger
@@ -39,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_outside(parser)
     add_stream(parser, "sentences in any format")
     add_long(parser)
+    parser.add_argument(
+        "--reject",
+        type=float,
+        metavar="SHARE",
+        help="give no label to a text less familiar than all but this share, such as 0.05",
+    )
     add_json(parser)
     add_layout(parser, labels=False)
 
@@ -46,7 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Label a file or a pipe as it streams by, and write it back in its own format."""
     size = batch_size(arguments, 256)
-    model = chosen_model(arguments, "tagger", "classifier", "regressor")
+    reject = arguments.reject
+    kinds = ("tagger", "classifier", "regressor") if reject is None else ("classifier",)
+    model = chosen_model(arguments, *kinds)
+    if reject is not None:
+        model.predict([], reject=reject)  # so that it fails before a line is written
     is_tagger = isinstance(model, Tagger)
     request = request_of(
         arguments,
@@ -81,7 +92,7 @@ def run(arguments: argparse.Namespace) -> None:
                 advice = "for running text, use the extract command"
                 complain("warning", f"{source}: {word!r} is taken as one word; {advice}")
                 watching = False
-            answer(list(write(model, group, long)))
+            answer(list(write(model, group, long, reject)))
             if bar is not None:
                 bar.update(sum(map(len, sentences)))
 
@@ -108,7 +119,9 @@ def _numbers(model: Regressor, inputs: list[Any], long: LongTexts) -> list[Any]:
     return [float(f"{number:.6g}") for number in found.tolist()]
 
 
-def _written_back(model: Any, group: list[Block], long: LongTexts) -> Iterator[str]:
+def _written_back(
+    model: Any, group: list[Block], long: LongTexts, reject: float | None
+) -> Iterator[str]:
     inputs, raw = _inputs(group)
     outside = "O"
     if isinstance(model, Tagger):
@@ -117,27 +130,31 @@ def _written_back(model: Any, group: list[Block], long: LongTexts) -> Iterator[s
     elif isinstance(model, Regressor):
         found = _numbers(model, inputs, long)
     else:
-        found = long.answer(model.predict, inputs)
-        found = list(map(tuple, found)) if model.multi_label_ else found
+        found = long.answer(partial(model.predict, reject=reject), inputs)
+        found = [tuple(own) if isinstance(own, list) else own for own in found]
     answers = iter(found)
     for block in group:
         yield from block.write(outside if block.sentence is None else next(answers))
 
 
-def _records(model: Any, group: list[Block], long: LongTexts) -> Iterator[str]:
+def _records(
+    model: Any, group: list[Block], long: LongTexts, reject: float | None
+) -> Iterator[str]:
     inputs, raw = _inputs(group)
     fields = [block.fields for block in group if block.sentence is not None]
     if raw and isinstance(model, Tagger):
         yield from map(record_of, map(Document, inputs, fields), model.extract(inputs))
         return
-    for given, own, found in zip(inputs, fields, _answers(model, inputs, long)):
+    for given, own, found in zip(inputs, fields, _answers(model, inputs, long, reject)):
         if raw:
             yield with_fields(Document(given, own), found)
         else:
             yield as_json({"words": given.words, **found})
 
 
-def _answers(model: Any, inputs: list[Any], long: LongTexts) -> Iterator[dict[str, Any]]:
+def _answers(
+    model: Any, inputs: list[Any], long: LongTexts, reject: float | None
+) -> Iterator[dict[str, Any]]:
     if isinstance(model, Regressor):
         yield from ({"score": number} for number in _numbers(model, inputs, long))
     elif isinstance(model, Tagger):
@@ -145,11 +162,14 @@ def _answers(model: Any, inputs: list[Any], long: LongTexts) -> Iterator[dict[st
             if model.scheme_:
                 found["spans"] = [span._asdict() for span in model.scheme_.spans(found["labels"])]
             yield found
-    elif model.multi_label_:
-        yield from map(_several, long.answer(model.predict_with_confidence, inputs))
     else:
-        for label, confidence in long.answer(model.predict_with_confidence, inputs):
-            yield {"label": label, "confidence": round(confidence, 4)}
+        for own in long.answer(partial(model.predict_with_confidence, reject=reject), inputs):
+            if own is None:
+                yield dict.fromkeys(_several([]) if model.multi_label_ else ("label", "confidence"))
+            elif model.multi_label_:
+                yield _several(own)
+            else:
+                yield {"label": own[0], "confidence": round(own[1], 4)}
 
 
 def _several(found: list[tuple[Any, float]]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .._runtime.program import GRADIENT_PRECISIONS
 from .._text.roles import SCORE_NAMES
 from .._text.sentences import Corpus, Sentence
 from .features import Columns, feature_columns
-from .inputs import PIPE, add_layout, corpus_at, model_of
+from .inputs import PIPE, add_layout, corpus_at, labelled_part, model_of, warn_of_unlabelled
 from .output import add_json, check_output, complain, report
 
 # Of the rest, two are arguments of `fit`, and the precision here is that of the file.
@@ -74,12 +74,17 @@ def run(arguments: argparse.Namespace) -> None:
     pairs = LEARNT.get(task) is not Tagger and getattr(model, "reads_pairs_", True)
     corpus = corpus_at(arguments.train, arguments, getattr(model, "column_", None), features, pairs)
     dev = _dev(arguments, corpus, features)
+    unlabelled: list[Sentence] = []
     if task in TUNED:
         model, options = _to_tune(model, TUNED[task], settings, arguments)
     else:
         _refuse(_prompts(arguments), "only an embedder has prompts")
         model = model or (LEARNT[task] if task else _kind_for(corpus, arguments))(**settings)
-        options = {"warm_start": True}
+        corpus, unlabelled = labelled_part(corpus)
+        options = {"warm_start": True, **_learning_from(unlabelled, corpus, model)}
+        if isinstance(dev, Corpus):
+            dev, unscored = labelled_part(dev)
+            warn_of_unlabelled(dev, unscored)
 
     understood = {"layout": corpus.layout, "example": _example(corpus)}
     if sys.stderr.isatty():  # while there is still time to stop a run on a misread file
@@ -101,6 +106,7 @@ def run(arguments: argparse.Namespace) -> None:
         "kind": model.kind,
         **understood,
         "sentences": len(corpus),
+        **({"unlabelled": len(unlabelled)} if unlabelled else {}),
         "labels": len(model.classes_) if isinstance(model, Labeller) else None,
         "epochs": len(model.history_),
         "seconds": round(time.perf_counter() - start, 1),
@@ -112,6 +118,15 @@ def run(arguments: argparse.Namespace) -> None:
 def _refuse(names: Iterable[str], reason: str) -> None:
     if listed := ", ".join(names):
         raise ValueError(f"{reason}, so it cannot take {listed}")
+
+
+def _learning_from(unlabelled: list[Sentence], corpus: Corpus, model: Any) -> dict[str, Any]:
+    has_one = isinstance(model, Classifier) and not any(type(own.label) is list for own in corpus)
+    if unlabelled and has_one and model.freeze:
+        return {"unlabelled": unlabelled}
+    advice = ", though --pretrained NAME --freeze would learn from them"
+    warn_of_unlabelled(corpus, unlabelled, advice if has_one else "")
+    return {}
 
 
 def _resumed(arguments: argparse.Namespace, settings: dict[str, Any]) -> Any:

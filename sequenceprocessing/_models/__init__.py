@@ -1,7 +1,7 @@
 """Finished models: from texts to labels, vectors and scores.
 
 Each of these uses only those before it: settings, data, network, the backbones (scratch and
-pretrained), training, tasks, api.
+pretrained), training, tasks, teaching, api.
 """
 
 import importlib
@@ -16,6 +16,7 @@ __all__ = [
     "Reranker",
     "Tagger",
     "open_model",
+    "suggest",
 ]
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .api.loading import open_model
     from .api.regressor import Regressor
     from .api.reranker import Reranker
+    from .api.suggest import suggest
     from .api.tagger import Tagger
 else:
 

@@ -109,6 +109,8 @@ def _is_table(sample: Sequence[Line], request: Request) -> bool:
     ending = suffix(sample[0].source)
     grid = table.likeliest(sample, request)
     if grid.width == 1:
+        if ending in ("csv", "tsv") and not (grid.is_named or request.tagging):
+            _refuse_partly_labelled(sample)
         return grid.is_named and ending in ("csv", "tsv")
     if not grid.rows:
         return grid.is_named and (ending == "csv" or bool(grid.header and _is_bare(grid.header)))
@@ -131,6 +133,17 @@ def _is_table(sample: Sequence[Line], request: Request) -> bool:
     if grid.regular < 0.8 or _have_labels(rows, request):
         return False
     return ending == "csv" or (grid.delimiter != "|" and _is_delimited(grid, found.values))
+
+
+def _refuse_partly_labelled(sample: Sequence[Line]) -> None:
+    """With no header, its first rows could be titles, and its labels the ends of texts."""
+    lines = [line.text + line.blanks for line in sample if line.text]
+    for delimiter in table.DELIMITERS:
+        empty = sum(line.endswith(delimiter) for line in lines)
+        if len(lines) / 2 <= empty < sum(delimiter in line for line in lines):
+            raise sample[0].error(
+                "most rows end in an empty cell, so the file needs a header, such as text,label"
+            )
 
 
 def _is_bare(header: Row) -> bool:

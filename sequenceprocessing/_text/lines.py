@@ -38,8 +38,9 @@ class Line(NamedTuple):
         return CorpusError(f"{self.source}: {self.unit} {self.number}: {cause}")
 
 
-def _encoding(start: bytes) -> str:
+def encoding_of(start: bytes) -> str:
     """By the byte-order mark; without one, UTF-16 shows in the zero bytes of its ASCII."""
+    start = start[:512]
     for mark, encoding in _MARKS.items():
         if start.startswith(mark):
             return encoding
@@ -59,7 +60,7 @@ def first_characters(stream: Any, encoding: str | None) -> str:
     """As many as a buffered binary stream has at hand. They stay in it."""
     start: bytes = stream.peek(512)
     try:
-        return start.decode(encoding or _encoding(start[:512]), "ignore").lstrip("\ufeff")
+        return start.decode(encoding or encoding_of(start), "ignore").lstrip("\ufeff")
     except LookupError:
         raise ValueError(f"encoding: expected one such as 'cp1252', got {encoding!r}") from None
 
@@ -70,7 +71,7 @@ def read_lines(
     """The lines of a buffered binary stream, which is left open."""
     start = first_characters(stream, encoding)
     has_feeds = "\r" not in start or "\n" in _QUOTED.sub("", start)
-    encoding = encoding or _encoding(stream.peek(512)[:512])
+    encoding = encoding or encoding_of(stream.peek(512))
     errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
     text = io.TextIOWrapper(stream, encoding, errors, newline="")
     number = 0

@@ -64,6 +64,7 @@ _HOLDS = {
 SCORE_NAMES = ("score", "scores", "rating", "stars", "similarity", "relevance")
 _ID = re.compile(r"^$|(^|[\W_])(id|idx|index)$")
 _BOOKKEEPING = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
+SUGGESTED = "suggested"  # the column that we add to a worksheet
 LEADING_ROWS = 10  # among which a header is looked for
 
 
@@ -130,6 +131,8 @@ class Columns:
         self._asides = [
             at for at, name in enumerate(self.names) if name in _BOOKKEEPING and is_export
         ]
+        if self.width > 2:
+            self._asides += [at for at, name in enumerate(self.names) if name.lower() == SUGGESTED]
 
     def filled(self, column: int) -> list[str]:
         return list(filter(None, self.values[column]))

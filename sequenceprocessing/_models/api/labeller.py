@@ -10,7 +10,7 @@ from ...metrics import Scores
 from ..data.labels import Classes
 from ..network.parts import Fields
 from ..settings import OF_VERSION_1
-from ..tasks.labelling import Labelling
+from ..tasks.labelling import Labelling, Mistake
 from .learner import Learner
 
 T = TypeVar("T", bound=Labelling)
@@ -26,6 +26,18 @@ class Labeller(Learner[T]):
         """The span F1 if the labels mark spans, and otherwise the accuracy."""
         scores = self.evaluate(X, y, sample_weight=sample_weight)
         return scores.accuracy if scores.span_f1 is None else scores.span_f1
+
+    def errors(self, corpus: Any, y: Any = None) -> list[Mistake]:
+        """The wrong answers, surest first. At the top, it is often the given label that is wrong.
+
+        Each has its sentence's `index`, the `text`, the `gold` and `predicted` labels, and the
+        `confidence`. For a tagger, `text` is a word, and `word` its place in the sentence.
+        """
+        task = self._task()
+        rows = corpus if hasattr(corpus, "path") else task.rows(corpus, "corpus", "sentences")
+        found = task.mistakes(self._fitted(), task.read(rows, y, "corpus"))
+        shown = (own._replace(text=task.shown(rows[own.index], own.text)) for own in found)
+        return sorted(shown, key=lambda own: -own.confidence)
 
     @property
     def classes_(self) -> list[Label]:

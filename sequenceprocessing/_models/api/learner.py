@@ -17,6 +17,7 @@ from ..network.network import Network
 from ..network.parts import Fields, Form
 from ..settings import OF_SCRATCH, Settings, as_name
 from ..tasks.supervised import Supervised
+from ..teaching.pool import Unlabelled
 from ..training.accumulation import Team
 from ..training.fit import fit
 from ..training.history import Epoch
@@ -57,6 +58,7 @@ class Learner(Estimator[T]):
         callback: Callable[[Epoch], object] | None = None,
         checkpoint: Path | None = None,
         precision: str | None = None,
+        unlabelled: Any = None,
     ) -> Self:
         """Trains on a corpus, or on sentences and their labels `y`, and returns the model.
 
@@ -67,6 +69,8 @@ class Learner(Estimator[T]):
         return True to stop. `checkpoint` is a file to write after each epoch, from which the same
         call resumes. `precision` is that of training's products: "float32", or "bfloat16" where the
         CPU has it. If training fails or is interrupted, the model stays as it was.
+
+        A classifier with a frozen encoder also learns from `unlabelled` texts.
         """
         overrides = {"epochs": epochs, "batch_size": batch_size}
         settings = self._settings.replace(**{k: v for k, v in overrides.items() if v is not None})
@@ -89,6 +93,7 @@ class Learner(Estimator[T]):
             precision=precision,
             progress=progress,
             team=self._team,
+            pool=None if unlabelled is None else Unlabelled(task, unlabelled),
         )
         self._take(network)
         self.history_ = history

@@ -6,6 +6,7 @@ import collections
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, Union
 
 import numpy as np
@@ -19,10 +20,12 @@ from ..network.parts import Form
 from ..pretrained.encoder import description_of
 from ..tasks.entities import find_entities
 from ..tasks.reading import Guess
+from .classifier import Classifier
 from .embedder import ROLES, Embedder
 from .model import Model
 from .reranker import Reranker
 from .tagger import Tagger
+from .zero_shot import zero_shot
 
 T = TypeVar("T")
 Item = Union[str, Pair]
@@ -74,6 +77,8 @@ class Inquiry(ABC, Generic[T]):
     Draw its `examples`; `run` them in batches of any size, beside those of any inquiry with the
     same `key`; `take` their answers, in order; and ask for the `result`.
     """
+
+    readings = 1  # of each item
 
     def __init__(self, model: Model[Any], items: Sequence[Any], name: str, *outputs: str) -> None:
         """`name` is the items' in messages."""
@@ -171,9 +176,7 @@ class Rows(Inquiry[Array]):
             yield from featurizer.encode([window])
 
     def run(self, examples: list[Any]) -> Array:
-        program = self.network.program(self.outputs)
-        rows: Array = program.run(self.network.featurizer.collate(examples))[0]
-        return rows
+        return self.network.run_batch(examples, self.outputs)[0]
 
     def take(self, answers: Array) -> None:
         self._parts.append(answers)
@@ -226,6 +229,51 @@ class Predictions(Rows):
     def _item(self, place: int) -> Any:
         task: Any = self.network.task
         return task.items([self.items[place]])[0]
+
+
+class Judgements(Predictions):
+    """Those of a classifier that is to `reject` a share, with the places of what it `rejected`."""
+
+    def __init__(
+        self,
+        model: Classifier,
+        items: Sequence[Item],
+        name: str,
+        output: str,
+        long: str,
+        reject: float,
+    ) -> None:
+        self._rejection = model._task().rejection(reject, output)
+        super().__init__(model, items, name, self._rejection.output, long)
+        self.rejected: list[int] = []
+
+    def result(self) -> Array:
+        items = list(map(self._item, range(len(self.items))))
+        rows, self.rejected = self._rejection.split(self.network, items, super().result())
+        return rows
+
+
+class ByNames(Predictions):
+    """The probabilities of `Classifier.zero_shot`, which shares a served model's weights."""
+
+    def __init__(
+        self,
+        model: Embedder | Classifier,
+        texts: Sequence[str],
+        name: str,
+        long: str,
+        labels: Sequence[str],
+        template: str | None,
+        multi_label: bool,
+    ) -> None:
+        super().__init__(model, texts, name, "probabilities", long)
+        self.key = object()
+        self.readings = 1 if isinstance(model, Embedder) else len(labels)
+        self._make = partial(zero_shot, model, labels, None, template, multi_label)
+
+    def examples(self) -> Iterator[Any]:
+        self.network = self._make()
+        yield from super().examples()
 
 
 class Logits(Rows):

@@ -98,9 +98,12 @@ class Network:
 
     def run(self, examples: Sequence[Any], *names: str) -> Batches:
         """Some outputs, batch by batch and in order. Each batch is one native call."""
-        program = self.program(names)
         for cut in cuts(examples, self.encoder.run_tokens):
-            yield program.run(self.featurizer.collate(examples[cut]))
+            yield self.run_batch(examples[cut], names)
+
+    def run_batch(self, examples: Sequence[Any], names: tuple[str, ...]) -> list[Array]:
+        outputs: list[Array] = self.program(names).run(self.featurizer.collate(examples))
+        return outputs
 
     def decode(self, examples: Sequence[Any], batches: Batches) -> list[Any]:
         """An answer for each example, from the outputs that `task.answer` names."""

@@ -15,7 +15,7 @@ WHITENING = "whitening"  # a dense layer of the encoder, which starts as the ide
 SHRINKAGE = 7  # a direction with this many times the mean variance is damped by √2
 
 
-def _damping(vectors: Array, labels: Array) -> Array:
+def damping(vectors: Array, labels: Array) -> Array:
     """The inverse root of the classes' common covariance, shrunk towards the identity."""
     sums = np.zeros((labels.max() + 1, vectors.shape[1]))
     np.add.at(sums, labels, vectors)
@@ -31,7 +31,7 @@ def whiten(
 ) -> Callable[[Array], Array]:
     """Fits the layer, and gives what it and the normalising after it now make of a vector."""
     vectors = np.concatenate(encoded)
-    matrix = _damping(vectors, np.concatenate(targets["labels"]))
+    matrix = damping(vectors, np.concatenate(targets["labels"]))
     bias = -matrix @ vectors.mean(0, dtype=np.float64)
     layer = {f"{WHITENING}.weight": matrix, f"{WHITENING}.bias": bias}
     network.graph.load_state_dict(layer, strict=False)
@@ -42,3 +42,24 @@ def whiten(
         return np.asarray(moved / np.maximum(lengths, 1e-12), np.float32)
 
     return whitened
+
+
+def unwhitener(network: Network) -> Callable[[Array], Array]:
+    """What gives back the vectors that the layer, if there is one, was given.
+
+    Normalising lost a vector's distance from the centre, but only one distance gives it length 1.
+    """
+    tensors = network.tensors()
+    if f"{WHITENING}.weight" not in tensors:
+        return lambda rows: rows
+    inverse = np.linalg.pinv(tensors[f"{WHITENING}.weight"].fetch().astype(np.float64))
+    centre = -inverse @ tensors[f"{WHITENING}.bias"].fetch()
+
+    def unwhitened(rows: Array) -> Array:
+        rays = rows @ inverse.T
+        rays /= np.maximum(np.linalg.norm(rays, axis=1, keepdims=True), 1e-12)
+        along = rays @ centre
+        distances = np.sqrt(np.maximum(along**2 + 1 - centre @ centre, 0)) - along
+        return np.asarray(centre + distances[:, None] * rays, np.float32)
+
+    return unwhitened

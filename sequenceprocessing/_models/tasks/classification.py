@@ -2,29 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._bridge.arguments import as_flag, as_label
+from ..._bridge.arguments import as_flag, as_label, as_real
 from ..._bridge.arrays import Array
 from ..._feedback import warn
 from ..._functions.elementwise.activations import Sigmoid
 from ..._functions.neural.softmax import Softmax
+from ..._functions.structure.rearrange import Concat
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
-from ..._text.labels import Label, as_label_set, is_label_set
+from ..._text.labels import IGNORED, Label, as_label_set, is_label_set
+from ..._text.sentences import Sentence
 from ..._text.suspicions import first_rating
 from ...metrics import Scores, score
 from ..data.dataset import Dataset, Gold
 from ..data.labels import name_of, respelled
-from ..network.parts import Backbone, Fields, Head, Outputs, Trunk
+from ..network.long import Reader
+from ..network.network import Network
+from ..network.parts import Backbone, Examples, Fields, Head, Outputs, Trunk
 from ..training.objectives import BinaryCrossEntropy, CrossEntropy
-from .labelling import Labelling
+from .familiarity import Familiarity, Frozen, Rejection, Space, Spelling, crossed, sample, sums_of
+from .labelling import Labelling, Mistake
 from .texts import OfTexts
 
 PROBLEMS = ("single_label_classification", "multi_label_classification")  # as transformers says
+LEAST_DEV = 100  # texts that show how familiar a tuned encoder finds new ones
+ANSWERS = ("scores", "probabilities")  # each is also an output with "pooled" beside it
+
+
+def squashed(scores: Array, multi_label: bool = False) -> Array:
+    """Each row's softmax, or each cell's sigmoid."""
+    if multi_label:
+        return np.asarray(np.exp(-np.logaddexp(0, -scores)), scores.dtype)
+    powers = np.exp(scores - scores.max(1, keepdims=True))
+    return np.asarray(powers / powers.sum(1, keepdims=True))
 
 
 def _is_several(given: Any) -> bool:
@@ -36,20 +51,28 @@ class Classification(OfTexts, Labelling):
 
     kind = "classifier"
     answer = ("probabilities",)
+    familiarity: Familiarity | None = None
 
     def fields(self) -> Fields:
-        return {**super().fields(), **({"multi_label": True} if self.multi_label else {})}
+        fields = {**super().fields(), **({"multi_label": True} if self.multi_label else {})}
+        return {**fields, "familiarity": self.familiarity.to_json()} if self.familiarity else fields
 
     def restore(self, fields: Fields) -> None:
         super().restore(fields)
         self.multi_label = as_flag(fields.get("multi_label", False), "multi_label")
+        if "familiarity" in fields:
+            self.familiarity = Familiarity.from_json(fields["familiarity"], len(self.classes) + 1)
 
     def adopt(self, labels: list[str], problem: str | None) -> None:
         if problem == "regression":
             raise ValueError("it gives a score, not a class; Regressor or Reranker loads it")
         self.restore({"classes": labels, "multi_label": problem == PROBLEMS[True]})
 
+    def require_head(self, name: str) -> None:
+        """Refuses to do that, if the labels have no weights of their own."""
+
     def exported(self) -> Fields:
+        self.require_head("save_pretrained")
         return {**super().exported(), "problem_type": PROBLEMS[self.multi_label]}
 
     def trunk(self, backbone: Backbone) -> Trunk:
@@ -58,7 +81,23 @@ class Classification(OfTexts, Labelling):
     def build(self, g: Graph, head: Head, x: Node, lengths: Node) -> Outputs:
         outputs = head.scores(g, x, len(self.classes))
         squash = Sigmoid() if self.multi_label else Softmax()
-        return {**outputs, "probabilities": squash(outputs["scores"])}
+        outputs["probabilities"] = squash(outputs["scores"])
+        return {**outputs, **{f"{own} and pooled": Concat(1)(outputs[own], x) for own in ANSWERS}}
+
+    def rejection(self, share: Any, output: str = "probabilities") -> Rejection:
+        """The way to get one of the `ANSWERS`, and to reject that share of familiar texts."""
+        if share is None:
+            return Rejection(None, 0, output, len(self.classes))
+        if isinstance(share, (bool, np.bool_)):
+            raise TypeError(f"reject: expected a share such as 0.05, got {share!r}")
+        if not 0 <= as_real(share, "reject") < 1:
+            raise ValueError(f"reject: expected a share from 0 to below 1, got {share}")
+        if self.familiarity is None:
+            raise ValueError(
+                "reject: this classifier has no threshold, which comes from its training texts; "
+                "fit it on texts of every label, with at least two of some"
+            )
+        return Rejection(self.familiarity if share else None, share, output, len(self.classes))
 
     def chosen(self, probabilities: Array) -> list[list[int]]:
         """The numbers of each text's labels."""
@@ -106,6 +145,63 @@ class Classification(OfTexts, Labelling):
         self.multi_label = data.multi_label
         self.loss = BinaryCrossEntropy if self.multi_label else CrossEntropy
         return super().pose(data)
+
+    def _groups(self, gold: Gold) -> list[list[int]]:
+        """Each text's classes, from 1. Having no label is 0, and an unknown one counts for none."""
+        numbers = {label: number for number, label in enumerate(self.classes, 1)}
+        return [
+            [numbers[label] for label in own if label in numbers] if own else [0]
+            for own in respelled(gold, self.classes)
+        ]
+
+    def reflect(
+        self, network: Network, data: Dataset, encoded: Sequence[Array], dev: Examples | None
+    ) -> None:
+        """Finds how familiar new texts are, in the best space where that can honestly be told."""
+        earlier, count = self.familiarity, len(self.classes) + 1
+        groups = self._groups(data.gold)
+        places = sample(groups, count)
+        groups, items = [groups[i] for i in places], [data.items[i] for i in places]
+        absent = sorted(set(range(1, count)).difference(*groups))  # as after a warm start
+        tests = [own for own, known in zip(dev[0], self._groups(dev[1])) if known] if dev else []
+        held = None
+        if encoded:
+            space: Space = Frozen()
+            points = space.points(network, np.concatenate([encoded[i] for i in places]))
+        elif self.reads_text and len(tests) >= LEAST_DEV and not absent:
+            space = Space()
+            points = space.points(network, network.gather(items, "pooled"))
+            held = np.concatenate([own for (own,) in network.run(tests, "pooled")])
+        else:
+            space = Spelling()
+            points = space.points(network, items)
+        sums = sums_of(space, points, groups, count, range(len(groups)))
+        if held is None:
+            scores = crossed(space, points, groups, count)
+        else:
+            scores = space.measure(sums)(space.points(network, held))
+        if absent and earlier and earlier.space.name == space.name:
+            sums[absent], absent = earlier.sums[absent], []
+        self.familiarity = Familiarity(space, sums, scores) if len(scores) and not absent else None
+
+    def mistakes(self, network: Network, data: Dataset) -> Iterator[Mistake]:
+        probabilities = Reader(network, "probabilities", "texts").rows(data.items)
+        gold = respelled(data.gold, self.classes)
+        for index, (row, own, found) in enumerate(
+            zip(probabilities.tolist(), gold, self.decode(probabilities))
+        ):
+            if set(own) == set(found) or (own == [IGNORED] and IGNORED not in self.classes):
+                continue
+            if not self.multi_label:
+                right = own[0] if len(own) == 1 else own
+                yield Mistake(index, data.items[index], right, found[0], max(row))
+                continue
+            wrong = [p for label, p in zip(self.classes, row) if (label in own) != (label in found)]
+            surest = max((max(p, 1 - p) for p in wrong), default=1.0)  # or a label is unknown
+            yield Mistake(index, data.items[index], own, found, surest)
+
+    def shown(self, row: Any, text: Any) -> Any:
+        return (row.pair or row.text or text) if isinstance(row, Sentence) else row
 
     def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores:
         several = self.multi_label or any(len(own) != 1 for own in gold)

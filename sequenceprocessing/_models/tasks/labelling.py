@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -22,6 +22,17 @@ from ..training.objectives import CrossEntropy
 from .supervised import Supervised
 
 SAMPLE = 256  # of the training examples, by which a collapse is found
+
+
+class Mistake(NamedTuple):
+    """A wrong answer, and the model's probability for it. A tagger's is for one `word`."""
+
+    index: int  # type: ignore[assignment]
+    text: Any
+    gold: Any
+    predicted: Any
+    confidence: float
+    word: int | None = None
 
 
 class Labelling(Supervised):
@@ -72,6 +83,13 @@ class Labelling(Supervised):
         if class_weight is not None or (data.weights != 1).any():
             objective.weigh(by_class, data.weights)
         return objective
+
+    @abstractmethod
+    def mistakes(self, network: Network, data: Dataset) -> Iterator[Mistake]: ...
+
+    def shown(self, row: Any, text: Any) -> Any:
+        """A mistake's text, as the user gave it in that row."""
+        return text
 
     @abstractmethod
     def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores: ...

@@ -15,7 +15,7 @@ from ..._functions.neural.softmax import Softmax
 from ..._functions.sequence.crf import CrfDecode
 from ..._ir.node import Node
 from ..._runtime.graph import Graph
-from ..._text.labels import Label, as_labels
+from ..._text.labels import IGNORED, Label, as_labels
 from ..._text.schemes import SCHEMES, Scheme, Span
 from ..._text.sentences import Sentence
 from ..._text.splitting import Entity, Splitter
@@ -37,7 +37,7 @@ from ..network.parts import Backbone, Examples, Featurizer, Fields, Head, Output
 from ..settings import Settings
 from ..training.objectives import CrfLikelihood, CrossEntropy
 from . import entities
-from .labelling import Labelling
+from .labelling import Labelling, Mistake
 from .reading import READINGS, ByWords, Guess
 
 
@@ -242,6 +242,14 @@ class Tagging(Labelling):
         found = self.extract(network, [own.text or "" for own in documents], lines=False)
         spans = [[Span(*entity[:3]) for entity in own] for own in found]
         return entities.score_spans(documents, spans, weights)
+
+    def mistakes(self, network: Network, data: Dataset) -> Iterator[Mistake]:
+        gold = respelled(data.gold, self.classes)
+        for index, guess in enumerate(self.guesses(network, data.items)):
+            for word, (right, found) in enumerate(zip(gold[index], guess.labels)):
+                if right not in (found, IGNORED):
+                    text = data.items[index][word]
+                    yield Mistake(index, text, right, found, guess.confidences[word], word)
 
     def compare(self, gold: Gold, answers: list[Any], weights: Array | None) -> Scores:
         if self.scheme is None:

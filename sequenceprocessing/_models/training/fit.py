@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, Callable
+from collections.abc import Sequence
+from typing import Any, Callable, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..._bridge.arguments import as_choice, as_real
+from ..._bridge.arrays import Array
 from ..._feedback import progress_bar, warn
 from ..._files.container import Path
 from ..._runtime.program import GRADIENT_PRECISIONS
@@ -16,7 +18,7 @@ from ..data.checking import as_sample_weights
 from ..data.dataset import Dataset
 from ..network.long import check_lengths
 from ..network.network import Network
-from ..network.parts import Backbone, Recipe, Task
+from ..network.parts import Backbone, Examples, Recipe, Task
 from ..settings import Settings
 from .accumulation import Team
 from .calibration import calibrate
@@ -26,6 +28,26 @@ from .loop import Trainer
 from .resuming import Checkpoint
 
 RASH = 30  # times the usual learning rate, at which training is known to fail
+
+
+@runtime_checkable
+class Reflective(Protocol):
+    """A task that learns one thing more from its data, once the weights are final."""
+
+    def reflect(
+        self, network: Network, data: Dataset, encoded: Sequence[Array], dev: Examples | None
+    ) -> None:
+        """`encoded` has what a frozen encoder gave for each item, and is otherwise empty."""
+
+
+class Pool(Protocol):
+    """Items with no answers, from which the head of a frozen encoder may learn too."""
+
+    def read(self, data: Dataset) -> list[Any]:
+        """Those that are to join the training data."""
+
+    def joined(self, data: Dataset, vectors: Array) -> Dataset:
+        """The data, and after it all of those or none. `vectors` has a row for each of both."""
 
 
 def fit(
@@ -42,6 +64,7 @@ def fit(
     precision: str | None = None,
     progress: bool = True,
     team: Team | None = None,
+    pool: Pool | None = None,
 ) -> tuple[Network, list[Epoch]]:
     """A network that starts from any `earlier` one's weights, ready to answer; and its epochs."""
     settings = task.settings
@@ -55,6 +78,7 @@ def fit(
     data = data._replace(weights=as_sample_weights(sample_weight, len(data.items)))
     data, held = _held_out(task, data, dev)
     data = task.pose(data.select(data.weights.nonzero()[0].tolist()))
+    unlabelled = pool.read(data) if pool else []
 
     with backbone.create(settings, data.items, earlier) as source:
         network = Network(task.trunk(source), task)
@@ -67,8 +91,15 @@ def fit(
     recipe = _adjusted(network.trunk.recipe(len(examples)), settings, precision)
 
     if recipe.frozen:  # a head alone is too little to send to a team
-        alone = encoded_once(network, examples, watched, objective, recipe, progress)
-        trainer = Trainer(*alone, objective, recipe)
+        more = network.featurizer.encode(unlabelled)
+        check_lengths(network.featurizer, more, "unlabelled")
+        frozen = encoded_once(network, [*examples, *more], watched, progress)
+        if pool and more:
+            taught = pool.joined(data, np.concatenate(frozen.examples))
+            frozen = frozen._replace(examples=frozen.examples[: len(taught.items)])
+            objective = task.objective(taught)
+            recipe = _adjusted(network.trunk.recipe(len(taught.items)), settings, precision)
+        trainer = Trainer(*frozen.adapted(network, objective, recipe), objective, recipe)
     else:
         trainer = Trainer(network, examples, watched, objective, recipe, team)
     saved = None if checkpoint is None else Checkpoint(checkpoint, trainer)
@@ -90,8 +121,11 @@ def fit(
     if watched and watched.examples and "probabilities" in network.outputs:
         calibrate(network, *watched)
     history = trainer.history
+    encoded = trainer.examples if recipe.frozen else ()
     del trainer, saved  # and with them the optimizer's memory
     network.serve()
+    if isinstance(task, Reflective):
+        task.reflect(network, data, encoded, watched)
     if (sole := task.sole_answer(network, lessons)) is not None:
         warn(
             f"the model gives {sole!r} for all its training data; train for more epochs, "

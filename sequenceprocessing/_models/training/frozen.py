@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,15 +51,25 @@ def head_alone(network: Network) -> Network:
     return alone
 
 
-def encoded_once(
-    network: Network,
-    examples: Sequence[Any],
-    dev: Examples | None,
-    objective: Objective,
-    recipe: Recipe,
-    progress: bool,
-) -> tuple[Network, list[Array], Examples | None]:
+class OverFrozen(NamedTuple):
     """The head alone, with its training examples and its dev data."""
+
+    head: Network
+    examples: Sequence[Array]
+    dev: Examples | None
+
+    def adapted(self, whole: Network, objective: Objective, recipe: Recipe) -> OverFrozen:
+        """After the recipe has fitted the encoder's last layer, if it does."""
+        if recipe.adapt is None:
+            return self
+        change = recipe.adapt(whole, self.examples, objective.targets)
+        dev = self.dev and self.dev._replace(examples=list(map(change, self.dev.examples)))
+        return OverFrozen(self.head, list(map(change, self.examples)), dev)
+
+
+def encoded_once(
+    network: Network, examples: Sequence[Any], dev: Examples | None, progress: bool
+) -> OverFrozen:
     alone = head_alone(network)
     both = [*examples, *(dev.examples if dev else ())]
     found: list[Array] = []
@@ -69,6 +79,4 @@ def encoded_once(
             if bar is not None:
                 bar.update(cut.stop - cut.start)
     count = len(examples)
-    if recipe.adapt is not None:
-        found = list(map(recipe.adapt(network, found[:count], objective.targets), found))
-    return alone, found[:count], dev and dev._replace(examples=found[count:])
+    return OverFrozen(alone, found[:count], dev and dev._replace(examples=found[count:]))

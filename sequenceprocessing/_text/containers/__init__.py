@@ -12,14 +12,17 @@ from . import arrays, excel, parquet
 from .compressed import decompressed
 from .contents import Contents, Limit
 
-__all__ = ["Contents", "holds_rows", "unpacked", "unzipped"]
+__all__ = ["Contents", "holds_rows", "is_gzip", "unpacked", "unzipped"]
 
-_GZIP = b"\x1f\x8b"
 _TABLES = {
     re.compile(rb"PAR1[\0-\x08\x0e-\x1f]"): parquet.contents,  # PAR1 is also a gene
     re.compile(rb"PK\x03\x04"): excel.contents,
     re.compile(rb"\xd0\xcf\x11\xe0"): excel.refuse_older,
 }
+
+
+def is_gzip(start: bytes) -> bool:
+    return start.startswith(b"\x1f\x8b")
 
 
 def holds_rows(stream: Any) -> bool:
@@ -29,7 +32,7 @@ def holds_rows(stream: Any) -> bool:
 
 def unzipped(stream: Any, source: str, whole: bool = False) -> Any:
     """The stream itself, or what it holds if it is gzip. `whole` is whether all will be kept."""
-    if stream.peek(2).startswith(_GZIP):
+    if is_gzip(stream.peek(2)):
         return decompressed(stream, Limit(source, whole))
     return stream
 

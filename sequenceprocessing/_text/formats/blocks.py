@@ -24,9 +24,9 @@ _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but read
 class Block(NamedTuple):
     """A stretch of a file: a sentence, or lines between sentences.
 
-    `write` gives its lines back with an answer: a label for the whole, a tuple of such labels, or
-    a tagger's list. That has a label for each word, or entities if the block is `raw` text.
-    Lines between sentences take the label of words in no span.
+    `write` gives its lines back with an answer: a label for the whole, a tuple of such labels,
+    None, or a tagger's list. That has a label for each word, or entities if the block is `raw`
+    text. Lines between sentences take the label of words in no span.
 
     A sentence with `marks` has no words yet: only the whole file shows what their offsets count.
     """
@@ -150,6 +150,7 @@ def starts_sentence(rows: Sequence[Row], row: Row, layout: Layout) -> bool:
 
 def as_cell(label: Label, forbidden: str = "\t") -> str:
     """A label, or a tuple of them, as text that stays in its cell."""
+    label = () if label is None else label
     if isinstance(label, tuple):
         return ",".join(as_cell(own, forbidden + ",") for own in label) or "_"
     cell = str(label)

@@ -30,7 +30,7 @@ def _block(line: Line) -> Block:
     def write(answer: Any) -> list[str]:
         if isinstance(answer, list):
             raise ValueError("fastText's format has no place for a tagger's labels; use --json")
-        given = answer if isinstance(answer, tuple) else (answer,)
+        given = answer if isinstance(answer, tuple) else () if answer is None else (answer,)
         return [" ".join([*("__label__" + as_cell(label, " \t") for label in given), text])]
 
     label = labels if len(labels) > 1 else next(iter(labels), None)

@@ -28,7 +28,9 @@ def read_rows(lines: Iterable[Line], delimiter: str) -> Iterator[Row]:
     def feed(taken: list[Line]) -> Iterator[str]:
         line: Line | None = taken[0]
         while line is not None:
-            yield (line.text if line.text.endswith('"') else line.text + line.blanks) + "\n"
+            is_closed = line.text.endswith('"')  # so that a space after it is of no cell
+            ending = delimiter * line.blanks.count(delimiter) if is_closed else line.blanks
+            yield line.text + ending + "\n"
             if (line := following()) is not None:
                 taken.append(line)
 
@@ -83,4 +85,4 @@ def unguarded(cell: str) -> str:
 def quoted(cell: str, delimiter: str) -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerow([cell])
-    return text.getvalue()[:-2]
+    return cell and text.getvalue()[:-2]

@@ -59,7 +59,7 @@ class Grid(NamedTuple):
         return wide and self.is_named, self.is_named, wide, round(self.regular, 1), has_commas
 
 
-def _is_blank(row: Row) -> bool:
+def is_blank(row: Row) -> bool:
     return not any(map(str.strip, row.cells)) or _RULE.fullmatch(row.line.text) is not None
 
 
@@ -69,9 +69,11 @@ def _filled_width(row: Row) -> int:
 
 def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
     every = list(read_rows(sample, delimiter))
-    rows = [row for row in every if not _is_blank(row)]
+    rows = [row for row in every if not is_blank(row)]
     trimmed = [Row(row.line, [c.strip() for c in row.cells[: _filled_width(row)]]) for row in rows]
     width = Counter(len(row.cells) for row in trimmed).most_common(1)[0][0] if rows else 1
+    if is_sparse := width == 1 and request.header is not False and _heads_empty_cells(rows):
+        width = len(trimmed[0].cells)
     # A title has fewer cells than the table, but for a comma or so in its own text.
     start = 0
     while start < min(LEADING_ROWS, len(rows) - 1) and _is_title(trimmed[start], width):
@@ -82,7 +84,7 @@ def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
     if named is not None:
         start += named
         width = max(width, len(trimmed[start].cells)) if len(trimmed[start].cells) > 1 else 1
-    has_header = named is not None or request.header
+    has_header = named is not None or is_sparse or request.header
     if has_header is None:
         has_header = _differs([row.cells for row in trimmed[start:] if len(row.cells) == width])
     data = rows[start + bool(has_header) :]
@@ -103,6 +105,16 @@ def cut(sample: Sequence[Line], delimiter: str, request: Request) -> Grid:
         rows=fitting,
         regular=len(fitting) / len(data) if data else 1.0,
         paragraphs=1 if all(gaps) else 1 + sum(gaps),
+    )
+
+
+def _heads_empty_cells(rows: Sequence[Row]) -> bool:
+    """Whether the first row names columns that all rows have, though most fill only one."""
+    if len(rows) < 2 or (width := _filled_width(rows[0])) < 2:
+        return False
+    names = rows[0].cells[:width]
+    return all(name and name.count(" ") < 2 for name in names) and all(
+        len(row.cells) >= width and row.cells[width - 1] != names[-1] for row in rows[1:-1]
     )
 
 
@@ -236,14 +248,14 @@ def _checked(rows: Iterable[Row], layout: Layout) -> Iterator[Row | Block]:
     for row in rows:
         line, cells = row
         is_empty_text = layout.width == 1 and line.text == '""'  # as pandas and csv write one
-        if _is_blank(row) and _needs_answer(row, layout):
+        if is_blank(row) and _needs_answer(row, layout):
             missing = layout.width - len(cells)
             padded = line._replace(text=line.text + layout.delimiter * missing)
             yield Row(padded, cells + [""] * missing)
-        elif (_is_blank(row) and not is_empty_text) or line.number in layout.titles:
+        elif (is_blank(row) and not is_empty_text) or line.number in layout.titles:
             yield between(line.text + line.blanks)
         elif line.number == layout.header or [c.strip() for c in cells[: layout.width]] == names:
-            yield between(_extended(row, new_name(layout), layout))
+            yield between(extended(row, new_name(layout), layout))
         elif not _filled_width(row) <= layout.width <= len(cells):
             advice = (
                 "; is a quote missing?" if len(cells) > layout.width or '"' in line.text else ""
@@ -263,22 +275,30 @@ def _needs_answer(blank: Row, layout: Layout) -> bool:
     return is_below and (layout.width == 1 or len(blank.cells) > 1)
 
 
-def _extended(row: Row, cell: str, layout: Layout) -> str:
+def as_written(row: Row, layout: Layout) -> str:
+    if layout.container == WORKBOOK:  # whose cells were text by their type, which CSV has not
+        return ",".join(quoted(own, ",") for own in map(guarded, row.cells))
+    return row.line.text + row.line.blanks
+
+
+def extended(row: Row, cell: str, layout: Layout) -> str:
     """The row as it was written, with one more cell."""
     delimiter = layout.delimiter
     cell = guarded(cell)
-    if layout.container == WORKBOOK:  # whose cells were text by their type, which CSV has not
-        return ",".join(own and quoted(own, ",") for own in [*map(guarded, row.cells), cell])
+    if layout.container == WORKBOOK:
+        return f"{as_written(row, layout)},{quoted(cell, ',')}"
     if layout.width == 1 and suffix(row.line.source) == "csv":
         return ",".join(quoted(own, ",") for own in (row.cells[0], cell))
     text = row.line.text
-    written = len(row.cells) - row.line.blanks.count(delimiter) * (not text.endswith('"'))
+    written = len(row.cells) - row.line.blanks.count(delimiter)
     surplus = min(written - layout.width, len(text) - len(text.rstrip(delimiter)))
     text = text[:-surplus] if surplus > 0 else text + delimiter * (layout.width - written)
     return text + delimiter + quoted(cell, delimiter)
 
 
 def _as_text(answer: Any) -> str:
+    if answer is None:
+        return ""
     return as_cell(answer) if isinstance(answer, tuple) else str(answer)
 
 
@@ -286,7 +306,7 @@ def _text_block(row: Row, layout: Layout) -> Block:
     def write(answer: Any) -> list[str]:
         if isinstance(answer, list):
             answer = as_json(entity_records(answer))
-        return [_extended(row, _as_text(answer), layout)]
+        return [extended(row, _as_text(answer), layout)]
 
     def fields() -> dict[str, str]:
         """A column goes by its number if it has no name of its own."""
@@ -341,7 +361,7 @@ def _word_block(parts: Sequence[Row | Block], layout: Layout) -> Block:
     def write(answer: Any) -> list[str]:
         labels = map(_as_text, for_each_word(answer, len(rows)))
         return [
-            _extended(part, next(labels), layout) if isinstance(part, Row) else part.write(None)[0]
+            extended(part, next(labels), layout) if isinstance(part, Row) else part.write(None)[0]
             for part in parts
         ]
 

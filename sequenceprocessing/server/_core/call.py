@@ -22,6 +22,9 @@ T = TypeVar("T")
 CHARACTERS_IN_TOKEN = 4
 TOKENS_OF_ITEM = 8
 MOST_TOKENIZED = 200_000  # characters, each of which may become a record of the answer
+# A request's own labels are read in one turn of the engine, for which all others wait.
+MOST_LABELS = 256
+MOST_OF_LABELS = 20_000  # characters
 
 
 class Inputs(NamedTuple):
@@ -75,7 +78,7 @@ class Call:
         if self._is_abandoned:
             raise Abandoned
         size = sum(map(serving.characters, inquiry.items)) // CHARACTERS_IN_TOKEN
-        share = served.reserve(size + TOKENS_OF_ITEM * len(inquiry.items))
+        share = served.reserve(inquiry.readings * (size + TOKENS_OF_ITEM * len(inquiry.items)))
         try:
             self._job = Job(inquiry, served.observe_batch)
             self.service.engine.submit(self._job)
@@ -159,6 +162,46 @@ class Call:
             served, serving.Predictions(served.model, items, name, output, long)
         )
 
+    async def judge(
+        self, served: Served, inputs: Inputs, raw: bool, reject: float | None
+    ) -> tuple[Array, list[int]]:
+        """What `predict` gives, and the places of the items that a classifier rejects."""
+        if reject is None:
+            return await self.predict(served, inputs, raw), []
+        if (kind := served.facts.kind) != "classifier":
+            raise Invalid(f"reject: it needs a classifier, and {served.name} is of kind {kind}")
+        items, name, long = self._checked(inputs)
+        output = "scores" if raw else "probabilities"
+        try:
+            inquiry = serving.Judgements(served.model, items, name, output, long, reject)
+        except ValueError as error:
+            raise Invalid(str(error)) from None
+        return await self._rows(served, inquiry), inquiry.rejected
+
+    async def zero_shot(
+        self,
+        served: Served,
+        texts: Inputs,
+        labels: Sequence[str],
+        template: str | None,
+        multi_label: bool,
+    ) -> Array:
+        """For each text, the probability of each of the labels."""
+        size = sum(map(len, labels)) + len(labels) * len(template or "")
+        if len(labels) > MOST_LABELS or size > MOST_OF_LABELS:
+            raise TooLarge(
+                f"candidate_labels: past the limit of {MOST_LABELS} labels, "
+                f"or of {MOST_OF_LABELS:,} characters with their template"
+            )
+        options = labels, template, multi_label
+        inquiry = serving.ByNames(served.model, *self._checked(texts), *options)
+        pairs, most = inquiry.readings * len(texts.items), self.service.limits.max_inputs
+        if pairs > most:
+            raise TooLarge(
+                f"{texts.name}: {pairs:,} pairs of text and label are past the limit of {most:,}"
+            )
+        return await self._rows(served, inquiry)
+
     async def extract(
         self, served: Served, texts: Inputs, lines: bool = False
     ) -> list[list[Entity]]:
@@ -186,9 +229,13 @@ def _check_prompt(served: Served, prompt: str | None) -> None:
         raise Invalid(f"prompt_name: expected one of {served.facts.prompts}, got {prompt!r:.60}")
 
 
-def best_first(served: Served, rows: Array, count: int | None) -> list[list[tuple[str, float]]]:
-    """The `count` highest of each row, with their labels as text."""
-    labels = served.facts.labels
+def best_first(
+    labels: Sequence[Any], rows: Array, count: int | None, rejected: Sequence[int] = ()
+) -> list[list[tuple[str, float]]]:
+    """The `count` highest of each row, with their labels as text. A rejected row has none."""
     order = np.argsort(-rows, axis=1, kind="stable")[:, :count]
     scores = np.take_along_axis(rows, order, axis=1).tolist()
-    return [[(str(labels[i]), s) for i, s in zip(*own)] for own in zip(order.tolist(), scores)]
+    best = [[(str(labels[i]), s) for i, s in zip(*own)] for own in zip(order.tolist(), scores)]
+    for place in rejected:
+        best[place] = []
+    return best

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 Count = Annotated[int, Meta(ge=1, le=2**31)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
 Texts = Union[str, list[str]]
 
 

@@ -8,7 +8,7 @@ from ..._text.sentences import Pair
 from .._core.call import Call, Inputs, best_first, sigmoid, softmax
 from .._core.refusals import Invalid
 from .._core.service import KINDS, Served
-from .dialect import Count, Dialect
+from .dialect import Count, Dialect, Share, Texts
 from .native import error
 from .tei import Prediction, Sentences, Truncation
 
@@ -37,6 +37,10 @@ class Parameters(Struct, forbid_unknown_fields=True):
     function_to_apply: Optional[Literal["sigmoid", "softmax", "none"]] = None
     aggregation_strategy: Optional[Literal["simple", "first"]] = None
     ignore_labels: Optional[list[str]] = None
+    candidate_labels: Optional[Texts] = None
+    hypothesis_template: Optional[str] = None
+    multi_label: Optional[bool] = None
+    reject: Optional[Share] = None
 
 
 class TaskRequest(Truncation):
@@ -90,11 +94,28 @@ async def _labels(call: Call, served: Served, body: TaskRequest) -> list[list[Pr
     function = body.parameters.function_to_apply
     own = "sigmoid" if served.facts.multi_label else "softmax"
     is_usual = function is None or (served.facts.kind == "classifier" and function == own)
-    rows = await call.predict(served, body.items(served), raw=not is_usual)
+    reject = body.parameters.reject
+    rows, rejected = await call.judge(served, body.items(served), not is_usual, reject)
     if not is_usual and function != "none":
         rows = sigmoid(rows) if function == "sigmoid" else softmax(rows)
-    best = best_first(served, rows, body.parameters.top_k)
+    best = best_first(served.facts.labels, rows, body.parameters.top_k, rejected)
     return [[Prediction(*label) for label in row] for row in best]
+
+
+async def _zero_shot(call: Call, served: Served, body: TaskRequest) -> Any:
+    """As in transformers, one string has its labels between commas, and a lone label is alone."""
+    given = body.parameters
+    labels = given.candidate_labels
+    if isinstance(labels, str):
+        labels = list(filter(None, map(str.strip, labels.split(","))))
+    if not labels:
+        raise Invalid("parameters.candidate_labels: expected at least one label")
+    if given.reject is not None:
+        raise Invalid("parameters.reject: labels alone give no threshold; serve a trained model")
+    options = given.hypothesis_template, bool(given.multi_label) or len(labels) == 1
+    rows = await call.zero_shot(served, body.texts(served), labels, *options)
+    best = best_first(labels, rows, given.top_k)
+    return body.shaped([[Prediction(*label) for label in row] for row in best])
 
 
 class Group(Struct):
@@ -114,12 +135,14 @@ async def _entities(call: Call, served: Served, body: TaskRequest) -> Any:
     return body.shaped([[g for g in own if g.entity_group not in ignored] for own in groups])
 
 
+_ZERO_SHOT = "zero-shot-classification"
 _USUAL = {"embedder": _features, "tagger": _entities}
 _KINDS_OF_TASK = {
     "feature-extraction": ["embedder"],
     "sentence-similarity": ["embedder"],
     "text-classification": ["classifier", "regressor", "reranker"],
     "token-classification": ["tagger"],
+    _ZERO_SHOT: ["embedder", "classifier"],
 }
 
 
@@ -130,6 +153,9 @@ async def run_task(
     """An embedder's vectors or similarities, a tagger's entities, or any other model's labels."""
     if task is not None and task not in _KINDS_OF_TASK:
         raise Invalid(f"task: expected one of {', '.join(_KINDS_OF_TASK)}, got {task!r:.60}")
+    if body.parameters.candidate_labels is not None:
+        task = _ZERO_SHOT
     served = call.service.choose(name, KINDS if task is None else _KINDS_OF_TASK[task])
-    answer: list[Any] = await _USUAL.get(served.facts.kind, _labels)(call, served, body)
+    handler = _zero_shot if task == _ZERO_SHOT else _USUAL.get(served.facts.kind, _labels)
+    answer: list[Any] = await handler(call, served, body)
     return answer

@@ -9,7 +9,7 @@ from ..._version import __version__
 from .._core.call import Call, Inputs, best_first, listed
 from .._core.refusals import Invalid
 from .._core.service import KINDS, Served
-from .dialect import Count, Dialect, Texts
+from .dialect import Count, Dialect, Share, Texts
 
 _TYPES = {429: "Overloaded", 500: "Backend", 503: "Unhealthy"}
 
@@ -88,6 +88,7 @@ class PredictRequest(Truncation):
     model: Optional[str] = None
     raw_scores: bool = False
     top_k: Optional[Count] = None
+    reject: Optional[Share] = None
 
 
 class Prediction(Struct):
@@ -109,8 +110,10 @@ async def predict(call: Call, body: PredictRequest) -> list[Union[Prediction, li
     """The labels of a text or a pair, best first; or for a batch, a list of them for each."""
     served = call.service.choose(body.model, ["classifier", "regressor"], ["reranker"])
     items, is_batch = _items(body.inputs)
-    rows = await call.predict(served, Inputs(items, "inputs", body.long(served)), body.raw_scores)
-    answers = [[Prediction(*own) for own in row] for row in best_first(served, rows, body.top_k)]
+    inputs = Inputs(items, "inputs", body.long(served))
+    rows, rejected = await call.judge(served, inputs, body.raw_scores, body.reject)
+    best = best_first(served.facts.labels, rows, body.top_k, rejected)
+    answers = [[Prediction(*own) for own in row] for row in best]
     return list(answers if is_batch else answers[0])
 
 
