@@ -164,7 +164,7 @@ class Familiarity:
     def rejects(self, network: Network, given: Any, share: float) -> Array:
         """Which of some vectors, or items, are less familiar than all but `share` of new texts."""
         self._measure = self._measure or self.space.measure(self.sums.astype(np.float32))
-        least = np.quantile(self.scores, share) - 1e-3  # the centres were rounded
+        least = np.quantile(self.scores, share) - 1e-4  # the centres were rounded
         below: Array = self._measure(self.space.points(network, given)) < least
         return below
 

@@ -23,7 +23,7 @@ from .neighbours import neighbours, spread
 
 MOST_TEXTS = 20_000  # of a larger pool, a sample: finding neighbours takes quadratic time
 WORTH = 1 / 3  # of a given label, for a sure guess
-LEAST_ODDS = 4  # times those of chance, that a labelled text's nearest has the same label
+LEAST_ODDS = 4  # times those of chance, that a labelled text lies among those of its label
 PRIOR = 0.03  # on the weights that make the first guesses
 STEPS = 200
 
@@ -61,11 +61,19 @@ def read_pool(task: Classification, given: Any, known: Iterable[Any] = ()) -> li
 
 
 def _forms_clusters(vectors: Array, labels: Array) -> bool:
-    """Whether like texts have like labels, as by topic, and seldom by sentiment."""
+    """Whether like texts have like labels, as they do by topic, and seldom by sentiment.
+
+    Each text is left out in turn, and is to be nearest to a text, or to a centre, of its own label.
+    """
     others = np.bincount(labels)[labels] - 1
     if not (judged := others > 0).any():
         return True
-    found = (labels[neighbours(vectors, 1).places[:, 0]] == labels)[judged].mean()
+    members = np.eye(labels.max() + 1, dtype=bool)[labels]
+    sums = members.T @ vectors
+    cosines = vectors @ directions(sums, "texts").T
+    cosines[members] = (vectors * directions(sums[labels] - vectors, "texts")).sum(1)
+    nearest = labels[neighbours(vectors, 1).places[:, 0]], cosines.argmax(1)
+    found = max((own == labels)[judged].mean() for own in nearest)
     chance = others[judged].mean() / (len(labels) - 1)
     return bool(found * (1 - chance) >= LEAST_ODDS * chance * (1 - found))
 

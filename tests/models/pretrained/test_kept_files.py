@@ -48,3 +48,6 @@ def test_version_3(path):
     if "entities" in recorded:
         found = load(path).extract("We left 北京, to Oslo. Take 75mg of it.")
         assert [list(entity[:3]) for entity in found] == recorded["entities"]
+    if kept := recorded.get("kept"):
+        found = load(path).predict(list(kept), reject=0.5)
+        assert [own is not None for own in found] == list(kept.values())
