@@ -24,6 +24,7 @@ from .nearest import directions
 
 MOST_TEXTS = 4096  # that the centres are made of,
 LEAST_OF_CLASS = 32  # unless that leaves a class fewer than this
+PARTS = 3  # of those texts, each of which stands in turn for new ones
 MOST_SCORES = 501  # that are kept, evenly by rank
 
 GRAM = 4  # characters
@@ -132,19 +133,19 @@ def sums_of(space: Space, points: Any, groups: Groups, count: int, places: Any) 
 
 
 def crossed(space: Space, points: Any, groups: Groups, count: int) -> Array:
-    """The familiarity of each half of the texts to the other half.
+    """The familiarity of each third of the texts to the other two.
 
-    Each class is cut at its middle. Neighbouring rows often share an author or a phrase, so random
-    halves would be more alike than new texts are.
+    Each class is cut into runs. Neighbouring rows often share an author or a phrase, so random or
+    smaller parts would be more alike than new texts are. Halves would make the centres too rough.
     """
     chief = [own[:1] for own in groups]
     classes = [own for own in _members(chief, count, range(len(groups))) if len(own) > 1]
-    if not classes:
-        return np.empty(0)
-    first = [place for own in classes for place in own[: len(own) // 2]]
-    second = [place for own in classes for place in own[len(own) // 2 :]]
-    scores = []
-    for held in (first, second):
+    parts: list[list[int]] = [[] for _ in range(PARTS)]
+    for own in classes:
+        for rank, place in enumerate(own):
+            parts[rank * PARTS // len(own)].append(place)
+    scores = [np.empty(0)]
+    for held in filter(None, parts):
         rest = sorted(set(range(len(groups))).difference(held))
         measure = space.measure(sums_of(space, points, groups, count, rest))
         scores.append(measure([points[place] for place in held]))
