@@ -134,10 +134,6 @@ class Classifier(Labeller[Classification]):
         return {name: own.fetch() for name, own in self._fitted().tensors().items()}
 
     def to_onnx(self, path: Path) -> None:
-        """Writes an ONNX model in float32. It needs the `onnx` extra.
-
-        A pretrained model takes a tokenizer's padded `input_ids` and `attention_mask`.
-        """
         self._task().require_head("to_onnx")
         super().to_onnx(path)
 
