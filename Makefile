@@ -30,12 +30,24 @@ FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 NATIVE := $(sort $(shell find csrc -type f))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(NATIVE)))
 TESTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/c/*.c))
-C_TEXT := $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c tests/c/* tests/namesakes/* examples/*.c benchmarks/*.c)
+C_TEXT := $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c tests/c/* tests/namesakes/* tests/systems/*.c packaging/probe.c examples/*.c benchmarks/*.c)
 HEADERS := sequenceprocessing.h Tensor/Public.h $(shell sed -n 's/.*include "\(.*\)"/\1/p' csrc/sequenceprocessing.h)
 # Released include paths, each with the header that it leads to.
 FORWARDED := Graph/Program.h:Runtime/Program.h Graph/Optimizer.h:Runtime/Optimizer.h Kernels/Method.h:Kernels/OptimizerSettings.h
 
-.PHONY: library help install wheel example test test-c test-python sanitize sanitize-threads sanitize-python \
+# The wheels for other systems: each platform tag, with Zig's name for the oldest system that it promises.
+TARGET.win_amd64 := x86_64-windows-gnu
+TARGET.macosx_11_0_arm64 := aarch64-macos.11.0
+TARGET.macosx_11_0_x86_64 := x86_64-macos.11.0
+TARGET.manylinux_2_17_aarch64 := aarch64-linux-gnu.2.17
+TARGET.musllinux_1_2_x86_64 := x86_64-linux-musl
+TARGET.musllinux_1_2_aarch64 := aarch64-linux-musl
+TAGS ?= $(sort $(patsubst TARGET.%,%,$(filter TARGET.%,$(.VARIABLES))))
+CROSS := $(BUILD)-cross
+wheel_for = $(DIST)/sequenceprocessing-$(VERSION)-cp39-abi3-$(1).whl
+visit = $(BIN)/python tests/systems/visit.py $(1) $(CROSS)/$(1) $(call wheel_for,$(2)) $(CROSS)/$(2)/run_tests.exe $(ARGS)
+
+.PHONY: library help install wheel wheels test-windows test-aarch64 test-musl lint-workflows FORCE example test test-c test-python sanitize sanitize-threads sanitize-python \
 	test-wide test-emulated test-install test-package demo crosscheck bench lint format clean
 
 library: $(BUILD)/$(SHARED) $(BUILD)/libsequenceprocessing.a ## the C library, shared and static
@@ -79,6 +91,19 @@ wheel: $(TOOLS)/auditwheel ## the sdist and a manylinux wheel, in DIST (Linux)
 	PATH='$(TOOLS)':"$$PATH" auditwheel repair --plat manylinux_2_17_$(shell uname -m) --only-plat \
 		--wheel-dir $(DIST) $(BUILD)-wheel/*.whl
 	cp $(BUILD)-wheel/*.tar.gz $(DIST)
+
+wheels: $(foreach tag,$(TAGS),$(call wheel_for,$(tag))) ## wheels for Windows, macOS, ARM and musl, checked; TAGS chooses (Linux)
+	$(BIN)/python tests/systems/inspect_wheels.py $^
+
+.PRECIOUS: $(call wheel_for,%)
+$(call wheel_for,%): FORCE $(VENV)/.extra-wheels
+	$(if $(TARGET.$*),,$(error $* is not a platform tag that the Makefile lists))
+	$(BIN)/python packaging/cross.py $* $(TARGET.$*) $(CROSS)/$* $(DIST)
+
+# The C tests, on the very objects that went into a wheel.
+$(CROSS)/%/run_tests.exe: $(call wheel_for,%)
+	$(BIN)/python -m ziglang cc -target $(TARGET.$*) $(REQUIRED) -O1 -Werror -s $(wildcard tests/c/*.c) \
+		$$(find $(@D)/objects/csrc -name '*.o' ! -name Memory.c.o) -o $@ $(LIBS)
 
 $(BUILD)/own_function: examples/own_function.c $(BUILD)/libsequenceprocessing.a
 	$(CC) $(REQUIRED) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
@@ -127,11 +152,27 @@ test-install: ## `make install`, its names, its include paths, and its headers a
 test-package: wheel ## the README's examples, from that wheel and from a git URL, with and without the extras
 	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*.whl
 
+test-windows: $(CROSS)/win_amd64/run_tests.exe $(VENV)/.extra-pretrained ## the Windows wheel, under Wine; ARGS=--quick for a part
+	$(call visit,windows,win_amd64)
+
+test-aarch64: $(CROSS)/manylinux_2_17_aarch64/run_tests.exe $(VENV)/.extra-pretrained ## the aarch64 wheel, under qemu; likewise
+	$(call visit,aarch64,manylinux_2_17_aarch64)
+
+test-musl: $(CROSS)/musllinux_1_2_x86_64/run_tests.exe $(CROSS)/musllinux_1_2_aarch64/run_tests.exe ## the C tests with musl (needs qemu-user)
+	$<
+	qemu-aarch64 $(lastword $^)
+
+$(BUILD)-actionlint/bin/actionlint:
+	micromamba create --yes --quiet --prefix $(abspath $(BUILD)-actionlint) --override-channels --channel conda-forge actionlint
+
+lint-workflows: $(BUILD)-actionlint/bin/actionlint ## actionlint (needs micromamba)
+	$< .github/workflows/*.yml
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
-$(VENV)/.built: $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c) build_ffi.py packaging/exports.map setup.py pyproject.toml | $(BIN)/python
+$(VENV)/.built: $(NATIVE) $(wildcard sequenceprocessing/_bridge/*.c) build_ffi.py packaging/exports.map packaging/probe.c setup.py pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	@touch $@
 
@@ -153,6 +194,7 @@ lint: $(VENV)/.extra-lint ## ruff, strict mypy, clang-format and the compiler's 
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows
 	$(BIN)/clang-format --dry-run --Werror $(C_TEXT)
 	$(MAKE) $(JOBS) library $(BUILD)/run_tests $(BUILD)/own_function CFLAGS='$(CFLAGS) -Werror'
 

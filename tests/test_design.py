@@ -11,7 +11,7 @@ import sequenceprocessing as sp
 from sequenceprocessing import _native
 from sequenceprocessing._checkpoints import architectures
 
-BASE = "_version _extras _feedback"
+BASE = "_version _platform _extras _feedback"
 ENGINE = "_native _bridge _ir _functions rewrite _runtime init layers _optimizers _files"
 TEXT = "_text metrics _checkpoints _models distributed server _cli __main__"
 PYTHON_LAYERS = [*BASE.split(), *ENGINE.split(), *TEXT.split()]
@@ -21,7 +21,7 @@ MODEL_LAYERS = {
     **{"training": 3, "tasks": 4, "api": 5},
 }
 PACKAGE = ROOT / "sequenceprocessing"
-C_LAYERS = ["Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]
+C_LAYERS = ["Platform", "Tensor", "Kernels", "Gemm", "Graph", "Runtime", "Functions", "Files"]
 
 
 def arguments(function):

@@ -1,10 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
-#define _FILE_OFFSET_BITS 64
 #include "Records.h"
 
+#include "Platform/System.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 struct sp_saved {
     Replay replay; /* once loaded, only its functions and inputs */
@@ -76,11 +74,10 @@ sp_Saved_ptr sp_load_program_from_descriptor(int descriptor, sp_Precision precis
 
 sp_Saved_ptr sp_load_program(const char* path, sp_Precision precision) {
     if (!path) return REFUSE("expected a path, got NULL");
-    /* Opening a pipe would otherwise wait for its writer. */
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int descriptor = open_for_reading(path);
     if (descriptor < 0) return REFUSE("%.256s: %s", path, strerror(errno));
     sp_Saved_ptr saved = sp_load_program_from_descriptor(descriptor, precision);
-    close(descriptor);
+    close_descriptor(descriptor);
     if (!saved) report_error(last_status(), "%.256s: %s", path, last_error());
     return saved;
 }

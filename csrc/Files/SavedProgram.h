@@ -25,7 +25,7 @@ typedef struct sp_saved* sp_Saved_ptr;
 
 /* Each returns a new program, or NULL. Its matmuls by parameters and its large tables are in
  * `precision`, and it holds each such matrix only in packed form. The source is not needed
- * afterwards; a descriptor stays open, and keeps its position. */
+ * afterwards; a descriptor stays open, and keeps its position. On Windows a path is UTF-8. */
 sp_Saved_ptr sp_load_program(const char* path, sp_Precision precision);
 sp_Saved_ptr sp_load_program_from_descriptor(int descriptor, sp_Precision precision);
 sp_Saved_ptr sp_load_program_from_memory(const void* bytes, int64_t size, sp_Precision precision);

@@ -1,11 +1,9 @@
-#define _POSIX_C_SOURCE 200809L
-#define _FILE_OFFSET_BITS 64
 #include "Source.h"
 
+#include "Platform/System.h"
 #include "SavedProgram.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 enum { INDEX_VERSION = 1, MAX_HEADER_BYTES = 100000000 /* as in safetensors */ };
 
@@ -19,9 +17,8 @@ Status read_source(const Source* source, int64_t offset, int64_t count, void* ta
         return STATUS_OK;
     }
     for (int64_t done = 0; done < count;) {
-        const ssize_t got = pread(source->descriptor, (char*) target + done,
+        const int got = read_at(source->descriptor, (char*) target + done,
                                   lesser(count - done, BLOCK_BYTES), offset + done);
-        if (got < 0 && errno == EINTR) continue;
         REQUIRE(got >= 0, "%s", strerror(errno));
         REQUIRE(got > 0, "it is cut short");
         done += got;

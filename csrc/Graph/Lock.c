@@ -1,11 +1,10 @@
 #include "Lock.h"
 
+#include "Platform/System.h"
 #include "Tensor/Support.h"
 
-#include <pthread.h>
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static Mutex mutex = NEW_MUTEX;
+static Condition changed = NEW_CONDITION;
 static unsigned forks;
 static int writes, waiting_forks; /* in the whole process */
 
@@ -15,34 +14,34 @@ static _Thread_local struct {
 } self;
 
 void enter_critical(void) {
-    pthread_mutex_lock(&mutex);
+    lock_mutex(&mutex);
 }
 
 void leave_critical(void) {
-    pthread_mutex_unlock(&mutex);
+    unlock_mutex(&mutex);
 }
 
 static void before_fork(void) {
     enter_critical();
     waiting_forks++;
-    while (writes > self.writes) pthread_cond_wait(&changed, &mutex);
+    while (writes > self.writes) await_condition(&changed, &mutex);
     waiting_forks--;
 }
 
 static void resume_in_parent(void) {
-    pthread_cond_broadcast(&changed);
+    wake_all(&changed);
     leave_critical();
 }
 
 static void reset_in_child(void) {
     forks++;
     waiting_forks = 0;
-    pthread_cond_init(&changed, NULL);
+    changed = (Condition) NEW_CONDITION;
     leave_critical();
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(before_fork, resume_in_parent, reset_in_child);
+    around_fork(before_fork, resume_in_parent, reset_in_child);
 }
 
 static int own_reads(const Lock* lock) {
@@ -65,7 +64,7 @@ static void enter(Lock* lock) {
 void begin_reading(Lock* lock, Hold* hold) {
     enter(lock);
     while (lock->owner != &self && (lock->owner || (lock->waiting_writers && !own_reads(lock))))
-        pthread_cond_wait(&changed, &mutex);
+        await_condition(&changed, &mutex);
     lock->readers++;
     leave_critical();
     *hold = (Hold){.lock = lock, .outer = self.holds};
@@ -75,7 +74,7 @@ void begin_reading(Lock* lock, Hold* hold) {
 void end_reading(const Hold* hold) {
     Lock* lock = hold->lock;
     enter(lock);
-    if (--lock->readers == 0 && lock->waiting_writers) pthread_cond_broadcast(&changed);
+    if (--lock->readers == 0 && lock->waiting_writers) wake_all(&changed);
     leave_critical();
     self.holds = hold->outer;
 }
@@ -85,7 +84,7 @@ Status begin_owning(Lock* lock) {
     enter(lock);
     lock->waiting_writers++;
     while (lock->owner != &self && (lock->owner || lock->readers))
-        pthread_cond_wait(&changed, &mutex);
+        await_condition(&changed, &mutex);
     lock->waiting_writers--;
     lock->owner = &self;
     lock->depth++;
@@ -96,17 +95,17 @@ Status begin_owning(Lock* lock) {
 void end_owning(Lock* lock) {
     enter(lock);
     if (lock->owner == &self && --lock->depth == 0) lock->owner = NULL;
-    pthread_cond_broadcast(&changed);
+    wake_all(&changed);
     leave_critical();
 }
 
 /* A new write stands aside for a waiting fork, unless it is part of one in progress. */
 static void count_write(int change) {
     enter_critical();
-    while (change > 0 && waiting_forks && !self.writes) pthread_cond_wait(&changed, &mutex);
+    while (change > 0 && waiting_forks && !self.writes) await_condition(&changed, &mutex);
     writes += change;
     self.writes += change;
-    if (waiting_forks) pthread_cond_broadcast(&changed);
+    if (waiting_forks) wake_all(&changed);
     leave_critical();
 }
 

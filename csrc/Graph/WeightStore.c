@@ -1,16 +1,11 @@
-#define _DEFAULT_SOURCE
 #include "WeightStore.h"
 
-#include <sys/mman.h>
+#include "Platform/System.h"
 
 /* For cells that will all be written. Faulting in small pages is most of the time of a load. */
 static void* allocate_cells(const Shape* shape) {
     char* cells = allocate(1, shape_bytes(shape));
-#ifdef MADV_HUGEPAGE
-    const int64_t huge = 2 << 20, before = -(uintptr_t) cells % huge;
-    if (cells && shape_bytes(shape) >= before + huge)
-        madvise(cells + before, (shape_bytes(shape) - before) / huge * huge, MADV_HUGEPAGE);
-#endif
+    if (cells) prefer_huge_pages(cells, shape_bytes(shape));
     return cells;
 }
 

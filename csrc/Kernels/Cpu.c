@@ -1,21 +1,10 @@
-#define _GNU_SOURCE
 #include "Cpu.h"
 
+#include "Platform/System.h"
 #include "Tensor/Support.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#ifdef __linux__
-#include <sys/syscall.h>
-#endif
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
 static const struct {
     const char *name, *offers; /* offers: the choices on a CPU whose best this is */
@@ -34,55 +23,62 @@ int vector_bytes(void) {
     return ISAS[active_isa].vector_bytes;
 }
 
-#if defined(__x86_64__) && !defined(PORTABLE_VECTORS)
-/* Linux saves AMX's registers only for a process that has asked. */
-static bool may_use_amx(void) {
-#ifdef __linux__
-    enum { BF16_TILE_INT8 = 1 << 22 | 1 << 24 | 1 << 25, REQUEST_STATE = 0x1023, TILE_DATA = 18 };
-    unsigned eax, ebx, ecx, edx = 0;
-    __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-    return (edx & BF16_TILE_INT8) == BF16_TILE_INT8 &&
-           syscall(SYS_arch_prctl, REQUEST_STATE, TILE_DATA) == 0;
-#else
-    return false;
-#endif
-}
-#endif
+#if defined(PORTABLE_VECTORS)
 
 static unsigned find_features(void) {
-#if defined(PORTABLE_VECTORS)
     return ~0u;
-#elif defined(__x86_64__)
-    unsigned eax, ebx, ecx = 0, edx; /* older compilers have no names for these three bits */
-    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
-    const unsigned halves = ecx & 1 << 29 ? CPU_F16C : 0;
-    eax = 0;
-    __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
-    return halves | (eax & 1 << 4 ? CPU_AVX_VNNI : 0) | (eax & 1 << 5 ? CPU_AVX512_BF16 : 0) |
-           (__builtin_cpu_supports("avx512bw") ? CPU_AVX512_BYTES : 0) |
-           (__builtin_cpu_supports("avx512vnni") ? CPU_AVX512_VNNI : 0) |
-           (may_use_amx() ? CPU_AMX : 0);
-#elif defined(__ARM_FEATURE_DOTPROD)
-    return CPU_NEON_DOT;
-#elif defined(__aarch64__) && defined(__linux__)
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? CPU_NEON_DOT : 0;
-#else
-    return 0;
-#endif
 }
 
 int best_isa(void) {
-#if defined(PORTABLE_VECTORS)
     return ISA_COUNT - 1;
-#elif defined(__x86_64__)
-    __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return ISA_BASELINE;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? ISA_AVX512
-                                                                                   : ISA_AVX2;
-#else
-    return ISA_BASELINE;
-#endif
 }
+
+#elif defined(__x86_64__)
+/* __builtin_cpu_supports needs a runtime that not every system links, and lacks the newer names. */
+#include <cpuid.h>
+
+enum { EAX, EBX, ECX, EDX };
+
+static bool has_bit(unsigned leaf, unsigned subleaf, int word, int bit) {
+    unsigned words[4] = {0};
+    __get_cpuid_count(leaf, subleaf, &words[EAX], &words[EBX], &words[ECX], &words[EDX]);
+    return words[word] >> bit & 1;
+}
+
+/* Whether the system keeps these sets of registers when it switches threads. */
+static bool is_saved(unsigned sets) {
+    unsigned saved = 0;
+    if (has_bit(1, 0, ECX, 27)) __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    return (saved & sets) == sets;
+}
+
+static unsigned find_features(void) {
+    const bool amx = has_bit(7, 0, EDX, 22) && has_bit(7, 0, EDX, 24) && has_bit(7, 0, EDX, 25);
+    return (has_bit(1, 0, ECX, 29) ? CPU_F16C : 0) | (has_bit(7, 1, EAX, 4) ? CPU_AVX_VNNI : 0) |
+           (has_bit(7, 1, EAX, 5) ? CPU_AVX512_BF16 : 0) |
+           (has_bit(7, 0, EBX, 30) ? CPU_AVX512_BYTES : 0) |
+           (has_bit(7, 0, ECX, 11) ? CPU_AVX512_VNNI : 0) | (amx && request_amx() ? CPU_AMX : 0);
+}
+
+int best_isa(void) {
+    enum { YMM = 0x06, ZMM = 0xe6, FMA = 12, AVX2 = 5, AVX512F = 16, AVX512DQ = 17 };
+    if (!is_saved(YMM) || !has_bit(1, 0, ECX, FMA) || !has_bit(7, 0, EBX, AVX2))
+        return ISA_BASELINE;
+    const bool wide = has_bit(7, 0, EBX, AVX512F) && has_bit(7, 0, EBX, AVX512DQ);
+    return wide && is_saved(ZMM) ? ISA_AVX512 : ISA_AVX2;
+}
+
+#else
+
+static unsigned find_features(void) {
+    return has_arm_dot_product() ? CPU_NEON_DOT : 0;
+}
+
+int best_isa(void) {
+    return ISA_BASELINE;
+}
+
+#endif
 
 __attribute__((constructor)) static void choose_isa(void) {
     const char* wanted = getenv("SEQUENCEPROCESSING_ISA");
@@ -103,59 +99,8 @@ const char* instruction_set(void) {
                   ISAS[best_isa()].offers, refused_isa);
 }
 
-/* Reads up to two numbers from a file, and says how many there were. */
-static int read_numbers(const char* directory, const char* name, long* first, long* second) {
-    char path[1200];
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    FILE* file = fopen(path, "r");
-    if (!file) return 0;
-    const int count = fscanf(file, "%ld %ld", first, second);
-    fclose(file);
-    return count;
-}
-
-/* The tightest quota of a group and its ancestors, in either version of cgroups. */
-static int group_cpus(const char* root, const char* controller, const char* group) {
-    char directory[1100];
-    int64_t cpus = MAX_THREADS;
-    snprintf(directory, sizeof directory, "%s%s%s/", root, controller, group);
-    for (char* cut; (cut = strrchr(directory, '/')) && cut >= directory + strlen(root);) {
-        long quota = 0, period = 0, unused;
-        *cut = '\0';
-        if (read_numbers(directory, "cpu.max", &quota, &period) < 2) {
-            read_numbers(directory, "cpu.cfs_quota_us", &quota, &unused);
-            read_numbers(directory, "cpu.cfs_period_us", &period, &unused);
-        }
-        if (quota > 0 && period > 0) cpus = lesser(cpus, greater(quota / period, 1));
-    }
-    return cpus;
-}
-
-int quota_cpus(const char* membership, const char* root) {
-    int cpus = group_cpus(root, "/cpu", "");
-    FILE* file = fopen(membership, "r");
-    if (!file) return cpus;
-    for (char line[1024]; fgets(line, sizeof line, file);) { /* "id:controllers:group" */
-        line[strcspn(line, "\n")] = '\0';
-        const char* group = strstr(line, ":/");
-        if (!group) continue;
-        if (strstr(line, "::/"))
-            cpus = lesser(cpus, group_cpus(root, "", group + 1));
-        else if (strstr(line, ":cpu,") || strstr(line, "cpu:/"))
-            cpus = lesser(cpus, group_cpus(root, "/cpu", group + 1));
-    }
-    fclose(file);
-    return cpus;
-}
-
 int default_thread_count(void) {
     const char* setting = getenv("SEQUENCEPROCESSING_NUM_THREADS");
     const long wanted = setting ? strtol(setting, NULL, 10) : 0;
-    if (wanted > 0) return lesser(wanted, MAX_THREADS);
-    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cpus = CPU_COUNT(&allowed);
-#endif
-    return lesser(greater(cpus, 1), quota_cpus("/proc/self/cgroup", "/sys/fs/cgroup"));
+    return lesser(wanted > 0 ? wanted : usable_cpus(), MAX_THREADS);
 }

@@ -34,8 +34,4 @@ int vector_bytes(void);
 /* The highest row that this CPU can run. */
 int best_isa(void);
 
-/* Whole CPUs allowed by the cgroups that the file `membership` lists under the directory `root`:
- * at least 1, and MAX_THREADS where there is no quota. */
-int quota_cpus(const char* membership, const char* root);
-
 int default_thread_count(void);

@@ -24,8 +24,8 @@ typedef enum {
 /* The instruction that multiplies by such weights on this CPU, as in "avx512 vnni"; or NULL. */
 const char* sp_precision_kernel(sp_Precision precision);
 
-/* The default is SEQUENCEPROCESSING_NUM_THREADS, or else the lesser of the CPU affinity and the
- * cgroup quota, rounded down. */
+/* The default is SEQUENCEPROCESSING_NUM_THREADS, or else the CPU affinity, and on Linux at most
+ * the cgroup quota, rounded down. */
 int get_num_threads(void);
 Status set_num_threads(int count);
 

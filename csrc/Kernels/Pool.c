@@ -1,14 +1,10 @@
-#define _POSIX_C_SOURCE 200809L
 #include "Pool.h"
 
+#include "Platform/System.h"
 #include "Tensor/Support.h"
 #include "Cpu.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 /* Less work than this is done before a second core has woken; or, if it is still spinning, before
  * it has fetched its share of the data. */
@@ -36,19 +32,13 @@ static struct {
     atomic_int inside;  /* workers that may be reading the job */
     atomic_int sleepers;
     _Alignas(ALIGNMENT) atomic_uint jobs;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
-
-double monotonic_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + 1e-9 * now.tv_nsec;
-}
+    Mutex mutex;
+    Condition wake;
+} pool = {.mutex = NEW_MUTEX, .wake = NEW_CONDITION};
 
 /* One turn of a wait. It yields now and then, in case the awaited thread needs this core. */
 static void relax(unsigned turn) {
-    if (turn % 256 == 0) sched_yield();
+    if (turn % 256 == 0) yield_core();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -69,11 +59,11 @@ static void await_job(unsigned seen, bool spin) {
         if (pool.jobs != seen) return;
         relax(turn);
     }
-    pthread_mutex_lock(&pool.mutex);
+    lock_mutex(&pool.mutex);
     pool.sleepers++;
-    while (pool.jobs == seen) pthread_cond_wait(&pool.wake, &pool.mutex);
+    while (pool.jobs == seen) await_condition(&pool.wake, &pool.mutex);
     pool.sleepers--;
-    pthread_mutex_unlock(&pool.mutex);
+    unlock_mutex(&pool.mutex);
 }
 
 static void* serve(void* argument) {
@@ -95,28 +85,18 @@ static void reset_in_child(void) {
     pool.sleepers = 0;
     pool.taken = false;
     pool.open = false;
-    pthread_mutex_init(&pool.mutex, NULL);
-    pthread_cond_init(&pool.wake, NULL);
+    pool.mutex = (Mutex) NEW_MUTEX;
+    pool.wake = (Condition) NEW_CONDITION;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, reset_in_child);
+    around_fork(NULL, NULL, reset_in_child);
 }
 
-/* Starts what workers it can, deaf to signals so that those reach the program's own threads. */
+/* Starts what workers it can. */
 static void hire(int wanted) {
-    sigset_t all, before;
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes)) return;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, 2 << 20);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread; pool.workers < wanted; pool.workers++)
-        if (pthread_create(&thread, &attributes, serve, (void*) (intptr_t) (pool.workers + 1)))
-            break;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
+    while (pool.workers < wanted && start_thread(serve, (void*) (intptr_t) (pool.workers + 1)))
+        pool.workers++;
 }
 
 int get_num_threads(void) {
@@ -162,9 +142,9 @@ void parallel_for(int64_t chunks, double cycles, Task task, const void* context)
     pool.open = true;
     pool.jobs++;
     if (pool.sleepers) {
-        pthread_mutex_lock(&pool.mutex);
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.mutex);
+        lock_mutex(&pool.mutex);
+        wake_all(&pool.wake);
+        unlock_mutex(&pool.mutex);
     }
     run_shares(0);
     pool.open = false;

@@ -16,5 +16,3 @@ bool worth_sharing(double cycles);
 
 /* parallel_for over `items` of `cycles_each`, handed out in ranges. */
 void parallel_ranges(int64_t items, double cycles_each, Range_task task, const void* context);
-
-double monotonic_seconds(void);

@@ -1,6 +1,6 @@
 #include "Executor.h"
 
-#include "Kernels/Pool.h"
+#include "Platform/System.h"
 #include "Kernels/Strips.h"
 
 enum { NAN_BYTE = 0xff };

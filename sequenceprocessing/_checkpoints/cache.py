@@ -75,7 +75,7 @@ def snapshots(name: str, revision: str | None) -> tuple[Snapshot | None, list[Sn
     repository = _constant("HF_HUB_CACHE") / f"models--{name.replace('/', '--')}"
     refs = repository / "refs"
     commits = {
-        path.relative_to(refs).as_posix(): path.read_text().strip()
+        path.relative_to(refs).as_posix(): path.read_text("utf-8").strip()
         for path in refs.rglob("*")
         if path.is_file()
     }

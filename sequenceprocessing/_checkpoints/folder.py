@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-import posixpath
+from pathlib import PureWindowsPath
 from typing import Any
 
 WEIGHTS = "model.safetensors"
@@ -22,7 +22,8 @@ class Folder:
         return os.path.isfile(self._place(name))
 
     def _place(self, name: str) -> str:
-        if posixpath.isabs(name) or ".." in name.split("/"):
+        path = PureWindowsPath(name)  # it knows both separators, and drives
+        if path.anchor or ".." in path.parts:
             raise ValueError(f"the file {name!r} lies outside the checkpoint")
         return os.path.join(self.root, name)
 

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 import sequenceprocessing as sp
 
+from .._platform import system
 from . import demo, embed, evaluate, extract, info, rerank, serve, tag, train
 from .output import PROGRAM, complain
 
@@ -64,20 +65,21 @@ def _stopping_cleanly() -> Iterator[None]:
         raise _Terminated
 
     is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+    if not is_main or signal.getsignal(system.STOP_SIGNAL) != signal.SIG_DFL:
         yield  # whoever runs us has a plan of their own
         return
-    signal.signal(signal.SIGTERM, stop)
+    signal.signal(system.STOP_SIGNAL, stop)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(system.STOP_SIGNAL, signal.SIG_DFL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # the same bytes, whatever the locale or the system
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     arguments = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if arguments.threads is not None:
             sp.set_num_threads(arguments.threads)
@@ -88,10 +90,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print(f"{PROGRAM}: interrupted", file=sys.stderr)
         return 143 if isinstance(interrupt, _Terminated) else 130
-    except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except (OSError, ValueError, TypeError, ImportError, MemoryError) as error:
+        if system.is_broken_pipe(error):  # the reader has had enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         complain("error", _describe(error))
         return 1
     return 0

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .replacing import sync_folder
+from .._platform import system
 
 STAGE = ".sequenceprocessing-partial"
 
@@ -48,10 +48,10 @@ def _swap(root: Path, gone: list[str], names: list[str], keys: Sequence[str]) ->
     for name in gone:
         if name in waiting or name not in names:
             (root / name).unlink(missing_ok=True)
-    sync_folder(str(root))
+    system.sync_folder(str(root))
     for name in waiting:
         if name in keys:
             for folder in {(root / own).parent for own in names}:
-                sync_folder(str(folder))
-        (root / STAGE / name).replace(root / name)
-    sync_folder(str(root))
+                system.sync_folder(str(folder))
+        system.replace(str(root / STAGE / name), str(root / name))
+    system.sync_folder(str(root))

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .._bridge.arrays import Array
+from .._platform import system
 from .._runtime.weights import Deferred
 from .replacing import Path
 from .tensors import Form, TensorFile, read_into
@@ -56,7 +57,7 @@ def read_pickled(path: Path) -> dict[str, Deferred]:
     if not os.path.isfile(path):
         os.stat(path)
         raise ValueError("not a regular file")
-    file = _Sparing(path)
+    file = _Sparing(path, opener=system.open_shared)
     try:
         zipped = file.read(len(_ENTRY_SIGNATURE)) == _ENTRY_SIGNATURE
         views, starts = _index_zip(file) if zipped else _index_stream(file)

@@ -9,28 +9,9 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO, Union
 
+from .._platform import system
+
 Path = Union[str, "os.PathLike[str]"]
-
-
-def _inherit_access(file: BinaryIO, earlier: os.stat_result) -> None:
-    """Only root can give a file away, and others can choose only among their own groups."""
-    with contextlib.suppress(PermissionError):
-        os.fchown(file.fileno(), -1, earlier.st_gid)
-        os.fchown(file.fileno(), earlier.st_uid, -1)
-    os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
-
-
-def sync_folder(folder: str) -> None:
-    """Some folders may be written but not read, and some file systems sync none."""
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
-            raise
 
 
 @contextlib.contextmanager
@@ -42,7 +23,7 @@ def _beside(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         earlier = None
         with contextlib.suppress(FileNotFoundError):
             earlier = os.stat(target)
-        if os.fspath(path).endswith(os.sep) or (earlier and not stat.S_ISREG(earlier.st_mode)):
+        if not os.path.basename(path) or (earlier and not stat.S_ISREG(earlier.st_mode)):
             raise OSError(errno.EINVAL, "Not a regular file")
         if earlier and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
@@ -50,7 +31,7 @@ def _beside(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         mode = 0o600 if earlier else 0o666
         with open(temporary, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if earlier:
-                _inherit_access(file, earlier)
+                system.inherit_access(file, target)
             yield file, target
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -75,5 +56,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
-        os.replace(file.name, target)
-        sync_folder(os.path.dirname(target))
+        file.close()
+        system.replace(file.name, target)
+        system.sync_folder(os.path.dirname(target))

@@ -17,6 +17,7 @@ import numpy as np
 
 from .._bridge.arguments import as_choice
 from .._bridge.arrays import FLOAT32, Array, DType
+from .._platform import system
 from .._runtime.weights import Deferred
 from .replacing import Path, replacing
 
@@ -164,7 +165,7 @@ def read_into(file: BinaryIO, offset: int, cells: Array) -> None:
     """Fills a dense array. It leaves the file's position alone, so threads may share the file."""
     room = cells.reshape(-1).view(np.uint8).data
     while len(room):
-        count = os.preadv(file.fileno(), [room], offset)
+        count = system.read_at(file, room, offset)
         if not count:
             raise ValueError("it was cut short while it was being read")
         room = room[count:]
@@ -192,7 +193,7 @@ class TensorFile:
         if not os.path.isfile(path):
             os.stat(path)
             raise ValueError("not a regular file")
-        self.file = open(path, "rb")  # noqa: SIM115
+        self.file = open(path, "rb", opener=system.open_shared)  # noqa: SIM115
         try:
             _check(path)
             length = int.from_bytes(self.file.read(8), "little")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,15 +15,14 @@ import numpy as np
 from .._bridge import Parameters
 from .._bridge.arrays import Array, DType, as_shaped
 from .._ir.node import Node, dims_of, number_of
+from .._platform import system
 
 BLOCK_CELLS = 1 << 18
 
 # Taken for a change of many native calls. Python's lock is free meanwhile, so only a wait that
 # also frees it, as this one does, can hold up a fork until the change is whole.
 _CHANGING = threading.RLock()
-os.register_at_fork(
-    before=_CHANGING.acquire, after_in_parent=_CHANGING.release, after_in_child=_CHANGING.release
-)
+system.hold_around_forks(_CHANGING)
 
 
 @dataclass(frozen=True)

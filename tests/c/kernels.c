@@ -1,4 +1,3 @@
-#define _POSIX_C_SOURCE 200809L
 #include "Kernels/Cpu.h"
 #include "Gemm/Gemm.h"
 #include "Kernels/Pool.h"
@@ -7,9 +6,7 @@
 
 #include <float.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static double naive_cell(const Gemm* job, int64_t i, int64_t j) {
     double total = job->product == PRODUCT_MAX_PLUS   ? -INFINITY
@@ -146,40 +143,4 @@ TEST(each_chunk_runs_once_with_nested_and_rival_callers) {
     for (int i = 0; i < COUNT(rivals); i++) pthread_create(&rivals[i], NULL, use_the_pool, NULL);
     for (int i = 0; i < COUNT(rivals); i++) pthread_join(rivals[i], NULL);
     CHECK(set_num_threads(0) == STATUS_BAD_VALUE);
-}
-
-/* Makes files, or folders where there is no text, asks for the quota, and removes them. */
-static int quota_given(const char* files[][2], int count) {
-    char root[] = "/tmp/quota-XXXXXX", paths[8][96];
-    if (!CHECK(mkdtemp(root))) return 0;
-    for (int i = 0; i < count; i++) {
-        snprintf(paths[i], sizeof paths[i], "%s/%s", root, files[i][0]);
-        FILE* file = files[i][1] ? fopen(paths[i], "w") : NULL;
-        if (file) {
-            fputs(files[i][1], file);
-            fclose(file);
-        } else
-            mkdir(paths[i], 0700);
-    }
-    const int cpus = quota_cpus(paths[0], root);
-    while (count--) remove(paths[count]);
-    remove(root);
-    return cpus;
-}
-
-TEST(a_cgroup_quota_rounds_down) {
-    CHECK(quota_given((const char*[][2]){{"self", "0::/\n"}, {"cpu.max", "150000 100000\n"}}, 2) ==
-          1);
-    CHECK(quota_given((const char*[][2]){{"self", "0::/\n"}, {"cpu.max", "max 100000\n"}}, 2) ==
-          MAX_THREADS);
-    CHECK(
-        quota_given(
-            (const char*[][2]){{"self", "0::/a/b\n"}, {"a", NULL}, {"a/cpu.max", "300000 100000"}},
-            3) == 3);
-    CHECK(quota_given((const char*[][2]){{"self", "2:cpu,cpuacct:/a\n"},
-                                         {"cpu", NULL},
-                                         {"cpu/a", NULL},
-                                         {"cpu/a/cpu.cfs_quota_us", "250000"},
-                                         {"cpu/a/cpu.cfs_period_us", "100000"}},
-                      5) == 2);
 }

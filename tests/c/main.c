@@ -9,6 +9,11 @@
 
 atomic_long allocations, live_allocations, failing_allocation;
 
+#ifdef _WIN32
+#define posix_memalign(memory, alignment, bytes) !(*(memory) = _aligned_malloc(bytes, alignment))
+#define free _aligned_free
+#endif
+
 /* Exact sizes, so that a sanitizer sees the first byte past the end. */
 void* allocate(int64_t count, int64_t size) {
     const int64_t bytes = multiply_sizes(count, size);

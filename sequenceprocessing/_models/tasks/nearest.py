@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._bridge.arrays import FLOAT32, Array, as_array
 from ..._functions.neural.matmul import Matmul
+from ..._platform import system
 
 BLOCK_CELLS = 1 << 21  # of the vectors that are held at a time
 MOST_ROWS = 8192  # of a block
@@ -79,5 +80,5 @@ def _release(vectors: Array) -> None:
     owner: Any = vectors
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        owner.madvise(mmap.MADV_DONTNEED)
+    if isinstance(owner, mmap.mmap):
+        system.release_pages(owner)

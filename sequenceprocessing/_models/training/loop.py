@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Callable
 
 import numpy as np
@@ -36,6 +36,8 @@ def _interruptibly(call: Callable[..., Any], *arguments: Any) -> Any:
             outcome.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
+    while not outcome.done():  # on some systems an endless wait hears no Ctrl-C either
+        wait([outcome], timeout=0.1)
     return outcome.result()
 
 

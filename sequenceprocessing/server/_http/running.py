@@ -10,6 +10,8 @@ import socket
 import uvicorn
 from starlette.types import ASGIApp
 
+from ..._platform import system
+
 BACKLOG = 2048
 
 
@@ -20,7 +22,7 @@ def bound(host: str, port: int) -> socket.socket:
             host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )[0]
         listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        system.claim_port(listener)
         try:
             listener.bind(address)
         except OSError:
@@ -55,7 +57,7 @@ def listening(app: ASGIApp, listener: socket.socket, grace: int) -> uvicorn.Serv
     )
     server = uvicorn.Server(config)
     # When it has stopped, uvicorn raises the signal again for the handler that it found.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, system.STOP_SIGNAL):
         signal.signal(number, server.handle_exit)
     gc.freeze()  # the models' objects last for ever, and each full collection would visit them
     listener.listen(BACKLOG)
