@@ -153,6 +153,7 @@ test-package: wheel ## the README's examples, from that wheel and from a git URL
 	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*.whl
 
 test-windows: $(CROSS)/win_amd64/run_tests.exe $(VENV)/.extra-pretrained ## the Windows wheel, under Wine; ARGS=--quick for a part
+	command -v wine || sh packaging/apt_install.sh wine wine64
 	$(call visit,windows,win_amd64)
 
 test-aarch64: $(CROSS)/manylinux_2_17_aarch64/run_tests.exe $(VENV)/.extra-pretrained ## the aarch64 wheel, under qemu; likewise
@@ -194,7 +195,7 @@ lint: $(VENV)/.extra-lint ## ruff, strict mypy, clang-format and the compiler's 
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows sequenceprocessing
 	$(BIN)/clang-format --dry-run --Werror $(C_TEXT)
 	$(MAKE) $(JOBS) library $(BUILD)/run_tests $(BUILD)/own_function CFLAGS='$(CFLAGS) -Werror'
 

@@ -81,7 +81,9 @@ class ZigBuild(build_ext):
         destination = self.get_ext_fullpath(ext.name)
         name = os.path.basename(destination)
         self.mkpath(os.path.dirname(destination))
-        self.copy_file(self._make(name, "-shared", "-s", *objects, *self._link_flags()), destination)
+        self.copy_file(
+            self._make(name, "-shared", "-s", *objects, *self._link_flags()), destination
+        )
 
     def _make(self, name: str, *arguments: str) -> str:
         """Makes a file in the folder of objects, where the linker may leave others beside it."""

@@ -33,7 +33,9 @@ plat_name = {tag}
 
 
 def run(*arguments: str | Path, **environment: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", *arguments], env={**os.environ, **environment}, check=True)
+    subprocess.run(
+        [sys.executable, "-m", *arguments], env={**os.environ, **environment}, check=True
+    )
 
 
 def imitate_python(folder: Path) -> None:

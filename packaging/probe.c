@@ -1,4 +1,5 @@
-/* What the sources need of a compiler. setup.py tries this first, to fail with one clear message. */
+/* What the sources need of a compiler. setup.py tries this first, to fail with one clear message.
+ */
 #include <Python.h>
 #include <stdatomic.h>
 

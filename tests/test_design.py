@@ -141,3 +141,23 @@ def test_c_layers_and_manners():
             if not (path.parent / used).is_dir():
                 assert C_LAYERS.index(used) <= C_LAYERS.index(layer), (path, used)
         assert not re.search(r"\b(f?printf|puts|exit|abort|assert)\(", text), path
+
+
+def test_only_the_platform_layers_know_the_system():
+    in_python = r"\bsys\.platform|\bos\.name\b|import (platform|fcntl|resource|msvcrt|pwd)\b"
+    in_python += (
+        r"|\bos\.(p(read|write)|fch|fork|register_at|get\w*id|sched_)|\bsignal\.SIG(TERM|BREAK)"
+    )
+    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("_platform/*")):
+        assert not re.search(in_python, path.read_text("utf-8")), path
+    in_c = r"_WIN32|__linux__|__APPLE__|_SOURCE\b|<(sys/\w+|unistd|pthread|sched|fcntl|windows)\.h>"
+    for path in [*ROOT.glob("csrc/**/*.*"), *PACKAGE.glob("_bridge/*.c")]:
+        assert path.parent.name == "Platform" or not re.search(in_c, path.read_text("utf-8")), path
+
+
+def test_both_systems_define_the_same_names():
+    def names(module):
+        text = (PACKAGE / "_platform" / module).read_text("utf-8")
+        return re.findall(r"^def [a-z].*:$|^[A-Z][A-Z_]+ =", text, re.MULTILINE)
+
+    assert names("posix.py") == names("windows.py") != []

@@ -18,7 +18,7 @@ Status read_source(const Source* source, int64_t offset, int64_t count, void* ta
     }
     for (int64_t done = 0; done < count;) {
         const int got = read_at(source->descriptor, (char*) target + done,
-                                  lesser(count - done, BLOCK_BYTES), offset + done);
+                                lesser(count - done, BLOCK_BYTES), offset + done);
         REQUIRE(got >= 0, "%s", strerror(errno));
         REQUIRE(got > 0, "it is cut short");
         done += got;

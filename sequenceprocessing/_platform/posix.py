@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+
+assert sys.platform != "win32"  # mypy reads no further on another system
+
 import contextlib
 import errno
 import mmap

@@ -1,6 +1,6 @@
 """Files that one system saves open on another, answer alike, and are saved again to the byte.
 
-    python exchange.py write|read FOLDER [CHECKPOINT]
+python exchange.py write|read FOLDER [CHECKPOINT]
 """
 
 import json
@@ -17,7 +17,9 @@ WORDS = [["to", "İzmir"], ["from", "東京", "😀"]] * 8
 TAGS = [["O", "B-şehir"], ["O", "B-şehir", "O"]] * 8
 TEXTS = ["I lost my card", "Zoë asks the euro's rate in 東京"] * 4
 INTENTS = ["card", "döviz"] * 4
-TINY = Path(__file__).resolve().parents[1] / "fixtures/version2/pretrained/embedder-mpnet.safetensors"
+TINY = (
+    Path(__file__).resolve().parents[1] / "fixtures/version2/pretrained/embedder-mpnet.safetensors"
+)
 
 
 def answers(folder, checkpoint):

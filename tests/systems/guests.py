@@ -79,12 +79,15 @@ class Windows(Guest):
         super().__init__(folder)
         self.launcher = ("wine",)
         self.interpreter = (*self.launcher, self.prefix / "python.exe")
+        # It has a link to /, which setuptools would follow in search of packages but for the dot.
+        self.drives = folder / ".wine"
         self.environment.update(
-            WINEPREFIX=str(folder / "wine"),
+            WINEPREFIX=str(self.drives),
             WINEDEBUG="-all",
             # Microsoft's C runtime, which comes with that Python; no .NET, browser or debugger.
             WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,winedbg.exe,winemenubuilder.exe=",
             LC_ALL="C.UTF-8",  # of file names. Python still gets the code page 1252.
+            HF_HUB_ETAG_TIMEOUT="300",  # the host may name one too long for a socket of Windows
         )
 
     def run(self, *command, **options):
@@ -105,7 +108,7 @@ class Windows(Guest):
         super().set_up()
         shutil.rmtree(self.prefix / "lib", ignore_errors=True)  # it would hide Lib
         self.run("wine", "winecfg", "-v", "win10")
-        library = self.folder / "wine/drive_c/windows/system32/bcryptprimitives.dll"
+        library = self.drives / "drive_c/windows/system32/bcryptprimitives.dll"
         if not library.exists():
             zig = (sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu")
             self.run(*zig, "-shared", "-s", HERE / "process_prng.c", "-ladvapi32", "-o", library)

@@ -65,7 +65,9 @@ def main():
         copy_tests(copy)
         exchange_files(guest, copy, *([] if arguments.quick else [CHECKPOINT]))
         chosen = QUICK if arguments.quick else ["--ignore", "tests/test_design.py"]
-        guest.python("-m", "pytest", "-q", "-m", "not heavy and not smollm2", *chosen, *options, cwd=copy)
+        guest.python(
+            "-m", "pytest", "-q", "-m", "not heavy and not smollm2", *chosen, *options, cwd=copy
+        )
 
 
 if __name__ == "__main__":
