@@ -77,7 +77,8 @@ class ZigBuild(build_ext):
         flags += [*ext.extra_compile_args, "-fPIC"]
         if "windows" in self.target:
             flags.append("-DMS_WIN64")  # an older pyconfig.h says so only to MSVC
-        objects = in_parallel(lambda one: self._make(one + ".o", "-c", one, *flags), ext.sources)
+        sources = list(map(str, ext.sources))
+        objects = in_parallel(lambda one: self._make(one + ".o", "-c", one, *flags), sources)
         destination = self.get_ext_fullpath(ext.name)
         name = os.path.basename(destination)
         self.mkpath(os.path.dirname(destination))

@@ -14,6 +14,7 @@ import sequenceprocessing as sp
 
 ROOT = Path(__file__).resolve().parent.parent
 TOLERANCE = {"float32": 2e-5, "float64": 1e-12}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, forks, modes or a shell")
 
 
 def cases(name):

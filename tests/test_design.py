@@ -5,12 +5,14 @@ import inspect
 import re
 from collections import defaultdict
 
+import pytest
 from support import ROOT
 
 import sequenceprocessing as sp
 from sequenceprocessing import _native
 from sequenceprocessing._checkpoints import architectures
 
+pytestmark = pytest.mark.source
 BASE = "_version _platform _extras _feedback"
 ENGINE = "_native _bridge _ir _functions rewrite _runtime init layers _optimizers _files"
 TEXT = "_text metrics _checkpoints _models distributed server _cli __main__"

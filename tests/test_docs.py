@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, python
+from support import ROOT, posix, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OPTIONAL = {"shipping.md": ("onnx", "onnxruntime", "dask")}  # what a page's examples need
@@ -33,6 +33,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
 
 
+@posix
 def test_shell_examples(tmp_path):
     program = f"{shlex.quote(sys.executable)} -m sequenceprocessing"
     prelude = f'set -e; sequenceprocessing() {{ {program} "$@"; }}\n'
@@ -55,6 +56,7 @@ def test_c_example(tmp_path):
     assert subprocess.check_output([tmp_path / "a.out"], text=True) == "9 6\n"
 
 
+@pytest.mark.source
 @each_page
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):

@@ -1,19 +1,17 @@
 """Forks, threads, signals, full disks and long lives."""
 
 import os
-import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import ROOT, assert_close, python
+from support import ROOT, assert_close, posix, python
 
 import sequenceprocessing as sp
 
 MODEL = ROOT / "tests" / "fixtures" / "version1" / "tagger-lstm.safetensors"
-PRELUDE = "import os, resource, signal, sys, threading, numpy as np, sequenceprocessing as sp\n"
+PRELUDE = "import os, signal, sys, threading, numpy as np, sequenceprocessing as sp\n"
 # Peak resident kilobytes. Unlike getrusage, this starts afresh when a process is executed.
 PEAK = "def peak(): return int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])\n"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -23,6 +21,7 @@ def script(text, *arguments, **options):
     return python("-c", PRELUDE + PEAK + text, *arguments, **options)
 
 
+@posix
 def test_a_child_of_a_fork_runs_and_trains():
     """Another thread is inside a run, holding the read lock, at each fork."""
     text = """
@@ -153,13 +152,14 @@ print(peak() - start)
 def test_ctrl_c_does_not_wait_for_a_long_step():
     """The step never ends, and like a native call it hears no signal."""
     text = """
+import faulthandler, time
 def endless(*arguments):
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.2)
+    signal.raise_signal(signal.SIGINT)
     threading.Event().wait()
 sp.Optimizer.step = endless
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.alarm(60)
+faulthandler.dump_traceback_later(60, exit=True)
 try:
     sp.Tagger().fit([["a", "b"] * 2000], [["X", "Y"] * 2000])
 except KeyboardInterrupt:
@@ -174,26 +174,23 @@ tagger = sp.Tagger.load(sys.argv[1])
 before = tagger.predict_proba([["to", "oslo"]])[0]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
-    print(flush=True)
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     tagger.fit([["a", "b"]] * 99, [["X", "Y"]] * 99, epochs=10**8, warm_start=True)
 except KeyboardInterrupt:
     print((tagger.predict_proba([["to", "oslo"]])[0] == before).all())
 """
-    with subprocess.Popen(
-        [sys.executable, "-c", PRELUDE + text, MODEL], stdout=subprocess.PIPE, text=True
-    ) as process:
-        process.stdout.readline()
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(0.5)
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60)[0] == "True\n"
+    assert script(text, MODEL).stdout == "True\n"
 
 
 @pytest.mark.parametrize(
     ("fault", "trace"),
     [
-        ("resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))", "File too large"),
-        ("os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)", ""),
+        pytest.param(
+            "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (999, 999))",
+            "File too large",
+            marks=posix,
+        ),
+        ("os.fsync = lambda _: os.kill(os.getpid(), 9)", ""),
     ],
 )
 def test_a_full_disk_or_a_kill_leaves_the_earlier_file(fault, trace, tmp_path):
@@ -204,7 +201,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file(fault, trace, tmp_path):
         path,
         check=False,
     )
-    assert result.returncode and trace in result.stderr
+    assert result.returncode and (trace in result.stderr if trace else abs(result.returncode) == 9)
     assert path.read_bytes() == MODEL.read_bytes()
     assert not trace or os.listdir(tmp_path) == ["model"]
 

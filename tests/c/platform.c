@@ -53,7 +53,8 @@ TEST(a_thread_starts_and_wakes_its_starter) {
     CHECK(monotonic_seconds() > start && monotonic_seconds() < start + 600);
 }
 
-#if defined(__linux__) && defined(__x86_64__) && !defined(PORTABLE_VECTORS)
+/* Zig's runtime finds nothing on any CPU. */
+#if defined(__GLIBC__) && defined(__x86_64__) && !defined(PORTABLE_VECTORS)
 TEST(the_compilers_runtime_finds_the_same_instructions) {
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");

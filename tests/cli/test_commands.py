@@ -12,6 +12,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import tiny_checkpoints
+from support import posix
 
 import sequenceprocessing as sp
 from sequenceprocessing._cli import main
@@ -330,6 +331,7 @@ def test_a_table_may_come_down_a_pipe(tagger):
     assert json.loads(written) == {"text": "we left", "entities": []}
 
 
+@posix
 def test_sigterm_leaves_no_partial_file(encoder, tmp_path):
     command = [sys.executable, "-m", "sequenceprocessing", "embed", encoder, "--batch-size", "1"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}

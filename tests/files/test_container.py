@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from support import posix
 
 import sequenceprocessing as sp
 from sequenceprocessing._files import container
@@ -178,6 +179,7 @@ def test_a_reader_keeps_its_file_when_another_takes_the_name(tmp_path):
         assert tensors["w"].fetch().tolist() == [1, 1, 1]
 
 
+@posix
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_owner_and_mode_are_kept_throughout(mode, tmp_path):
     def access(status):
@@ -196,6 +198,7 @@ def test_owner_and_mode_are_kept_throughout(mode, tmp_path):
     assert path.read_bytes() == b"new"
 
 
+@posix
 def test_the_file_is_synced_before_the_rename_and_the_folder_after(tmp_path, monkeypatch):
     path = tmp_path / "file"
     synced = []

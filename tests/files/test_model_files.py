@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from support import ROOT, assert_close
+from support import ROOT, assert_close, posix
 
 import sequenceprocessing as sp
 from sequenceprocessing._files import container
@@ -174,6 +174,7 @@ def test_fuzzed_metadata_loads_or_is_refused(source, tmp_path):
     assert refused > 200
 
 
+@posix
 def test_saving_keeps_a_link_and_a_mode_and_leaves_no_litter(tmp_path):
     model, real, link = sp.Tagger.load(MODEL), tmp_path / "real", tmp_path / "link"
     real.touch(0o640), link.symlink_to(real)

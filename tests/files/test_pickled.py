@@ -126,8 +126,8 @@ def test_cells_are_read_late_from_a_file_that_the_last_tensor_closes(wrap, path,
     opened = []
 
     class Watched(pickled._Sparing):
-        def __init__(self, name):
-            super().__init__(name)
+        def __init__(self, name, **options):
+            super().__init__(name, **options)
             opened.append(self)
 
     monkeypatch.setattr(pickled, "_Sparing", Watched)

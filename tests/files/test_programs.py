@@ -65,6 +65,7 @@ def registered():
     return set(re.findall(r"^[A-Z]+\((\w+)", text, re.MULTILINE))
 
 
+@pytest.mark.source
 def test_the_registry_has_every_constructor_that_python_calls():
     """Python calls sp_create_x wherever there is also a create_x."""
     headers = "".join(path.read_text("utf-8") for path in ROOT.glob("csrc/Functions/*.h"))
@@ -74,6 +75,7 @@ def test_the_registry_has_every_constructor_that_python_calls():
     assert {name for name in public if f"sp_{name}" not in public} - of_training <= registered()
 
 
+@pytest.mark.source
 def test_the_samples_call_every_constructor():
     held = b"".join(path.read_bytes() for path in SAMPLES.glob("*.safetensors"))
     assert not {name for name in registered() if b"\0" + name.encode() + b"\0" not in held}

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from served import Server, reply_of
-from support import needed, python
+from support import needed, posix, python
 
 import sequenceprocessing as sp
 
@@ -167,6 +167,7 @@ def test_the_key(paths, schema):
     assert "sesame" not in server.log
 
 
+@posix
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_told_to_stop_it_answers_what_it_has_accepted(number, paths):
     body = b'{"inputs": "we left oslo"}'

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +44,8 @@ def write(folder, checkpoint):
     g = sp.Graph()
     weight = g.parameter("w", sp.init.xavier_uniform((40, 5)))
     g.compile(sp.Softmax()(g.input("x", (None, 40)) @ weight)).save(folder / "program")
-    tuned = sp.Classifier(pretrained=checkpoint).fit(TEXTS, INTENTS, epochs=1)
-    tuned.save(folder / "tuned")
-    tuned.save_pretrained(folder / "exported")
+    sp.Classifier(pretrained=checkpoint).fit(TEXTS, INTENTS, epochs=1).save(folder / "tuned")
+    sp.Classifier.load(folder / "tuned").save_pretrained(folder / "exported")
     (folder / "answers.json").write_text(json.dumps(answers(folder, checkpoint)), "utf-8")
     (folder / "tagged.txt").write_bytes(tagged(folder))
 
@@ -67,12 +67,14 @@ def read(folder, checkpoint):
     tuned.save(folder / "tuned")
     tuned.save_pretrained(folder / "exported")
     after = contents(folder)
-    assert not [name for name in {*before, *after} if before.get(name) != after.get(name)]
+    changed = [name for name in {*before, *after} if before.get(name) != after.get(name)]
+    assert not changed, changed
     print(f"{sys.platform} read {len(before)} files {folder.name}, and saved the same bytes")
 
 
 if __name__ == "__main__":
     action, name, *named = sys.argv[1:]
+    warnings.simplefilter("ignore", UserWarning)  # the tiny model cuts texts, and learns little
     Path(name).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as tiny:
         sp.Embedder.load(TINY).save_pretrained(tiny)

@@ -25,7 +25,8 @@ class Guest:
         self.folder = folder
         self.prefix = folder / "python"
         self.environment = {**os.environ}
-        self.environment.pop("PYTHONPATH", None)
+        for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):  # compiling is slow in a guest
+            self.environment.pop(name, None)
 
     def run(self, *command, **options):
         subprocess.run(
@@ -66,7 +67,9 @@ class Guest:
     def install(self, wheel):
         """With its own pip, which checks the wheel's tag and makes the command."""
         options = ("--quiet", "--no-index", "--no-deps", "--no-compile", "--force-reinstall")
-        self.python("-m", "pip", "--isolated", "install", *options, wheel)
+        self.python(
+            "-m", "pip", "--isolated", "install", "--no-warn-script-location", *options, wheel
+        )
 
 
 class Windows(Guest):
@@ -87,6 +90,7 @@ class Windows(Guest):
             # Microsoft's C runtime, which comes with that Python; no .NET, browser or debugger.
             WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,winedbg.exe,winemenubuilder.exe=",
             LC_ALL="C.UTF-8",  # of file names. Python still gets the code page 1252.
+            HF_HUB_DISABLE_SYMLINKS="1",  # Wine says that it made a link, and makes none
             HF_HUB_ETAG_TIMEOUT="300",  # the host may name one too long for a socket of Windows
         )
 
@@ -100,7 +104,8 @@ class Windows(Guest):
             stderr=subprocess.STDOUT,
             **options,
         ) as process:
-            shutil.copyfileobj(process.stdout, sys.stdout.buffer)
+            for line in process.stdout:
+                print(line.decode(errors="replace").rstrip(), flush=True)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
 
@@ -112,6 +117,14 @@ class Windows(Guest):
         if not library.exists():
             zig = (sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu")
             self.run(*zig, "-shared", "-s", HERE / "process_prng.c", "-ladvapi32", "-o", library)
+
+    def __enter__(self):
+        """Starts Wine's services now, or each program would, and they would hold its pipe open."""
+        super().__enter__()
+        unheard = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        for command in (["wineserver", "--persistent=120"], ["wine", "wineboot"]):
+            subprocess.run(command, env=self.environment, **unheard)
+        return self
 
     def __exit__(self, *_):
         subprocess.run(["wineserver", "--kill"], env=self.environment, check=False)

@@ -82,7 +82,9 @@ def check_linux(module, tag):
     binary = lief.ELF.parse(module)
     expect(binary.header.machine_type.name.lower(), machine, "the machine")
     expect({own.name for own in binary.exported_symbols}, {ENTRY}, "exports")
-    imports = [own for own in binary.imported_symbols if not own.is_weak]
+    imports = [
+        own for own in binary.dynamic_symbols if not own.shndx and own.binding.name == "GLOBAL"
+    ]
     check_python_imports({own.name for own in imports if re.match("_?Py", own.name)})
     if family == "musllinux":
         expect(binary.libraries, ["libc.so"], "libraries")

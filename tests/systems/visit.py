@@ -16,21 +16,22 @@ from guests import Aarch64, Windows
 ROOT = Path(__file__).resolve().parents[2]
 GUESTS = {"windows": Windows, "aarch64": Aarch64}
 CHECKPOINT = "sentence-transformers/all-MiniLM-L6-v2"
+PYTEST = ["-m", "pytest", "-q", "--disable-warnings", "-m", "not (heavy or source or smollm2)"]
 QUICK = [
     "tests/test_platform.py",
     "tests/test_processes.py",
     "tests/bridge",
     "tests/files/test_container.py",
     "tests/files/test_programs.py",
+    "tests/models/pretrained/test_kept_files.py",
     "tests/runtime/test_precision.py",
-    "tests/cli/test_cli.py",
 ]
 
 
 def copy_tests(copy):
     """Without the package's own folder, so that only the wheel can be imported."""
     shutil.rmtree(copy, ignore_errors=True)
-    for name in ("tests", "docs", "examples", "packaging"):
+    for name in ("tests", "docs", "examples"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("README.md", "pyproject.toml"):
         shutil.copy(ROOT / name, copy)
@@ -64,10 +65,8 @@ def main():
         guest.install(arguments.wheel.resolve())
         copy_tests(copy)
         exchange_files(guest, copy, *([] if arguments.quick else [CHECKPOINT]))
-        chosen = QUICK if arguments.quick else ["--ignore", "tests/test_design.py"]
-        guest.python(
-            "-m", "pytest", "-q", "-m", "not heavy and not smollm2", *chosen, *options, cwd=copy
-        )
+        chosen = QUICK if arguments.quick else []
+        guest.python(*PYTEST, *chosen, *options, cwd=copy)
 
 
 if __name__ == "__main__":
