@@ -205,6 +205,6 @@ format: $(VENV)/.extra-lint ## reformat the Python and the C
 	$(BIN)/clang-format -i $(C_TEXT)
 
 clean: ## remove what the build made
-	$(RM) -r build dist *.egg-info sequenceprocessing/*.so $(VENV)/.built
+	$(RM) -r build dist *.egg-info sequenceprocessing/*.so sequenceprocessing/*.pyd $(VENV)/.built
 
 -include $(OBJECTS:.o=.d) $(TESTS:.o=.d)

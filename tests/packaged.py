@@ -85,6 +85,12 @@ class Elsewhere:
         self.run("pip", "wheel", "--quiet", "--no-deps", f"git+{ROOT.as_uri()}", env=environment)
         return next(self.folder.glob("*.whl"))
 
+    def without_compiler(self):
+        command = [self.folder / "venv/bin/pip", "wheel", "--no-deps", f"git+{ROOT.as_uri()}"]
+        environment = {**os.environ, "CC": "absent-cc"}
+        result = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True)
+        assert result.returncode and b"needs gcc or clang" in result.stderr + result.stdout
+
     def readme(self, fence):
         page = (ROOT / "README.md").read_text("utf-8")
         blocks = re.findall(rf"^```{fence}\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
@@ -126,6 +132,7 @@ def main(wheel):
     check_contents(wheel)
     with tempfile.TemporaryDirectory() as folder:
         elsewhere = Elsewhere(Path(folder))
+        elsewhere.without_compiler()
         wheels = {"the wheel": wheel, "the git URL": elsewhere.from_git()}
         for check in (elsewhere.without_extras, elsewhere.with_extras):
             for source, built in wheels.items():
