@@ -80,11 +80,10 @@ class ZigBuild(build_ext):
         sources = list(map(str, ext.sources))
         objects = in_parallel(lambda one: self._make(one + ".o", "-c", one, *flags), sources)
         destination = self.get_ext_fullpath(ext.name)
-        name = os.path.basename(destination)
+        flags = ["-shared", "-s", *objects, *self._link_flags()]
+        module = self._make(os.path.basename(destination), *flags)
         self.mkpath(os.path.dirname(destination))
-        self.copy_file(
-            self._make(name, "-shared", "-s", *objects, *self._link_flags()), destination
-        )
+        self.copy_file(module, destination)
 
     def _make(self, name: str, *arguments: str) -> str:
         """Makes a file in the folder of objects, where the linker may leave others beside it."""
