@@ -150,7 +150,7 @@ test-install: ## `make install`, its names, its include paths, and its headers a
 	LD_LIBRARY_PATH=$(BUILD)/installed/lib $(BUILD)/installed/example
 
 test-package: wheel ## the README's examples, from that wheel and from a git URL, with and without the extras
-	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*.whl
+	$(PYTHON) tests/packaged.py $(DIST)/sequenceprocessing-$(VERSION)-*manylinux2014_$(shell uname -m)*.whl
 
 test-windows: $(CROSS)/win_amd64/run_tests.exe $(VENV)/.extra-pretrained ## the Windows wheel, under Wine; ARGS=--quick for a part
 	command -v wine || sh packaging/apt_install.sh wine wine64
