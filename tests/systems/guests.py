@@ -20,6 +20,7 @@ class Guest:
     wheel_tags: tuple
     site_packages: str
     programs: tuple  # that the host must have
+    left_out = ()  # tests that it cannot run
 
     def __init__(self, folder):
         self.folder = folder
@@ -135,6 +136,8 @@ class Aarch64(Guest):
     wheel_tags = ("manylinux_2_28_aarch64", "manylinux2014_aarch64")
     site_packages = f"lib/python{VERSION}/site-packages"
     programs = ("qemu-aarch64", "aarch64-linux-gnu-gcc")
+    # qemu 7.2 may abort when the child of any threaded program starts a thread.
+    left_out = ("tests/test_processes.py::test_a_child_of_a_fork_runs_and_trains",)
 
     def __init__(self, folder):
         super().__init__(folder)

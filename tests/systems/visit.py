@@ -66,7 +66,8 @@ def main():
         copy_tests(copy)
         exchange_files(guest, copy, *([] if arguments.quick else [CHECKPOINT]))
         chosen = QUICK if arguments.quick else []
-        guest.python(*PYTEST, *chosen, *options, cwd=copy)
+        left_out = [f"--deselect={name}" for name in guest.left_out]
+        guest.python(*PYTEST, *chosen, *left_out, *options, cwd=copy)
 
 
 if __name__ == "__main__":
