@@ -31,11 +31,11 @@ from setfit import SetFitModel, Trainer, TrainingArguments
 name, texts, labels, tests = json.load(sys.stdin)
 torch.set_num_threads(1)
 with tempfile.TemporaryDirectory() as folder:
-    start = time.perf_counter()
+    start = time.process_time()
     model = SetFitModel.from_pretrained(name)
     settings = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
     Trainer(model, settings, Dataset.from_dict({"text": texts, "label": labels})).train()
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
 print("\\n" + json.dumps([seconds, list(map(str, model.predict(tests)))]))
 """
 
@@ -167,7 +167,7 @@ def tagger(dev: bool) -> Iterator[str]:
 
 
 def setfit(dev: bool) -> Iterator[str]:
-    """With the 20 pairs of each kind for each text that its paper has."""
+    """With the 20 pairs of each kind for each text that its paper has. The time is the CPU's."""
     train, test = parts("banking77", dev)
     given = json.dumps([MODEL, *train.first(10)[0], test.X])
     command = [os.environ.get("SETFIT_PYTHON", sys.executable), "-c", SETFIT]

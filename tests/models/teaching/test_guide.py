@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from served import Server
-from support import ROOT, checkpoint
+from support import ROOT, checkpoint, posix
 
 PAGE = (ROOT / "docs" / "few-labels.md").read_text("utf-8")
 pytestmark = pytest.mark.heavy
@@ -43,7 +43,7 @@ def fill_in():
         csv.writer(file).writerows([header, *filled])
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the guide's commands are for a POSIX shell")
+@posix
 def test_from_names_to_a_served_router():
     program = f"{shlex.quote(sys.executable)} -m sequenceprocessing"
     prelude = f'set -e; sequenceprocessing() {{ {program} "$@"; }}\n'
