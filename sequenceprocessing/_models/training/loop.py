@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,14 @@ def _interruptibly(call: Callable[..., Any], *arguments: Any) -> Any:
     return outcome.result()
 
 
+class Midway(NamedTuple):
+    """How far an unfinished epoch has come."""
+
+    shuffle: Any  # the state of the generator that ordered its examples
+    batches: int
+    loss: float  # summed over those
+
+
 class Trainer:
     """A network in training, with its data and its optimizer."""
 
@@ -62,6 +71,8 @@ class Trainer:
         self.steps = recipe.epochs * self.batches
         self.history: list[Epoch] = []
         self.best: dict[str, Array] = {}  # the weights of the best epoch on the dev data
+        self.midway: Midway | None = None
+        self.after_step: Callable[[], None] | None = None
         g = network.graph
         self.loss = objective.loss(g, network.outputs)
         self.compile(recipe.precision)
@@ -74,26 +85,38 @@ class Trainer:
 
     @property
     def step(self) -> int:
-        """How many were in the finished epochs."""
-        return len(self.history) * self.batches
+        """How many have been taken."""
+        return len(self.history) * self.batches + (self.midway.batches if self.midway else 0)
+
+    def _shuffled(self) -> tuple[list[int], Midway]:
+        """An epoch that is resumed has the order that it had, and draws nothing anew for it."""
+        rng = self.network.graph.rng
+        midway = self.midway or Midway(rng.bit_generator.state, 0, 0.0)
+        if self.midway:
+            rng = copy.deepcopy(rng)
+            rng.bit_generator.state = midway.shuffle
+        return rng.permutation(len(self.examples)).tolist(), midway
 
     def epoch(self, bar: Any = None) -> None:
-        recipe = self.recipe
-        order = self.network.graph.rng.permutation(len(self.examples)).tolist()
+        size = self.recipe.batch_size
+        order, (shuffle, skipped, total) = self._shuffled()
         began = time.perf_counter()
-        total = 0.0
-        for step, start in enumerate(range(0, len(order), recipe.batch_size), self.step):
-            self._schedule(step)
+        for batch in range(skipped, self.batches):
+            self._schedule(self.step)
             try:
-                total += self._update(order[start : start + recipe.batch_size])
+                total += self._update(order[batch * size : (batch + 1) * size])
             except DivergenceError:
                 total = math.nan
             if not math.isfinite(total):
                 number = len(self.history) + 1
                 raise DivergenceError(f"training diverged in epoch {number}; lower learning_rate")
+            self.midway = Midway(shuffle, batch + 1, total)
+            if self.after_step and batch + 1 < self.batches:
+                self.after_step()
             if bar is not None:
                 bar.update()
-        speed = int(self.sizes.sum()) / (time.perf_counter() - began)
+        self.midway = None
+        speed = int(self.sizes[order[skipped * size :]].sum()) / (time.perf_counter() - began)
 
         score = self.network.task.dev_score(self.network, *self.dev) if self.dev else None
         self.history.append(Epoch(total / self.batches, score, speed))

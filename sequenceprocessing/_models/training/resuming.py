@@ -1,22 +1,24 @@
-"""A file from which training goes on, bit for bit, after its last finished epoch."""
+"""A file from which training goes on, bit for bit, after its last epoch or its last few minutes."""
 
 from __future__ import annotations
 
 import hashlib
 import math
 import os
+import time
+import weakref
 from typing import Any
 
-import numpy as np
-
+from ..._bridge.arguments import as_integer, as_real
 from ..._files import checkpoint, container
 from ..network.network import cuts
 from ..network.parts import Fields
 from . import history
-from .loop import Trainer
+from .loop import Midway, Trainer
 
 KIND = "training run"
 BEST = "best/"
+INTERVAL = 120.0  # seconds of a long epoch, after which the file is written again
 
 
 def _digest(trainer: Trainer) -> str:
@@ -40,7 +42,8 @@ def _digest(trainer: Trainer) -> str:
             for array in network.featurizer.collate(examples[cut]).values():
                 digest.update(array.tobytes())
     for rows in trainer.objective.targets.values():
-        digest.update(np.concatenate(rows).tobytes())
+        for own in rows:  # which may lie in a file
+            digest.update(own.tobytes())
     return digest.hexdigest()
 
 
@@ -54,6 +57,13 @@ class Checkpoint:
         self.digest = _digest(trainer)
         if os.path.exists(path) and os.path.getsize(path):
             self._restore()
+        self._written = time.monotonic()
+        own = weakref.proxy(self)  # a cycle would keep the optimizer's memory after training
+        trainer.after_step = lambda: own._write_if_due()
+
+    def _write_if_due(self) -> None:
+        if time.monotonic() - self._written >= INTERVAL:
+            self.write()
 
     def _is_ours(self, fields: Fields) -> bool:
         """A file of 0.2.0 has no digest that we can compute, so its first epoch is run again."""
@@ -82,6 +92,10 @@ class Checkpoint:
             checkpoint.restore(graph, trainer.optimizer, fields, rest)
             graph.rng.bit_generator.state = fields["rng"]
             trainer.history = history.from_json(fields["history"])
+            if "midway" in fields:
+                shuffle, batches, loss = fields["midway"]
+                batches = as_integer(batches, "midway", 1, trainer.batches - 1)
+                trainer.midway = Midway(shuffle, batches, as_real(loss, "midway"))
 
     def write(self) -> None:
         trainer = self.trainer
@@ -91,4 +105,8 @@ class Checkpoint:
         fields["rng"] = graph.rng.bit_generator.state
         fields["history"] = history.to_json(trainer.history)
         best = {BEST + name: array for name, array in trainer.best.items()}
-        container.write(self.path, KIND, fields, {**tensors, **best}, version=2)
+        if trainer.midway:
+            fields["midway"] = trainer.midway
+        version = 3 if trainer.midway else 2
+        container.write(self.path, KIND, fields, {**tensors, **best}, version=version)
+        self._written = time.monotonic()
