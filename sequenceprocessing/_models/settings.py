@@ -107,6 +107,9 @@ class Settings:
     max_length: int | None = _setting(
         None, _COUNT, "the tokens that a pretrained encoder reads at once, if not the checkpoint's"
     )
+    subword_vectors: Path | None = _shaping(
+        None, _NAME, "a checkpoint, from the hub or a folder, whose table of subwords helps"
+    )
 
     def replace(self, **changes: Any) -> Settings:
         return dataclasses.replace(self, **changes)

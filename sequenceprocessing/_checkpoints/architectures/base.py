@@ -44,6 +44,8 @@ class Architecture(ABC):
     exported_heads: ClassVar[tuple[str, ...]] = (TOKENS, TEXTS)  # those that transformers has
     types_pairs: bool = False  # the second text of a pair has its own token type
     counts_from_padding: ClassVar[bool] = False  # positions start at the padding's id plus 1
+    table: ClassVar[str] = "embeddings.word_embeddings.weight"  # with a row for each token
+    depth_keys: ClassVar[tuple[str, ...]] = ("num_hidden_layers",)  # in config.json
 
     # `configure` sets these.
     vocabulary: int
@@ -83,6 +85,13 @@ class Architecture(ABC):
 
     @abstractmethod
     def word_head(self) -> HeadLayout: ...
+
+    def shortened(self, depth: int) -> Architecture:
+        """The same, with only so many of its first layers."""
+        given = {**self.config.given, **dict.fromkeys(self.depth_keys, depth)}
+        if given.get("layer_types"):
+            given["layer_types"] = given["layer_types"][:depth]
+        return type(self)(given)
 
     def has_head(self, ending: str) -> bool:
         """Whether it was saved by the class of that ending. One that does not say may have been."""

@@ -17,6 +17,7 @@ class Decoder(Architecture):
 
     prefix = "model."
     unprefixed = ("score.",)
+    table = "embed_tokens.weight"
     defaults = {
         "rms_norm_eps": 1e-6,
         "attention_bias": False,

@@ -23,6 +23,7 @@ class DistilBert(Bert, model_type="distilbert"):
     prefix = "distilbert."
     unprefixed = ("classifier.", "pre_classifier.")
     types_pairs = False
+    depth_keys = ("n_layers",)
     defaults = {**Bert.defaults, "num_hidden_layers": 6}
     names = Names(
         layers="transformer.layer",

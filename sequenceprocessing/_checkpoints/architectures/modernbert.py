@@ -15,6 +15,7 @@ class ModernBert(Architecture, model_type="modernbert"):
     title = "ModernBert"
     prefix = "model."
     unprefixed = ("classifier.", "head.")
+    table = "embeddings.tok_embeddings.weight"
     only = {"is_causal": False, "causal_mask": False}
     defaults = {
         "vocab_size": 50368,

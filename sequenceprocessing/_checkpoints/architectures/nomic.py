@@ -46,6 +46,7 @@ def _for_transformers(given: dict[str, Any]) -> dict[str, Any]:
 class NomicBert(Bert, model_type="nomic_bert"):
     title = "NomicBert"
     prefix = "nomic_bert."
+    depth_keys = ("num_hidden_layers", "n_layer")
     only = {
         **dict.fromkeys(("qkv_proj_bias", "mlp_fc1_bias", "mlp_fc2_bias"), False),
         **dict.fromkeys(("prenorm", "parallel_block", "use_rms_norm", "norm_mlp", "causal"), False),

@@ -17,6 +17,7 @@ class Static(Architecture, model_type="static"):
 
     title = "Static"
     prefix = ""
+    table = TABLE
     defaults = {"max_length": UNCUT}
     wraps_texts = False
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Callable
+from typing import Any, Callable, ClassVar
 
 from ..._optimizers.optimizers import AdamW
 from ..._text.sentences import Pair
@@ -20,6 +20,7 @@ from .characters import Characters
 from .extractors import Extractor, Extractors
 from .ngrams import Ngrams
 from .pairs import compared
+from .subword_vectors import SubwordVectors
 from .vocabulary import Vocabulary
 from .word_features import WordFeatures
 from .word_vectors import WordVectors
@@ -39,6 +40,7 @@ class Scratch(Backbone):
     """`make` gives the extractor of a class. `tensors` are those of a file, to check its claims."""
 
     reads_text = False
+    given: ClassVar[Sequence[Extractor]] = ()
 
     def __init__(
         self,
@@ -53,6 +55,11 @@ class Scratch(Backbone):
         self._tensors = tensors
 
     @classmethod
+    def knowing(cls, *given: Extractor) -> type[Scratch]:
+        """One that creates its trunks as if an earlier model had these."""
+        return type(cls.__name__, (cls,), {"given": given})
+
+    @classmethod
     @contextlib.contextmanager
     def create(
         cls, settings: Settings, items: Sequence[Any], earlier: Network | None
@@ -61,7 +68,8 @@ class Scratch(Backbone):
         featurizer = getattr(featurizer, "of_side", featurizer)
         if items and isinstance(items[0], Pair):
             items = list(itertools.chain.from_iterable(items))
-        known = {type(own): own for own in getattr(featurizer, "extractors", [featurizer])}
+        extractors = [*cls.given, *getattr(featurizer, "extractors", [featurizer])]
+        known = {type(own): own for own in extractors}
         words = list(itertools.chain.from_iterable(items))
         has_features = WordFeatures in known or have_features(words)
         if has_features and settings.encoder == "bag":
@@ -91,9 +99,9 @@ class Scratch(Backbone):
         if not (usual if settings.ngrams is None else settings.ngrams):
             return self._without_bag(classes, 0, "max")
         bag = self._make(Ngrams)
-        words = None if is_bag else self._word_encoder()
+        words = self._beside_bag() if is_bag else self._word_encoder()
         self._check_claims(words, classes, bag.least_weights() + bag.width * classes)
-        featurizer = Extractors(*([words.vocabulary, *words.embeddings] if words else []), bag)
+        featurizer = Extractors(*(words.extractors if words else []), bag)
         head = self._head("first")._replace(bag_width=bag.width if words else 0)
         recipe = functools.partial(self.recipe, has_bag=True)
         return Trunk(featurizer, encoders.BagEncoder(bag, words), head, recipe)
@@ -101,12 +109,16 @@ class Scratch(Backbone):
     def _without_bag(self, classes: int, others: int, pooling: str | None) -> Trunk:
         words = self._word_encoder()
         self._check_claims(words, classes, others)
-        more = words.embeddings
-        featurizer = Extractors(words.vocabulary, *more) if more else words.vocabulary
+        featurizer = Extractors(*words.extractors) if words.embeddings else words.vocabulary
         return Trunk(featurizer, words, self._head(pooling), self.recipe)
 
     def _head(self, pooling: str | None) -> Head:
         return Head((self.settings.dropout or 0) / 3, pooling=pooling)
+
+    def _beside_bag(self) -> encoders.Phrases | None:
+        if self.settings.subword_vectors is None:
+            return None
+        return encoders.Phrases(self.settings, self._make(SubwordVectors))
 
     def _word_encoder(self) -> encoders.WordEncoder:
         settings = self.settings
@@ -114,11 +126,12 @@ class Scratch(Backbone):
             Characters: settings.features == "characters",
             WordVectors: settings.word_vectors is not None,
             WordFeatures: self._has_features,
+            SubwordVectors: settings.subword_vectors is not None,
         }
         embeddings = [self._make(kind) for kind in wanted if wanted[kind]]
         return encoders.BY_NAME[settings.encoder](settings, self._make(Vocabulary), embeddings)
 
-    def _check_claims(self, words: encoders.WordEncoder | None, classes: int, others: int) -> None:
+    def _check_claims(self, words: encoders.OfWords | None, classes: int, others: int) -> None:
         if self._tensors is not None:
             claimed = others + (words.least_weights(classes) if words else 0)
             held = sum(math.prod(tensor.shape) for tensor in self._tensors.values())

@@ -19,11 +19,24 @@ from ..._runtime.weights import Deferred
 from ...layers._basic import dropped
 from ..network.parts import Encoder
 from ..settings import Settings
-from .extractors import Embedding, half
+from .extractors import Embedding, Extractor, half
 from .vocabulary import Vocabulary
 
+PHRASE = 3  # words that a filter sees
 
-class WordEncoder(Encoder):
+
+class OfWords(Encoder):
+    """A vector for each word, from what its `extractors` read."""
+
+    extractors: Sequence[Extractor]
+    depth = 1
+
+    @abstractmethod
+    def least_weights(self, classes: int) -> int:
+        """A bound from below on a model's size, by which a file's claims are checked."""
+
+
+class WordEncoder(OfWords):
     """Sums each word's rows of one table, joins on what `embeddings` give, and adds the context."""
 
     def __init__(
@@ -32,6 +45,7 @@ class WordEncoder(Encoder):
         self.settings = settings
         self.vocabulary = vocabulary
         self.embeddings = embeddings
+        self.extractors = [vocabulary, *embeddings]
         self.table_width = settings.embedding_dim
         if settings.features == "characters":
             self.table_width = half(settings.embedding_dim)
@@ -68,7 +82,6 @@ class WordEncoder(Encoder):
         """Bounds from below on the widths inside a layer and after it."""
 
     def least_weights(self, classes: int) -> int:
-        """A bound from below on a model's size, by which a file's claims are checked."""
         width = self.settings.embedding_dim
         inner, outer = self.least_widths()
         shapes = [
@@ -130,10 +143,29 @@ class TransformerEncoder(WordEncoder):
         return max(self.settings.dim_feedforward, width), width
 
 
+class Phrases(OfWords):
+    """Filters over each word and its neighbours: the cheapest way to read vectors in order."""
+
+    def __init__(self, settings: Settings, vectors: Embedding) -> None:
+        self.vectors = vectors
+        self.extractors = [vectors]
+        self.width = settings.hidden_size or 1
+        self.dropout = (settings.dropout or 0) / 3
+
+    def build(self, g: Graph) -> tuple[Node, Node]:
+        lengths = g.input("lengths", ("sentences",), dtype="int64")
+        x = dropped(self.vectors.build(g), self.dropout)
+        filters = layers.Conv1d(g, "phrases", int(x.shape[1] or 0), self.width, PHRASE)
+        return filters(x, lengths), lengths
+
+    def least_weights(self, classes: int) -> int:
+        return self.vectors.least_weights() + self.width * classes
+
+
 class BagEncoder(Encoder):
     """One vector for each text: the pooled vectors of `words`, if any, and then the bag's."""
 
-    def __init__(self, bag: Embedding, words: WordEncoder | None) -> None:
+    def __init__(self, bag: Embedding, words: OfWords | None) -> None:
         self.bag = bag
         self.words = words
 

@@ -65,6 +65,7 @@ class Extractors(Featurizer):
 
     def __init__(self, *extractors: Extractor) -> None:
         self.extractors = extractors
+        self.version = max(own.version for own in extractors)
 
     def fields(self) -> Fields:
         return {
