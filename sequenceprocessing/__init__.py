@@ -82,6 +82,7 @@ _LAZY = {
     "Entity": "_text.splitting",
     **dict.fromkeys(("Classifier", "Embedder", "Regressor", "Reranker", "Tagger"), "_models"),
     "suggest": "_models",
+    "distil": "_models.api.distilling",
     "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
@@ -92,6 +93,7 @@ if _typing.TYPE_CHECKING:
     from . import distributed, layers, metrics, server
     from ._files.checkpoint import load_checkpoint, save_checkpoint
     from ._models import Classifier, Embedder, Regressor, Reranker, Tagger, suggest
+    from ._models.api.distilling import distil
     from ._text.chunks import Chunk
     from ._text.reading import read_corpus
     from ._text.sentences import Corpus, CorpusError, Pair, Sentence
@@ -187,6 +189,7 @@ __all__ = [
     "binary_cross_entropy_with_logits",
     "cross_entropy",
     "ctc_loss",
+    "distil",
     "distributed",
     "get_num_threads",
     "init",

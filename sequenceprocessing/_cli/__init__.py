@@ -15,13 +15,27 @@ from typing import NoReturn
 
 import sequenceprocessing as sp
 
-from . import demo, embed, evaluate, extract, info, rerank, serve, suggest, tag, train, zero_shot
+from . import (
+    demo,
+    distil,
+    embed,
+    evaluate,
+    extract,
+    info,
+    rerank,
+    serve,
+    suggest,
+    tag,
+    train,
+    zero_shot,
+)
 from .output import PROGRAM, complain
 
 COMMANDS = {
     "train": train,
     "zero-shot": zero_shot,
     "suggest": suggest,
+    "distil": distil,
     "evaluate": evaluate,
     "tag": tag,
     "extract": extract,

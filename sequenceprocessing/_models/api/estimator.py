@@ -41,7 +41,7 @@ def _constructor(table: Callable[P, Settings]) -> Callable[Concatenate[Any, P], 
 
 class Estimator(Model[T]):
     _estimator_type: ClassVar[str | None] = None
-    _learnt: ClassVar[tuple[str, ...]] = ("_network", "history_")  # what a clone leaves behind
+    _learnt: ClassVar[tuple[str, ...]] = ("_network", "history_", "distillation_")  # not in a clone
     _requests: Mapping[tuple[str, str], Any] = {}  # by method and argument
 
     __init__ = _constructor(Settings)

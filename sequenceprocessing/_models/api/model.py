@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from ..._bridge.arrays import Array
 from ..._files import container
@@ -17,6 +17,9 @@ from ..network.parts import Backbone, Fields, Task
 from ..settings import Settings, checked
 from ..training import history
 from ..training.history import Epoch
+
+if TYPE_CHECKING:
+    from ..teaching.distilling.report import Distillation
 
 Self = TypeVar("Self", bound="Model[Any]")
 T = TypeVar("T", bound=Task)
@@ -45,6 +48,7 @@ class Model(ABC, Generic[T]):
     _task_type: ClassVar[type[Task]]
     _network: Network | None = None
     history_: Sequence[Epoch] = ()  # of the last fit
+    distillation_: Distillation | None = None  # of a student, until it is trained further
 
     @abstractmethod
     def _describe(self) -> Fields:
@@ -89,6 +93,7 @@ class Model(ABC, Generic[T]):
 
     def _take(self, network: Network) -> None:
         self._network = network
+        vars(self).pop("distillation_", None)
 
     def _open(self, settings: Settings) -> None:
         """Becomes the finished model that `settings.pretrained` names."""

@@ -139,8 +139,12 @@ class Network:
 
     def inherit(self, earlier: Network) -> None:
         """Takes the weights of a network whose words and classes come first among this one's."""
+        self.widen(earlier.tensors())
+
+    def widen(self, tensors: Mapping[str, Deferred]) -> None:
+        """Sets the first rows and columns of some weights."""
         own = self.tensors()
-        for name, tensor in earlier.tensors().items():
+        for name, tensor in tensors.items():
             array = own[name].fetch()
             array[tuple(map(slice, tensor.shape))] = tensor.fetch()
             self.graph.load_state_dict({name: array}, strict=False)

@@ -120,6 +120,12 @@ class Subwords(Limited):
         is_whole = all(own.is_whole for own in examples)
         return Tokens(ids, list(map(len, examples)), rows=rows, is_whole=is_whole)
 
+    def alone(self, token: int) -> Tokens:
+        """An example of one token, such as a word's ending, which no text need give."""
+        texts = [[token]] + [[]] * (self.texts_in_sequence - 1)
+        ids, types = self._template.filled(*texts)
+        return Tokens(ids, [len(ids)], types=types, rows=[len(self._template.special[0])])
+
     def declare(self, g: Graph) -> Inputs:
         def column(name: str, axis: str, given: bool = True) -> Any:
             return g.input(name, (axis,), dtype="int64") if given else None

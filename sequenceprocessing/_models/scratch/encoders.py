@@ -169,6 +169,11 @@ class BagEncoder(Encoder):
         self.bag = bag
         self.words = words
 
+    @property
+    def run_tokens(self) -> int:
+        """Beside filters a batch is so quick that Python's work for each would show."""
+        return 4096 if isinstance(self.words, Phrases) else super().run_tokens
+
     def build(self, g: Graph) -> tuple[Node, Node]:
         if self.words is None:
             lengths = g.input("lengths", ("sentences",), dtype="int64")

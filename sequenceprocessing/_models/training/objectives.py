@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._bridge.arrays import Array
 from ..._functions.neural.losses import binary_cross_entropy_with_logits, cross_entropy
+from ..._functions.neural.softmax import LogSoftmax
 from ..._functions.sequence.positions import Positions
 from ..._functions.structure.join import Reduce
 from ..._functions.structure.rearrange import Concat
@@ -16,6 +17,7 @@ from ..._runtime.graph import Graph
 from ..network.parts import HALVES, Objective, Outputs
 
 SHARPNESS = 20.0  # cosines are multiplied by this before the softmax over a batch
+TEMPERATURE = 2.0  # by which a teacher's logits, and its student's, are divided
 HIDDEN = np.float32(-1e4)  # is added to those that are to count for nothing
 
 
@@ -104,6 +106,54 @@ class BinaryCrossEntropy(CrossEntropy):
             for own in _taught(outputs)
         ]
         return _mean(losses) * self.count
+
+
+class SoftCrossEntropy(Objective):
+    """Each row is to have the probabilities that a teacher gave it. One of zeros teaches nothing.
+
+    Both sides are softened, so that what the teacher thought of the unlikely classes counts too.
+    """
+
+    def __init__(self, probabilities: Sequence[Array]) -> None:
+        self.targets = {"taught": probabilities}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        taught = g.input("taught", outputs["scores"].shape)
+        of_crf = [np.log(outputs["probabilities"] + 1e-30)] if "path" in outputs else None
+        logs = _mean([LogSoftmax()(own / TEMPERATURE) for own in of_crf or _taught(outputs)])
+        loss: Node = (taught * logs).sum(1).mean() * -(TEMPERATURE**2)
+        return loss
+
+    def inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
+        softened = super().inputs(chosen)["taught"] ** np.float32(1 / TEMPERATURE)
+        return {"taught": softened / softened.sum(1, keepdims=True).clip(1e-30)}
+
+
+class SoftBinaryCrossEntropy(Objective):
+    """Likewise, where each class is decided alone."""
+
+    def __init__(self, probabilities: Sequence[Array]) -> None:
+        self.targets = {"taught": probabilities}
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        taught = g.input("taught", outputs["scores"].shape)
+        losses = [binary_cross_entropy_with_logits(own, taught) for own in _taught(outputs)]
+        return _mean(losses) * int(taught.shape[1] or 0)
+
+
+class Closeness(Objective):
+    """The squared distance of an output from a teacher's, in units of that one's `spread`."""
+
+    def __init__(self, rows: Sequence[Array], output: str, spread: float) -> None:
+        self.targets = {"taught": rows}
+        self.output = output
+        self.spread = spread
+
+    def loss(self, g: Graph, outputs: Outputs) -> Node:
+        taught = g.input("taught", outputs[self.output].shape)
+        found = _taught(outputs) if "scores" in outputs else [outputs[self.output]]
+        errors = [(own - taught) / self.spread for own in found]
+        return _mean([error * error for error in errors]).mean()
 
 
 def _column(numbers: Array) -> list[Array]:

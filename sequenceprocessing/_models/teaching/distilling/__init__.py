@@ -1,0 +1,1 @@
+"""A small model that learns a larger one's answers."""
