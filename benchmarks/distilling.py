@@ -1,16 +1,16 @@
 """Students beside their teachers in int8: the score that each keeps, and how much faster it is.
 
-python -m benchmarks.distilling [ner banking77 sst2 stsb] [--students default larger]
+python -m benchmarks.distilling [ner banking77 sst2 stsb] [--folder FOLDER] [--plot FILE.svg]
 
 SEQUENCEPROCESSING_CORPORA names the folder of the corpora. `--folder` keeps the teachers' answers
-and the results between runs, and `--plot docs/distilling.svg` draws all the results in it.
+and the students, so that a later run only scores and times them.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -27,17 +27,43 @@ from .fine_tuning import MODEL, banking, corpus_path
 NER = "dslim/bert-base-NER"
 SST = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ROUNDS = 5
-TUNED_EPOCHS = 1  # of a student that is a transformer
+
+
+class Student(NamedTuple):
+    name: str
+    argument: Any = None  # `student`
+    epochs: int | None = None
+    seeds: Sequence[int] = (0,)
+
+
+DEFAULT = Student("default", seeds=range(3))
 
 
 class Work(NamedTuple):
     title: str
+    measure: str
     teacher: Any
     texts: list[Any]
-    students: dict[str, tuple[str, Any]]  # by size: a name, and the argument `student`
+    students: list[Student]
     tests: list[Any]
     score: Callable[[list[Any]], float]  # of the answers to those
     method: str = "predict"
+
+
+class Row(NamedTuple):
+    name: str
+    scores: list[float]  # of each seed
+    ratios: list[float]  # the teacher's time over its own, in each round
+    at_first: float  # that ratio over all the rounds, for one that was just loaded
+    weights: int
+
+    @property
+    def score(self) -> float:
+        return statistics.mean(self.scores)
+
+    @property
+    def speed_up(self) -> float:
+        return statistics.median(self.ratios)
 
 
 def read(name: str, **options: Any) -> Any:
@@ -57,10 +83,11 @@ def ner() -> Work:
 
     tuned = sp.Tagger(pretrained=MODEL, precision="int8")
     return Work(
-        "bert-base-NER: span F1",
+        "bert-base-NER",
+        "span F1",
         sp.Tagger.from_pretrained(NER, precision="int8"),
         [own.words for own in read("en_ewt-ud-train.conllu")],
-        {"default": ("default", None), "larger": ("tuned MiniLM", tuned)},
+        [Student("MiniLM", tuned, epochs=1), DEFAULT],
         [own.words for own in gold],
         span_f1,
     )
@@ -73,17 +100,18 @@ def banking77() -> Work:
     teacher = sp.Classifier(pretrained=MODEL, freeze=True, precision="int8")
     teacher.fit(few, labels, unlabelled=pool, progress=False)
     tests, gold = banking("test")
-    students = {"default": ("default", None)}
-    return Work("Banking77, ten a label: accuracy", teacher, pool, students, tests, accuracy(gold))
+    title = "MiniLM on Banking77"
+    return Work(title, "accuracy", teacher, pool, [DEFAULT], tests, accuracy(gold))
 
 
 def sst2() -> Work:
     tests = read("sst2-test.csv")
     return Work(
-        "DistilBERT on SST-2: accuracy",
+        "DistilBERT on SST-2",
+        "accuracy",
         sp.Classifier.from_pretrained(SST, precision="int8"),
         [own.text for own in read("sst2-train.csv")],
-        {"default": ("default", None), "larger": ("3 layers", 3)},
+        [Student("3 layers", 3, epochs=1), DEFAULT],
         [own.text for own in tests],
         accuracy([own.label for own in tests]),
     )
@@ -104,10 +132,11 @@ def stsb() -> Work:
     texts = [own.text for name in names for own in read(name)] + sentences("train")
     unseen = {*sentences("dev"), *sentences("test")}
     return Work(
-        "MiniLM on STSb: Spearman",
+        "MiniLM on STSb",
+        "Spearman",
         sp.Embedder(MODEL, precision="int8"),
         [text for text in texts if text not in unseen],
-        {"default": ("static", None), "larger": ("3 layers", 3)},
+        [Student("3 layers", 3, epochs=1), DEFAULT],
         sentences("test"),
         spearman,
         "encode",
@@ -117,98 +146,121 @@ def stsb() -> Work:
 WORKS = {own.__name__: own for own in (ner, banking77, sst2, stsb)}
 
 
-def measured(work: Work, models: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The models take turns at each fifth of the tests, so no text is timed a second time."""
-    answers: dict[str, list[Any]] = {name: [] for name in models}
-    seconds: dict[str, list[float]] = {name: [] for name in models}
-    for model in models.values():
-        getattr(model, work.method)(work.texts[:32])
+def trained(name: str, work: Work, student: Student, seed: int, folder: Path) -> Any:
+    """The student as its file gives it in int8. It is trained if the folder lacks it."""
+    path = folder / f"{name}-{student.name.replace(' ', '-')}-{seed}.safetensors"
+    if not path.exists():
+        checkpoint = folder / name
+        checkpoint.unlink(missing_ok=True)  # the answers beside it serve every student
+        options = {"epochs": student.epochs, "seed": seed, "checkpoint": checkpoint}
+        began = time.process_time()
+        small = sp.distil(work.teacher, work.texts, student.argument, **options)
+        print(f"{path.stem}, in {time.process_time() - began:.0f} s:", file=sys.stderr)
+        print(small.distillation_, file=sys.stderr)
+        small.save(path)
+        checkpoint.unlink()
+    return type(work.teacher).load(path, precision="int8")
+
+
+def measured(name: str, work: Work, folder: Path) -> list[Row]:
+    """The teacher's row comes first. The models take turns at each fifth of the tests.
+
+    A small model spends much of its time on words that are new to its cache. So a default student
+    first answers the texts that it learnt from, as one that has been serving; and a copy does not.
+    """
+    groups = {"teacher": [work.teacher]}
+    fresh = {"teacher": work.teacher}
+    for own in work.students:
+        groups[own.name] = [trained(name, work, own, seed, folder) for seed in own.seeds]
+        fresh[own.name] = groups[own.name][0]
+    fresh[DEFAULT.name] = trained(name, work, DEFAULT, 0, folder)
+    models = [*(model for group in groups.values() for model in group), fresh[DEFAULT.name]]
+    answers: dict[Any, list[Any]] = {model: [] for model in models}
+    seconds: dict[Any, list[float]] = {model: [] for model in models}
+    for model in models:
+        getattr(model, work.method)(work.texts[: None if model in groups[DEFAULT.name] else 32])
     for places in np.array_split(range(len(work.tests)), ROUNDS):
         tests = [work.tests[i] for i in places]
-        for name, model in models.items():
-            began = time.process_time()
+        for model in models:
+            began = time.perf_counter()
             found = getattr(model, work.method)(tests)
-            seconds[name].append(time.process_time() - began)
-            answers[name] += list(found)
-    results = {}
-    for name, model in models.items():
-        ratios = sorted(np.divide(seconds["teacher"], seconds[name]).tolist())
-        results[name] = {
-            "score": 100 * work.score(answers[name]),
-            "speed_up": statistics.median(ratios),
-            "range": [ratios[0], ratios[-1]],
-            "weights": sum(own.size for own in model.state_dict().values()),
-        }
-    return results
-
-
-def run(name: str, sizes: Sequence[str], folder: Path) -> None:
-    work = WORKS[name]()
-    models = {"teacher": work.teacher}
-    for size, (title, student) in work.students.items():
-        if size in sizes:
-            checkpoint = folder / name
-            checkpoint.unlink(missing_ok=True)  # the answers beside it serve every student
-            epochs = None if student is None else TUNED_EPOCHS
-            began = time.process_time()
-            small = sp.distil(
-                work.teacher, work.texts, student, epochs=epochs, checkpoint=checkpoint
-            )
-            print(f"{name}, {title}, in {time.process_time() - began:.0f} s:")
-            print(small.distillation_, flush=True)
-            models[title] = small
-    results = measured(work, models)
-    for title, own in results.items():
-        share = own["score"] / results["teacher"]["score"]
-        print(
-            f"{work.title}, {title}: {own['score']:.1f}, {share:.1%} of the teacher's, at "
-            "{:.2f}× ({:.2f} to {:.2f})".format(own["speed_up"], *own["range"]),
-            f"with {own['weights'] / 1e6:.1f} million weights",
-            flush=True,
+            seconds[model].append(time.perf_counter() - began)
+            answers[model] += list(found)
+    slow = np.array(seconds[work.teacher])
+    return [
+        Row(
+            title,
+            [100 * work.score(answers[own]) for own in group],
+            (slow / np.median([seconds[own] for own in group], axis=0)).tolist(),
+            slow.sum() / sum(seconds[fresh[title]]),
+            sum(own.size for own in group[0].state_dict().values()),
         )
-    path = folder / f"{name}.json"
-    earlier = json.loads(path.read_text())["models"] if path.exists() else {}
-    path.write_text(json.dumps({"title": work.title, "models": {**earlier, **results}}))
+        for title, group in groups.items()
+    ]
 
 
-def plot(folder: Path, path: Path) -> None:
+def times(ratio: float) -> str:
+    return f"{ratio:.{(ratio < 10) + (ratio < 3)}f}"
+
+
+def table(results: Sequence[tuple[Work, list[Row]]]) -> str:
+    lines = [
+        "| Teacher | Student | Score | Of the teacher's | Times as fast | Just loaded | Weights |",
+        "|---|---|--:|--:|--:|--:|--:|",
+    ]
+    for work, (teacher, *students) in results:
+        title = f"{work.title}, by {work.measure}"
+        lines.append(f"| {title} | | {teacher.score:.1f} | | | | {teacher.weights / 1e6:.0f}M |")
+        for row in students:
+            score = f"{row.score:.1f}"
+            if len(row.scores) > 1:
+                score += f" ({min(row.scores):.1f} to {max(row.scores):.1f})"
+            speed = f"{times(row.speed_up)} ({times(min(row.ratios))} to {times(max(row.ratios))})"
+            share = f"{row.score / teacher.score:.1%}"
+            cells = [row.name, score, share, speed, times(row.at_first)]
+            lines.append(f"| | {' | '.join(cells)} | {row.weights / 1e6:.0f}M |")
+    return "\n".join(lines)
+
+
+def plot(results: Sequence[tuple[Work, list[Row]]], path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    files = [folder / f"{name}.json" for name in WORKS]
-    works = [json.loads(own.read_text()) for own in files if own.exists()]
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "chart", "font.size": 10})
     figure, grid = plt.subplots(2, 2, figsize=(9, 5.6), layout="constrained", sharex=True)
-    for axes, work in zip(grid.flat, works):
-        models = sorted(work["models"].items(), key=lambda own: own[1]["speed_up"])
-        points = [(own["speed_up"], own["score"]) for _, own in models]
+    for axes, (work, rows) in zip(grid.flat, results):
+        points = [(own.speed_up, own.score) for own in rows]
         axes.plot(*zip(*points), "o-", color="#3572a5")
-        for (name, _), point in zip(models, points):
-            axes.annotate(name, point, (6, 5), textcoords="offset points")
-        top = work["models"]["teacher"]["score"]
+        for place, (row, point) in enumerate(zip(rows, points)):
+            shift = (4, -14) if place % 2 else (4, 6)
+            axes.annotate(row.name, point, shift, textcoords="offset points")
+        top = rows[0].score
         axes.axhline(top, color="#222222", linewidth=0.8, linestyle="--")
-        axes.set(title=work["title"], xscale="log", xlim=(0.7, 2000), ylim=(0.8 * top, 1.1 * top))
+        axes.set(title=work.title, ylabel=work.measure, xscale="log")
+        axes.set(xlim=(0.7, 600), ylim=(0.8 * top, 1.1 * top))
         axes.xaxis.set_major_formatter("{x:,.0f}×")
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("times as fast as the teacher in int8, on one core", fontsize=10)
+    figure.supxlabel("times as fast as the teacher, both in int8", fontsize=10)
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else {})
 
 
 def main() -> None:
-    sizes = ["default", "larger"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", help=f"of {', '.join(WORKS)}; by default, all")
-    parser.add_argument("--students", nargs="*", choices=sizes, default=sizes)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--plot", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    sp.set_num_threads(1)
+    sp.set_num_threads(arguments.threads)
+    results = []
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.folder or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
-        for name in (arguments.works or WORKS) if arguments.students else ():
-            run(name, arguments.students, folder)
-        if arguments.plot:
-            plot(folder, arguments.plot)
+        for name in arguments.works or WORKS:
+            work = WORKS[name]()
+            results.append((work, measured(name, work, folder)))
+    print(table(results))
+    if arguments.plot:
+        plot(results, arguments.plot)
 
 
 if __name__ == "__main__":

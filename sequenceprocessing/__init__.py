@@ -81,8 +81,7 @@ _LAZY = {
     "Chunk": "_text.chunks",
     "Entity": "_text.splitting",
     **dict.fromkeys(("Classifier", "Embedder", "Regressor", "Reranker", "Tagger"), "_models"),
-    "suggest": "_models",
-    "distil": "_models.api.distilling",
+    **dict.fromkeys(("distil", "suggest"), "_models"),
     "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
@@ -92,8 +91,7 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from . import distributed, layers, metrics, server
     from ._files.checkpoint import load_checkpoint, save_checkpoint
-    from ._models import Classifier, Embedder, Regressor, Reranker, Tagger, suggest
-    from ._models.api.distilling import distil
+    from ._models import Classifier, Embedder, Regressor, Reranker, Tagger, distil, suggest
     from ._text.chunks import Chunk
     from ._text.reading import read_corpus
     from ._text.sentences import Corpus, CorpusError, Pair, Sentence

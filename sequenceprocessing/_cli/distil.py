@@ -8,8 +8,7 @@ import time
 from typing import Any
 
 from .._files.container import PRECISIONS
-from .._models import Learner, Reranker, Tagger
-from .._models.api.distilling import distil
+from .._models import Learner, Reranker, Tagger, distil
 from .._text.sentences import Corpus
 from .inputs import (
     PIPE,

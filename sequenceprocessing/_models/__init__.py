@@ -15,12 +15,14 @@ __all__ = [
     "Regressor",
     "Reranker",
     "Tagger",
+    "distil",
     "open_model",
     "suggest",
 ]
 
 if TYPE_CHECKING:
     from .api.classifier import Classifier
+    from .api.distil import distil
     from .api.embedder import Embedder
     from .api.labeller import Labeller
     from .api.learner import Learner

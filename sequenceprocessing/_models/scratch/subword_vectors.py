@@ -6,6 +6,7 @@ As with word vectors, the rows stay as they are, under a layer that learns to re
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,13 +65,17 @@ class SubwordVectors(Embedding):
         with read_checkpoint(str(settings.subword_vectors), None) as (description, tensors):
             if (name := description.architecture.table) not in tensors:
                 raise ValueError(f"the tensor {name!r} is missing")
-            return cls.from_table(description.tokenizer, tensors[name].fetch(), settings)
+            return cls.from_tables(description.tokenizer, [tensors[name].fetch()], settings)
 
     @classmethod
-    def from_table(cls, tokenizer: Tokenizer, table: Array, settings: Settings) -> SubwordVectors:
-        if not np.isfinite(table).all():
+    def from_tables(
+        cls, tokenizer: Tokenizer, tables: Sequence[Array], settings: Settings
+    ) -> SubwordVectors:
+        """The chief columns of each, side by side, for the tokens that all have a row for."""
+        if not all(np.isfinite(own).all() for own in tables):
             raise ValueError("the table of subwords: expected finite numbers")
-        kept = principal_columns(table, COLUMNS)
+        rows = min(map(len, tables))
+        kept = np.hstack([principal_columns(own[:rows], COLUMNS) for own in tables])
         return cls(tokenizer, Deferred(kept.shape, FLOAT32, kept.copy), settings)
 
     def fields(self) -> Fields:

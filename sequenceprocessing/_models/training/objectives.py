@@ -17,7 +17,6 @@ from ..._runtime.graph import Graph
 from ..network.parts import HALVES, Objective, Outputs
 
 SHARPNESS = 20.0  # cosines are multiplied by this before the softmax over a batch
-TEMPERATURE = 2.0  # by which a teacher's logits, and its student's, are divided
 HIDDEN = np.float32(-1e4)  # is added to those that are to count for nothing
 
 
@@ -111,21 +110,22 @@ class BinaryCrossEntropy(CrossEntropy):
 class SoftCrossEntropy(Objective):
     """Each row is to have the probabilities that a teacher gave it. One of zeros teaches nothing.
 
-    Both sides are softened, so that what the teacher thought of the unlikely classes counts too.
+    Both sides' logits are divided by `temperature`, so that the unlikely classes count for more.
     """
 
-    def __init__(self, probabilities: Sequence[Array]) -> None:
+    def __init__(self, probabilities: Sequence[Array], temperature: float) -> None:
         self.targets = {"taught": probabilities}
+        self.temperature = temperature
 
     def loss(self, g: Graph, outputs: Outputs) -> Node:
         taught = g.input("taught", outputs["scores"].shape)
         of_crf = [np.log(outputs["probabilities"] + 1e-30)] if "path" in outputs else None
-        logs = _mean([LogSoftmax()(own / TEMPERATURE) for own in of_crf or _taught(outputs)])
-        loss: Node = (taught * logs).sum(1).mean() * -(TEMPERATURE**2)
+        logs = _mean([LogSoftmax()(own / self.temperature) for own in of_crf or _taught(outputs)])
+        loss: Node = (taught * logs).sum(1).mean() * -(self.temperature**2)
         return loss
 
     def inputs(self, chosen: Sequence[int]) -> dict[str, Array]:
-        softened = super().inputs(chosen)["taught"] ** np.float32(1 / TEMPERATURE)
+        softened = super().inputs(chosen)["taught"] ** np.float32(1 / self.temperature)
         return {"taught": softened / softened.sum(1, keepdims=True).clip(1e-30)}
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, cast
 
+from ...._bridge.arrays import Array
 from ...._ir.node import Node
 from ...._runtime.graph import Graph
 from ...data.dataset import Dataset
+from ...network.network import Network
 from ...network.parts import Backbone, Examples, Featurizer, Head, Objective, Outputs, Task, Trunk
 from .students import Student
 from .subjects import Rows
@@ -36,3 +39,8 @@ class Imitation(Task):
 
     def objective(self, data: Dataset) -> Objective:
         return self.student.subject.objective(cast(Rows, data.gold))
+
+    def reflect(
+        self, network: Network, data: Dataset, encoded: Sequence[Array], dev: Examples | None
+    ) -> None:
+        self.student.subject.reflect(self.task, network, data, encoded)

@@ -15,7 +15,7 @@ from .material import Material
 from .subjects import Rows, Subject
 
 FEW_TEXTS = 1000
-TIMED_SECONDS = 0.25  # that the teacher is to take over the texts that are timed
+TIMED_SECONDS = 0.5  # that the teacher is to take in each round of timing
 ROUNDS = 3
 
 
@@ -54,24 +54,27 @@ def _weights(network: Network) -> int:
 
 
 def _speed_up(subject: Subject, student: Network, texts: Sequence[Any]) -> float:
-    """The two take turns on the same texts, and each is judged by its best round."""
+    """The two take turns, each time on texts that the student's cache of words has not met."""
 
-    def seconds(network: Network, count: int) -> float:
+    def seconds(network: Network, some: Sequence[Any]) -> float:
         began = time.perf_counter()
-        subject.answer(network, texts[:count])
+        subject.answer(network, some)
         return time.perf_counter() - began
 
     count = 8
-    while count < len(texts) and seconds(subject.teacher, count) < TIMED_SECONDS:
+    while seconds(subject.teacher, texts[:count]) < TIMED_SECONDS and count * ROUNDS < len(texts):
         count *= 2
-    rounds = [[seconds(own, count) for own in (subject.teacher, student)] for _ in range(ROUNDS)]
-    slow, quick = np.min(rounds, axis=0)
-    return float(slow / quick)
+    seconds(student, texts[-1:])  # which compiles its program
+    rounds = [texts[start : start + count] for start in range(0, len(texts), count)[:ROUNDS]]
+    return float(
+        np.median([seconds(subject.teacher, own) / seconds(student, own) for own in rounds])
+    )
 
 
 def examine(subject: Subject, student: Network, material: Material, answers: Rows) -> Distillation:
     """It warns of a student that does not seem fit to stand in for its teacher."""
     texts = [material.texts[place] for place in material.held]
+    speed_up = _speed_up(subject, student, texts)
     ends = np.cumsum(list(map(subject.rows_in, texts)))
     found = np.split(subject.ask(student, texts), ends[:-1])
     expected = [answers[place] for place in material.held]
@@ -80,7 +83,7 @@ def examine(subject: Subject, student: Network, material: Material, answers: Row
         agreement=subject.agreement(expected, found, student.task),
         held_out=len(texts),
         trained_on=len(material.learnt) + len(material.labelled),
-        speed_up=_speed_up(subject, student, texts),
+        speed_up=speed_up,
         weights=_weights(student),
         teacher_weights=_weights(subject.teacher),
     )

@@ -61,8 +61,6 @@ def _lexicon(teacher: Network, examiner: Examiner) -> Array:
     """What the teacher's encoder makes of each of its tokens alone."""
     featurizer = cast(Subwords, teacher.featurizer)
     description = featurizer.description
-    if isinstance(description.architecture, Static):
-        return teacher.tensors()[TABLE].fetch()
 
     def ask(tokens: Sequence[int]) -> Array:
         batches = teacher.run(list(map(featurizer.alone, tokens)), "pooled")
@@ -85,7 +83,10 @@ def _network(task: Task, description: Description, tensors: Mapping[str, Any]) -
 
 
 class Quick(Student):
-    """A model from scratch, which reads any word as the teacher's subwords."""
+    """A model from scratch, which reads any word as the teacher's subwords.
+
+    It has their rows in the teacher's table and, to label texts, the teacher's vector of each.
+    """
 
     def __init__(self, subject: Subject) -> None:
         own = subject.task.settings
@@ -95,9 +96,13 @@ class Quick(Student):
     def start(self, task: Task, texts: Sequence[Any], rows: Rows, examiner: Examiner) -> Start:
         if self.settings.subword_vectors is None:
             return Start(Scratch)
-        tokenizer = description_of(self.teacher).tokenizer
-        table = _lexicon(self.teacher, examiner)
-        return Start(Scratch.knowing(SubwordVectors.from_table(tokenizer, table, task.settings)))
+        description = description_of(self.teacher)
+        tables = [self.teacher.tensors()[description.architecture.table].fetch()]
+        has_vectors = self.teacher.trunk.head.pooling and description.architecture.depth
+        if has_vectors and isinstance(self.teacher.featurizer, Subwords):
+            tables.append(_lexicon(self.teacher, examiner))
+        vectors = SubwordVectors.from_tables(description.tokenizer, tables, task.settings)
+        return Start(Scratch.knowing(vectors))
 
 
 def _as_checkpoint(teacher: Network) -> Settings:

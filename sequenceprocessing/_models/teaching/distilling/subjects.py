@@ -41,6 +41,7 @@ from .answers import Lazy
 
 Rows = Sequence[Array]  # of each text
 SAMPLE = 4096  # texts, from which the answers' mean and spread are taken
+TEMPERATURE = 2.0  # of a classifier's probabilities; a tagger learns better with none
 
 
 def as_dataset(items: list[Any], gold: Any) -> Dataset:
@@ -93,6 +94,9 @@ class Subject(ABC):
     @abstractmethod
     def objective(self, rows: Rows) -> Objective: ...
 
+    def reflect(self, task: Any, network: Network, data: Dataset, encoded: Rows) -> None:  # noqa: B027
+        """Lets the trained student's task learn what it would from labels, as how to reject."""
+
     @abstractmethod
     def agreement(self, expected: Rows, found: Rows, task: Any) -> float:
         """At most 1. `task` is that of the model whose rows were `found`."""
@@ -129,7 +133,6 @@ class Words(Subject):
 
     output = "probabilities"
     enough = 0.7
-    quick: ClassVar = {"crf": False}
 
     def __init__(self, teacher: Network) -> None:
         super().__init__(teacher)
@@ -199,7 +202,7 @@ class Words(Subject):
         return Examples(examples, cast(Gold, Lazy(targets, len(examples))))
 
     def objective(self, rows: Rows) -> Objective:
-        return SoftCrossEntropy(rows)
+        return SoftCrossEntropy(rows, 1)
 
     def agreement(self, expected: Rows, found: Rows, task: Any) -> float:
         gold = [_labels(own, self.task.classes) for own in expected]
@@ -258,7 +261,23 @@ class Classes(_OfTexts):
         return {"classes": self.task.classes, "multi_label": self.task.multi_label}
 
     def objective(self, rows: Rows) -> Objective:
-        return (SoftBinaryCrossEntropy if self.task.multi_label else SoftCrossEntropy)(rows)
+        if self.task.multi_label:
+            return SoftBinaryCrossEntropy(rows)
+        return SoftCrossEntropy(rows, TEMPERATURE)
+
+    def reflect(self, task: Any, network: Network, data: Dataset, encoded: Rows) -> None:
+        """A class that the teacher never chose has the text to which it came nearest."""
+        gold: list[list[Label]] = []
+        highest, nearest = np.full(self.width, -1.0), np.zeros(self.width, int)
+        for place, row in enumerate(cast(Rows, data.gold)):
+            gold.append([task.classes[i] for i in task.chosen(row)[0]])
+            nearest[row[0] > highest] = place
+            highest = np.maximum(highest, row[0])
+        chosen = set().union(*gold)
+        for label, place in zip(task.classes, nearest):
+            if label not in chosen:
+                gold[place].append(label)
+        task.reflect(network, data._replace(gold=gold), encoded, None)
 
     def agreement(self, expected: Rows, found: Rows, task: Any) -> float:
         gold, given = (task.decode(np.concatenate(own)) for own in (expected, found))

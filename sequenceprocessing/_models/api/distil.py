@@ -8,6 +8,7 @@ from typing import Any, Callable, TypeVar
 from ..._bridge.arguments import as_flag, as_integer
 from ..._files.container import Path, check_writable
 from ..pretrained.encoder import PretrainedEncoder
+from ..tasks.classification import Classification
 from ..teaching.distilling import students
 from ..teaching.distilling.course import teach
 from ..teaching.distilling.material import gather
@@ -89,6 +90,8 @@ def _chosen(subject: Subject, teacher: Model[Any], layers: object) -> students.S
         )
     if depth < 2:
         raise ValueError("student: a number needs a pretrained teacher with layers to spare")
+    if isinstance(subject.task, Classification):
+        subject.task.require_head("student")
     return students.Layers(subject, as_integer(layers, "student", 1, depth - 1))
 
 
