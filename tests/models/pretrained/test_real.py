@@ -115,7 +115,9 @@ def test_raw_text_gives_the_entities_of_the_pipeline(tagger):
     assert [[entity[:3] for entity in own] for own in tagger.extract(texts)] == expected
 
 
-@pytest.mark.parametrize("path", ["README.md", "docs/pretrained.md", "docs/search.md"])
+@pytest.mark.parametrize(
+    "path", ["README.md", "docs/pretrained.md", "docs/search.md", "docs/distilling.md"]
+)
 def test_the_examples_in_the_docs(path, tmp_path, monkeypatch):
     """Their fence is `pycon hub`, since the other pages' examples run with no network."""
     monkeypatch.chdir(tmp_path)

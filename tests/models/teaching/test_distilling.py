@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import types
 import warnings
 
 import numpy as np
@@ -75,11 +76,11 @@ def loss_and_gradient(objective, scores):
 def test_the_losses_are_pytorchs(rng, torch):
     scores, logits = rng.normal(0, 3, (2, 7, 5)).astype("float32")
     theirs, taught = torch.tensor(scores, requires_grad=True), torch.tensor(logits)
-    heat, functional = objectives.TEMPERATURE, torch.nn.functional
+    heat, functional = 2.0, torch.nn.functional
     counted = (torch.arange(7) != 2)[:, None]  # a word whose label is to be ignored
     cases = [
         (
-            objectives.SoftCrossEntropy(np.split((taught.softmax(1) * counted).numpy(), [3])),
+            objectives.SoftCrossEntropy(np.split((taught.softmax(1) * counted).numpy(), [3]), heat),
             functional.cross_entropy(theirs / heat, (taught / heat).softmax(1) * counted) * heat**2,
         ),
         (
@@ -101,7 +102,8 @@ def test_a_classifier_learns_probabilities_and_not_only_labels():
     texts = [f"{word} {own}" for own in TEXTS[:90] for word in ("x", "y")]
     labels = [["good", "good", "bad"][i // 2 % 3] if i % 2 else "bad" for i in range(len(texts))]
     teacher = sp.Classifier("bag", features="word", epochs=10).fit(texts, labels)
-    student = sp.distil(teacher, [f"{word} {own}" for own in TEXTS for word in "xy"], epochs=8)
+    student = sp.Classifier("bag", dropout=0, epochs=8)  # hiding the word would blur what it says
+    sp.distil(teacher, [f"{word} {own}" for own in TEXTS for word in "xy"], student)
     unseen = [f"y {own}" for own in reviews(50, 2)[0]]
     expected = teacher.predict_proba(unseen)
     assert np.abs(expected - expected.round()).mean() > 0.2
@@ -155,6 +157,25 @@ def test_gold_labels_overrule_the_teacher(classifier):
     assert student.predict(["zebra great stay", "great stay"]) == ["odd", "good"]
 
 
+def test_a_student_rejects_as_a_model_does_that_was_given_the_labels(classifier):
+    texts, unseen = list(dict.fromkeys(TEXTS)), reviews(200, 7)[0]
+    student = sp.distil(classifier, texts, dev=(["so loud"], ["bad"]), epochs=1)
+    plain = sp.Classifier("bag", epochs=1).fit(texts, classifier.predict(texts))
+    found, expected = (
+        [label is None for label in own.predict(unseen, reject=0.3)] for own in (student, plain)
+    )
+    assert found == expected
+    assert 0 < sum(found) < len(found)
+
+
+def test_a_student_rejects_though_its_teacher_never_gave_one_class(classifier):
+    texts = [own for own, label in zip(*reviews(400, 7)) if label != "odd"]
+    assert set(classifier.predict(texts)) == {"good", "bad"}
+    student = sp.distil(classifier, texts, epochs=5)
+    unseen = ["How do volcanoes form?", "the room was quite great"]
+    assert student.predict(unseen, reject=0.05) == [None, "good"]
+
+
 @pytest.mark.parametrize("crf", [False, True])
 def test_a_tagger_learns_from_raw_text(tagger, crf, tmp_path):
     texts = [" ".join(own) + "\n\n" + " ".join(own[::-1][:1]) for own in trips(300, 1)[0]]
@@ -192,6 +213,21 @@ def test_a_report_stays_with_the_weights_that_it_describes(classifier):
     assert student.__sklearn_clone__().distillation_ is None
     assert student.fit(*reviews(9), warm_start=True, epochs=1).distillation_ is None
     assert classifier.distillation_ is None
+
+
+def test_the_speed_up_is_the_ratio_of_times_on_texts_that_are_new(classifier, monkeypatch):
+    """By this clock a text takes the teacher 40 ms, and the student 2, or 1 if it is a repeat."""
+    now, met = [0.0], set()
+
+    def answer(self, network, some):
+        is_teacher = network is self.teacher
+        now[0] += sum(0.04 if is_teacher else 0.001 if own in met else 0.002 for own in some)
+        met.update(() if is_teacher else some)
+
+    monkeypatch.setattr(subjects.Classes, "answer", answer)
+    monkeypatch.setattr(report, "time", types.SimpleNamespace(perf_counter=lambda: now[0]))
+    found = sp.distil(classifier, TEXTS, dev=0.3, epochs=1).distillation_
+    assert found.speed_up == pytest.approx(20)
 
 
 def test_warnings_say_what_would_help(classifier):

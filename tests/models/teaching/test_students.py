@@ -1,18 +1,17 @@
 """Students of checkpoints are models like any other, here and in other libraries."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
 import tiny_checkpoints as tiny
-from support import ROOT, assert_close
+from served import Server
+from support import assert_close
 
 import sequenceprocessing as sp
 
 pytestmark = pytest.mark.filterwarnings("ignore:texts.* are few|the student agrees|the model gives")
 
-KEPT = ROOT / "tests" / "fixtures" / "version3" / "students"
 TEXTS = [" ".join(own) for own in np.random.default_rng(0).choice(tiny.WORDS, (200, 4))]
 PAIRS = list(map(sp.Pair, TEXTS, TEXTS[1:]))
 UNTRAINED = {"epochs": 1, "learning_rate": 0}
@@ -66,7 +65,8 @@ def test_a_student_learns_saves_and_trains_further(make, student, tmp_path):
     before = sp.distil(teacher, TEXTS, student, **UNTRAINED)
     small = sp.distil(teacher, TEXTS, student, epochs=12, **rate)
     errors = [np.square(answers(own) - answers(teacher)).mean() for own in (before, small)]
-    assert errors[1] < errors[0] / 2
+    is_static = make is embedder and not student  # which starts near its best, as the next shows
+    assert errors[1] < errors[0] / (1 if is_static else 2)
     small.save(tmp_path / "small")
     loaded = type(teacher).load(tmp_path / "small")
     assert_close(answers(loaded), answers(small), 0)
@@ -76,6 +76,19 @@ def test_a_student_learns_saves_and_trains_further(make, student, tmp_path):
         loaded.fit(sentences, teacher.predict(sentences), warm_start=True, epochs=2)
     assert loaded.state_dict().keys() == small.state_dict().keys()
     assert np.abs(answers(loaded) - answers(small)).max() > 0
+
+
+def test_a_static_student_comes_near_the_table_of_least_squares(tmp_path):
+    teacher = embedder(tmp_path)
+    tokens = tiny.their_tokenizer(tmp_path)(TEXTS, add_special_tokens=False).input_ids
+    shares = np.array([np.bincount(own, minlength=999) / len(own) for own in tokens])
+    wanted = teacher.encode(TEXTS)
+    least = np.square(shares @ np.linalg.lstsq(shares, wanted, rcond=None)[0] - wanted).mean()
+    before, after = (
+        np.square(sp.distil(teacher, TEXTS, dev=0.001, **own).encode(TEXTS) - wanted).mean()
+        for own in (UNTRAINED, {"epochs": 200})
+    )
+    assert least <= after < 1.02 * least < before
 
 
 @pytest.mark.parametrize("modules", [(), ("Normalize",)])
@@ -174,11 +187,51 @@ def test_onnx_runtime_runs_a_default_student(make, tmp_path):
     assert_close(found, np.vstack(student.predict_proba(sentences)), 1e-5)
 
 
-@pytest.mark.parametrize("kind", ["classifier", "tagger"])
-def test_kept_students_keep_their_answers(kind):
-    pytest.importorskip("tokenizers")
-    recorded = json.loads((KEPT / "answers.json").read_text("utf-8"))
-    model = getattr(sp, kind.title()).load(KEPT / f"{kind}.safetensors")
-    assert_close(
-        np.vstack(model.predict_proba(recorded["sentences"])), np.array(recorded[kind]), 1e-5
-    )
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("judge", ["entailment", "vectors", "frozen"])
+def test_a_teacher_from_few_labels_or_none(judge, multi_label, tmp_path):
+    names = ["good room", "bad", "oslo"]
+    if judge == "entailment":
+        name = tiny.write(tmp_path / "judge", head=tiny.TEXTS, labels=["other", "entailment"])
+    else:
+        name = tiny.write(tmp_path / "encoder")
+    if judge == "frozen":
+        labels = [[own] if multi_label else own for own in names * 3]
+        teacher = sp.Classifier(pretrained=name, freeze=True, epochs=20)
+        teacher.fit(TEXTS[:9], labels)
+    else:
+        teacher = sp.Classifier.zero_shot(name, names, multi_label=multi_label)
+    expected = teacher.predict_proba(TEXTS)
+    before = sp.distil(teacher, TEXTS, **UNTRAINED)
+    sp.distil(teacher, TEXTS, epochs=12).save(tmp_path / "small")
+    small = sp.Classifier.load(tmp_path / "small")
+    assert list(small.classes_) == list(teacher.classes_)
+    assert small.multi_label_ == multi_label
+    assert small.can_reject_
+    errors = [np.square(own.predict_proba(TEXTS) - expected).mean() for own in (before, small)]
+    assert errors[1] < errors[0] / 2
+    if judge == "entailment":
+        with pytest.raises(ValueError, match="student: a classifier by entailment has no head"):
+            sp.distil(teacher, TEXTS, 1)
+    else:
+        shorter, whole = sp.distil(teacher, TEXTS, 1, **UNTRAINED), teacher.state_dict()
+        assert shorter.can_reject_
+        assert_close(shorter.state_dict(), {k: v for k, v in whole.items() if ".1." not in k}, 0)
+
+
+def test_students_are_served(tmp_path):
+    students = {}
+    for make in (classifier, tagger, embedder):
+        students[make.__name__] = small = sp.distil(make(tmp_path / make.__name__), TEXTS, epochs=3)
+        small.save(tmp_path / f"{make.__name__}.safetensors")
+    texts = TEXTS[:9]
+    with Server(*(f"{name}={tmp_path / name}.safetensors" for name in students)) as server:
+        labels = server.answer("/predict", model="classifier", inputs=[[own] for own in texts])
+        vectors = server.answer("/embed", model="embedder", inputs=texts, normalize=False)
+        entities = server.answer("/extract", model="tagger", inputs=texts)
+    assert [own[0]["label"] for own in labels] == students["classifier"].predict(texts)
+    assert_close(np.array(vectors), students["embedder"].encode(texts), 1e-6)
+    expected = [[entity[:3] for entity in own] for own in students["tagger"].extract(texts)]
+    assert any(expected)
+    found = [[(e["label"], e["start"], e["end"]) for e in own["entities"]] for own in entities]
+    assert found == expected

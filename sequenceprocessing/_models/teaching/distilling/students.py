@@ -91,6 +91,8 @@ class Quick(Student):
     def __init__(self, subject: Subject) -> None:
         own = subject.task.settings
         settings = Settings(**subject.quick, subword_vectors=own.pretrained, outside=own.outside)
+        if own.pretrained is not None and settings.encoder == "bag":
+            settings = settings.replace(features="word")  # subwords do the work of its pieces
         super().__init__(subject, settings.replace(precision=subject.teacher.precision))
 
     def start(self, task: Task, texts: Sequence[Any], rows: Rows, examiner: Examiner) -> Start:

@@ -213,7 +213,7 @@ class Words(Subject):
 class _OfTexts(Subject):
     """A text is a string, a list of words or a Pair."""
 
-    quick: ClassVar = {"encoder": "bag", "features": "word"}
+    quick: ClassVar = {"encoder": "bag"}
 
     def __init__(self, teacher: Network) -> None:
         super().__init__(teacher)
