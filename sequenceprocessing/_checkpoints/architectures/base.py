@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from ..._ir.node import Node
@@ -86,8 +86,12 @@ class Architecture(ABC):
     @abstractmethod
     def word_head(self) -> HeadLayout: ...
 
+    def kept_layers(self, depth: int) -> Sequence[int]:
+        """Those for a shorter model: by default the first, as a layer's place may set its kind."""
+        return range(depth)
+
     def shortened(self, depth: int) -> Architecture:
-        """The same, with only so many of its first layers."""
+        """The same, with only so many layers."""
         given = {**self.config.given, **dict.fromkeys(self.depth_keys, depth)}
         if given.get("layer_types"):
             given["layer_types"] = given["layer_types"][:depth]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -106,6 +107,10 @@ class Bert(Architecture, model_type="bert"):
     def text_head(self) -> HeadLayout:
         pooler = Dense("pooler.dense", self.width, "Tanh")
         return HeadLayout(Readout(("cls",), (pooler,)), self.head_dropout)
+
+    def kept_layers(self, depth: int) -> Sequence[int]:
+        """Evenly spaced from the first to the last, whose output the head already knows."""
+        return [place * (self.depth - 1) // max(depth - 1, 1) for place in range(depth)]
 
     def word_head(self) -> HeadLayout:
         return HeadLayout(Readout(), self.head_dropout)

@@ -38,7 +38,8 @@ def test_layers_are_the_teachers_and_transformers_reads_them(family, tmp_path):
     student = sp.distil(teacher, TEXTS[:20], 2, **UNTRAINED)
     weights, whole = student.state_dict(), teacher.state_dict()
     assert whole.keys() - weights.keys() == {name for name in whole if ".2." in name}
-    assert_close(weights, {name: whole[name] for name in weights}, 0)
+    second = ".1." if family in ("modernbert", "gemma3_text", "qwen3") else ".2."
+    assert_close(weights, {name: whole[name.replace(".1.", second)] for name in weights}, 0)
     student.save_pretrained(tmp_path / "student")
     assert tiny.their_model(tmp_path / "student", tiny.TEXTS).config.num_hidden_layers == 2
     texts = [*TEXTS[:3], "so long " * 9]

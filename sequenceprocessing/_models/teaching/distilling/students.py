@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -30,6 +31,7 @@ RIDGE = 1.0  # times the squared length of a centred vector
 COMMON = 1e-3  # the share of all tokens at which one starts with half its weight
 STATIC_RATE = 0.03  # of the size of a cell
 STATIC_EPOCHS = 10
+LAYER = re.compile(r"\b(layers?\.)(\d+)\.")  # in the name of a tensor
 
 
 class Start(NamedTuple):
@@ -125,7 +127,7 @@ class Tuned(Student):
 
 
 class Layers(Tuned):
-    """The teacher's first layers, under its own head."""
+    """Some of the teacher's layers, under its own head."""
 
     is_new = False
 
@@ -136,7 +138,14 @@ class Layers(Tuned):
     def start(self, task: Task, texts: Sequence[Any], rows: Rows, examiner: Examiner) -> Start:
         whole = description_of(self.teacher)
         cut = whole._replace(architecture=whole.architecture.shortened(self.depth))
-        return Start(Pretrained, _network(task, cut, self.teacher.saved_tensors()))
+        places = {old: new for new, old in enumerate(whole.architecture.kept_layers(self.depth))}
+        tensors = {}
+        for name, tensor in self.teacher.saved_tensors().items():
+            if (found := LAYER.search(name)) is None:
+                tensors[name] = tensor
+            elif (place := places.get(int(found[2]))) is not None:
+                tensors[name.replace(found[0], f"{found[1]}{place}.", 1)] = tensor
+        return Start(Pretrained, _network(task, cut, tensors))
 
 
 class Continued(Tuned):
