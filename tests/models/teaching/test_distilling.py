@@ -152,7 +152,11 @@ def _text(own):
 
 def test_gold_labels_overrule_the_teacher(classifier):
     gold = [f"zebra {own}" for own in reviews(200, 4)[0]]
-    student = sp.distil(classifier, [*TEXTS, *gold], labelled=(gold, ["odd"] * 200), epochs=8)
+    labelled, dev = (gold, ["odd"] * 200), (["zebra great stay"], ["odd"])
+    with pytest.warns(UserWarning, match="are few") as caught:
+        student = sp.distil(classifier, [*TEXTS, *gold], labelled=labelled, dev=dev, epochs=8)
+    assert student.distillation_.agreement == 0
+    assert len(caught) == 1  # and none of that, since it is the one that is right
     assert classifier.predict(["zebra great stay"]) == ["good"]
     assert student.predict(["zebra great stay", "great stay"]) == ["odd", "good"]
 

@@ -100,7 +100,8 @@ def examine(subject: Subject, student: Network, material: Material, answers: Row
     mean = np.concatenate(expected).mean(0)
     constant = [np.broadcast_to(mean, own.shape) for own in expected]
     chance = subject.agreement(expected, constant, subject.task)
-    if report.agreement <= max(subject.enough, (1 + chance) / 2):
+    is_better = report.score is not None and report.score > (report.teacher_score or 0)
+    if report.agreement <= max(subject.enough, (1 + chance) / 2) and not is_better:
         blind = f", where one answer for all gives {chance:.1%}" if chance > 0.5 else ""
         warn(
             f"the student agrees with its teacher only to {report.agreement:.1%} "
