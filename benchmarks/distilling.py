@@ -200,7 +200,7 @@ def measured(name: str, work: Work, folder: Path) -> list[Row]:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.{(ratio < 10) + (ratio < 3)}f}"
+    return f"{ratio:.{2 if ratio < 3 else 1 if ratio < 10 else 0}f}"
 
 
 def table(results: Sequence[tuple[Work, list[Row]]]) -> str:
