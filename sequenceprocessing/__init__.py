@@ -81,7 +81,7 @@ _LAZY = {
     "Chunk": "_text.chunks",
     "Entity": "_text.splitting",
     **dict.fromkeys(("Classifier", "Embedder", "Regressor", "Reranker", "Tagger"), "_models"),
-    "suggest": "_models",
+    **dict.fromkeys(("distil", "suggest"), "_models"),
     "distributed": "distributed",
     "layers": "layers",
     "metrics": "metrics",
@@ -91,7 +91,7 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from . import distributed, layers, metrics, server
     from ._files.checkpoint import load_checkpoint, save_checkpoint
-    from ._models import Classifier, Embedder, Regressor, Reranker, Tagger, suggest
+    from ._models import Classifier, Embedder, Regressor, Reranker, Tagger, distil, suggest
     from ._text.chunks import Chunk
     from ._text.reading import read_corpus
     from ._text.sentences import Corpus, CorpusError, Pair, Sentence
@@ -187,6 +187,7 @@ __all__ = [
     "binary_cross_entropy_with_logits",
     "cross_entropy",
     "ctc_loss",
+    "distil",
     "distributed",
     "get_num_threads",
     "init",
