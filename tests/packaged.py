@@ -8,6 +8,7 @@ The git URL gives what is committed. The examples that download need the Hugging
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -69,6 +70,7 @@ class Elsewhere:
 
     def __init__(self, folder):
         self.folder = folder
+        shutil.copytree(ROOT / "examples", folder / "examples")
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
 
     def run(self, program, *arguments, **options):

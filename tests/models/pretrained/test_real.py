@@ -4,6 +4,7 @@ import doctest
 import importlib
 import os
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -121,9 +122,10 @@ def test_raw_text_gives_the_entities_of_the_pipeline(tagger):
 def test_the_examples_in_the_docs(path, tmp_path, monkeypatch):
     """Their fence is `pycon hub`, since the other pages' examples run with no network."""
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     page = (ROOT / path).read_text("utf-8")
     source = "\n".join(re.findall(r"^```pycon hub\n(.*?)^```$", page, re.DOTALL | re.MULTILINE))
-    for name in set(re.findall(r'"([\w-]+/[\w.-]+)"', source)):
+    for name in set(re.findall(r'"(?!examples/)([\w-]+/[\w.-]+)"', source)):
         checkpoint(name)
     test = doctest.DocTestParser().get_doctest(source, {}, path, None, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)

@@ -4,6 +4,7 @@ import csv
 import doctest
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -18,8 +19,7 @@ pytestmark = pytest.mark.heavy
 @pytest.fixture(autouse=True)
 def _beside_the_examples(tmp_path, monkeypatch):
     checkpoint("sentence-transformers/all-MiniLM-L6-v2")
-    (tmp_path / "examples").mkdir()
-    (tmp_path / "examples/tickets.csv").write_bytes((ROOT / "examples/tickets.csv").read_bytes())
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 
 
