@@ -9,7 +9,7 @@ import struct
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO, Callable
+from typing import IO, Any, Callable
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class Examiner:
             mapped = np.memmap(file, CELL, "r", HEADER.size, (int(starts[-1]), width))
         return Answers(np.asarray(mapped), starts)
 
-    def _opened(self, name: str, digest: bytes) -> BinaryIO:
+    def _opened(self, name: str, digest: bytes) -> IO[bytes]:
         empty = HEADER.pack(MARK, digest, 0)
         if self._path is None:
             file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -103,7 +103,7 @@ class Examiner:
                 new.write(empty)
         return open(path, "r+b")
 
-    def _write(self, file: BinaryIO, offset: int, contents: bytes) -> None:
+    def _write(self, file: IO[bytes], offset: int, contents: bytes) -> None:
         """Rows reach the disk before the header that counts them does."""
         file.seek(offset)
         file.write(contents)
@@ -112,7 +112,7 @@ class Examiner:
             os.fsync(file.fileno())
 
 
-def _answered(file: BinaryIO, digest: bytes, offsets: Array) -> int:
+def _answered(file: IO[bytes], digest: bytes, offsets: Array) -> int:
     """How many items the file holds whole."""
     file.seek(0)
     mark, found, count = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
