@@ -18,7 +18,8 @@ def contents(stream: Any, limit: Limit) -> Contents:
     library = require("pyarrow.parquet", "tables")
     stream, size = seekable(stream, limit.source)
     with decoding(limit.source, "Parquet"):
-        file = library.ParquetFile(stream)
+        # A thread that reads ahead holds our stream, and aborts if it lets go while Python exits.
+        file = library.ParquetFile(stream, pre_buffer=False)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         limit.check(size, sum(group.total_byte_size for group in groups))
         names = _label_names(file.schema_arrow.metadata or {})
