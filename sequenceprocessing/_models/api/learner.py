@@ -17,7 +17,6 @@ from ..network.network import Network
 from ..network.parts import Fields, Form
 from ..settings import OF_SCRATCH, Settings, as_name
 from ..tasks.supervised import Supervised
-from ..teaching.pool import Unlabelled
 from ..training.accumulation import Team
 from ..training.fit import fit
 from ..training.history import Epoch
@@ -72,6 +71,8 @@ class Learner(Estimator[T]):
 
         A classifier with a frozen encoder also learns from `unlabelled` texts.
         """
+        from ..teaching.pool import Unlabelled  # which a model need not load to answer
+
         overrides = {"epochs": epochs, "batch_size": batch_size}
         settings = self._settings.replace(**{k: v for k, v in overrides.items() if v is not None})
         if dev is None and isinstance(y, Sequence) and y and isinstance(y[0], Sentence):

@@ -248,7 +248,7 @@ class Judgements(Predictions):
         self.rejected: list[int] = []
 
     def result(self) -> Array:
-        items = list(map(self._item, range(len(self.items))))
+        items = map(self._item, range(len(self.items)))  # read only if spelling is compared
         rows, self.rejected = self._rejection.split(self.network, items, super().result())
         return rows
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._bridge.arrays import Array, as_numbers
+from ..._text.sentences import Sentence
 
 
 def as_rows(data: Any, name: str, expected: str, got: str = "got") -> Iterable[Any]:
@@ -46,6 +47,12 @@ def _each_checked(texts: Any, name: str, expected: str) -> Iterator[str]:
         if not isinstance(text, str):
             raise TypeError(f"{name}[{index}]: expected a text, got {text!r:.60}")
         yield text
+
+
+def as_labelled(data: Any) -> tuple[Any, Any]:
+    """X and y, from a pair of them or from a corpus, which holds its own labels."""
+    is_pair = isinstance(data, (tuple, list)) and len(data) == 2
+    return (data[0], data[1]) if is_pair and not isinstance(data[0], Sentence) else (data, None)
 
 
 def as_sample_weights(weights: Any, count: int) -> Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Callable, ClassVar, NamedTuple
 
 import numpy as np
@@ -207,7 +207,7 @@ class Rejection(NamedTuple):
         has_vectors = self.familiarity is not None and self.familiarity.space.reads_vectors
         return f"{self.answer} and pooled" if has_vectors else self.answer
 
-    def split(self, network: Network, items: Sequence[Any], rows: Array) -> tuple[Array, list[int]]:
+    def split(self, network: Network, items: Iterable[Any], rows: Array) -> tuple[Array, list[int]]:
         if self.familiarity is None:
             return rows, []
         answers, vectors = np.hsplit(rows, [self.width])

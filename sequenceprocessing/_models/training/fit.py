@@ -13,8 +13,7 @@ from ..._bridge.arrays import Array
 from ..._feedback import progress_bar, warn
 from ..._files.container import Path
 from ..._runtime.program import GRADIENT_PRECISIONS
-from ..._text.sentences import Sentence
-from ..data.checking import as_sample_weights
+from ..data.checking import as_labelled, as_sample_weights
 from ..data.dataset import Dataset
 from ..network.long import check_lengths
 from ..network.network import Network
@@ -142,9 +141,7 @@ def _held_out(task: Task, data: Dataset, dev: Any) -> tuple[Dataset, Dataset | N
         return data, None
     if isinstance(dev, numbers.Real):
         return data.split(as_real(dev, "dev"), task.settings.seed, task.strata(data))
-    is_pair = isinstance(dev, (tuple, list)) and len(dev) == 2
-    X, y = dev if is_pair and not isinstance(dev[0], Sentence) else (dev, None)
-    return data, task.read(X, y, "dev")
+    return data, task.read(*as_labelled(dev), "dev")
 
 
 def _adjusted(recipe: Recipe, settings: Settings, precision: str | None) -> Recipe:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...._bridge.arguments import as_real
 from ...._bridge.arrays import Array
-from ...._text.sentences import Sentence
+from ...data.checking import as_labelled
 from .subjects import Rows, Subject
 
 MOST_HELD = 10_000  # texts, which measure an agreement to half a point
@@ -40,9 +40,7 @@ def _joined(parts: Sequence[Any]) -> Hashable:
 def _labelled(subject: Subject, data: Any, name: str) -> list[tuple[Any, Array]]:
     if data is None:
         return []
-    is_pair = isinstance(data, (tuple, list)) and len(data) == 2
-    X, y = data if is_pair and not isinstance(data[0], Sentence) else (data, None)
-    found: tuple[list[Any], Rows] = subject.read_labelled(X, y, name)
+    found: tuple[list[Any], Rows] = subject.read_labelled(*as_labelled(data), name)
     return list(zip(*found))
 
 
