@@ -9,6 +9,8 @@ and the students, so that a later run only scores and times them.
 from __future__ import annotations
 
 import argparse
+import copy
+import itertools
 import statistics
 import sys
 import tempfile
@@ -32,11 +34,11 @@ ROUNDS = 5
 class Student(NamedTuple):
     name: str
     argument: Any = None  # `student`
-    epochs: int | None = None
     seeds: Sequence[int] = (0,)
+    has_cache: bool = False  # of words
 
 
-DEFAULT = Student("default", seeds=range(3))
+DEFAULT = Student("default", seeds=range(3), has_cache=True)
 
 
 class Work(NamedTuple):
@@ -87,7 +89,7 @@ def ner() -> Work:
         "span F1",
         sp.Tagger.from_pretrained(NER, precision="int8"),
         [own.words for own in read("en_ewt-ud-train.conllu")],
-        [Student("MiniLM", tuned, epochs=1), DEFAULT],
+        [Student("MiniLM", tuned), DEFAULT],
         [own.words for own in gold],
         span_f1,
     )
@@ -106,12 +108,13 @@ def banking77() -> Work:
 
 def sst2() -> Work:
     tests = read("sst2-test.csv")
+    lstm = sp.Classifier(features="word", ngrams=True, learning_rate=0.003, subword_vectors=SST)
     return Work(
         "DistilBERT on SST-2",
         "accuracy",
         sp.Classifier.from_pretrained(SST, precision="int8"),
         [own.text for own in read("sst2-train.csv")],
-        [Student("3 layers", 3, epochs=1), DEFAULT],
+        [Student("3 layers", 3), Student("LSTM", lstm, range(3), has_cache=True), DEFAULT],
         [own.text for own in tests],
         accuracy([own.label for own in tests]),
     )
@@ -136,7 +139,7 @@ def stsb() -> Work:
         "Spearman",
         sp.Embedder(MODEL, precision="int8"),
         [text for text in texts if text not in unseen],
-        [Student("3 layers", 3, epochs=1), DEFAULT],
+        [Student("3 layers", 3), DEFAULT],
         sentences("test"),
         spearman,
         "encode",
@@ -152,9 +155,14 @@ def trained(name: str, work: Work, student: Student, seed: int, folder: Path) ->
     if not path.exists():
         checkpoint = folder / name
         checkpoint.unlink(missing_ok=True)  # the answers beside it serve every student
-        options = {"epochs": student.epochs, "seed": seed, "checkpoint": checkpoint}
         began = time.process_time()
-        small = sp.distil(work.teacher, work.texts, student.argument, **options)
+        small = sp.distil(
+            work.teacher,
+            work.texts,
+            copy.deepcopy(student.argument),
+            seed=seed,
+            checkpoint=checkpoint,
+        )
         print(f"{path.stem}, in {time.process_time() - began:.0f} s:", file=sys.stderr)
         print(small.distillation_, file=sys.stderr)
         small.save(path)
@@ -165,20 +173,23 @@ def trained(name: str, work: Work, student: Student, seed: int, folder: Path) ->
 def measured(name: str, work: Work, folder: Path) -> list[Row]:
     """The teacher's row comes first. The models take turns at each fifth of the tests.
 
-    A small model spends much of its time on words that are new to its cache. So a default student
-    first answers the texts that it learnt from, as one that has been serving; and a copy does not.
+    A small model spends much of its time on words that are new to its cache. So it first answers
+    the texts that it learnt from, as one that has been serving; and a copy does not.
     """
     groups = {"teacher": [work.teacher]}
     fresh = {"teacher": work.teacher}
+    serving = []
     for own in work.students:
         groups[own.name] = [trained(name, work, own, seed, folder) for seed in own.seeds]
         fresh[own.name] = groups[own.name][0]
-    fresh[DEFAULT.name] = trained(name, work, DEFAULT, 0, folder)
-    models = [*(model for group in groups.values() for model in group), fresh[DEFAULT.name]]
+        if own.has_cache:
+            serving += groups[own.name]
+            fresh[own.name] = trained(name, work, own, 0, folder)
+    models = list(dict.fromkeys(itertools.chain(*groups.values(), fresh.values())))
     answers: dict[Any, list[Any]] = {model: [] for model in models}
     seconds: dict[Any, list[float]] = {model: [] for model in models}
     for model in models:
-        getattr(model, work.method)(work.texts[: None if model in groups[DEFAULT.name] else 32])
+        getattr(model, work.method)(work.texts[: None if model in serving else 32])
     for places in np.array_split(range(len(work.tests)), ROUNDS):
         tests = [work.tests[i] for i in places]
         for model in models:

@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dev", default="0.05", help="the share of the texts to hold out, or a labelled corpus"
     )
     parser.add_argument(
+        "--excerpts",
+        type=int,
+        help="of each text, that a classifier also answers; up to 4 if unset",
+    )
+    parser.add_argument(
         "--checkpoint", metavar="FILE", help="the same command goes on from it, if it is stopped"
     )
     parser.add_argument(
@@ -68,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         float(arguments.dev)
         if _is_number(arguments.dev)
         else _gold(arguments.dev, teacher, arguments),
+        excerpts=arguments.excerpts,
         epochs=arguments.epochs,
         learning_rate=arguments.learning_rate,
         seed=arguments.seed,

@@ -29,6 +29,7 @@ def distil(
     labelled: Any = None,
     dev: Any = 0.05,
     *,
+    excerpts: int | None = None,
     epochs: int | None = None,
     learning_rate: float | None = None,
     seed: int | None = None,
@@ -41,7 +42,8 @@ def distil(
     `student` is None for the fastest good one, a number for so many of the teacher's layers, or an
     unfitted model to train. `labelled` is gold data to mix in: a corpus, or a pair (X, y). `dev` is
     the share of the texts to hold out, or gold data. The student's `distillation_` says how it did
-    on those. With `checkpoint`, the same call resumes, and does not ask the teacher again.
+    on those. A classifier also answers so many `excerpts` of each text: by default 4, and fewer for
+    more texts. With `checkpoint`, the same call resumes, and does not ask the teacher again.
     """
     if not isinstance(teacher, Model):
         raise TypeError(f"teacher: expected a model, such as a Classifier, got {teacher!r:.60}")
@@ -61,7 +63,7 @@ def distil(
     overrides = {"epochs": epochs, "learning_rate": learning_rate, "seed": seed}
     settings = kind.settings.replace(**{k: v for k, v in overrides.items() if v is not None})
     task = model._new_task(settings.checked())
-    material = gather(subject, texts, labelled, dev, task.settings.seed)
+    material = gather(subject, texts, labelled, dev, excerpts, task.settings.seed)
     shown = as_flag(progress, "progress")
     network, history, report = teach(kind, task, material, callback, checkpoint, shown)
     model._take(network)
@@ -82,7 +84,7 @@ def _chosen(subject: Subject, teacher: Model[Any], layers: object) -> students.S
             )
         if isinstance(teacher, Embedder) and not depth:
             raise ValueError("teacher: it is static already, and no student is faster")
-        return (students.Table if isinstance(teacher, Embedder) else students.Quick)(subject)
+        return (students.Table if isinstance(teacher, Embedder) else students.Quick.usual)(subject)
     if not isinstance(layers, numbers.Integral) or isinstance(layers, bool):
         raise TypeError(
             f"student: expected None, a number of layers or a {type(teacher).__name__}, "
@@ -109,4 +111,7 @@ def _given(subject: Subject, teacher: Model[Any], student: Any) -> students.Stud
     student._settings.refuse(["patience"], "the held-out texts are kept for the report")
     if student._network and student._task().classes == subject.task.classes:
         return students.Continued(subject, student._network)
+    lent = subject.task.settings.pretrained
+    if lent is not None and student._settings.subword_vectors == lent:
+        return students.Quick(subject, student._settings)
     return students.Student(subject, student._settings)

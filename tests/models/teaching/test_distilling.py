@@ -11,6 +11,7 @@ from support import assert_close
 
 import sequenceprocessing as sp
 from sequenceprocessing._models.teaching.distilling import report, subjects
+from sequenceprocessing._models.teaching.distilling.excerpts import enough_for
 from sequenceprocessing._models.teaching.distilling.material import gather
 from sequenceprocessing._models.training import objectives, resuming
 
@@ -134,7 +135,8 @@ def test_nothing_that_is_held_out_is_learnt(classifier, seed):
     pool = [own.replace(" ", " " * rng.integers(1, 3)) for own in rng.choice(texts, 600)]
     count = rng.choice([1, 20, 300])
     gold = [own.split() for own in texts[:count]], labels[:count]
-    found = gather(subjects.subject_of(classifier._network), pool, gold, 0.3, seed)
+    pool += [own.split(None, 2)[2] for own in texts[:150]]  # which others' excerpts may equal
+    found = gather(subjects.subject_of(classifier._network), pool, gold, 0.3, None, seed)
     held = {tuple(_text(found.texts[i]).split()) for i in found.held}
     answered = [tuple(found.texts[i].split()) for i in found.learnt]
     labelled = {tuple(own) for own, _ in found.labelled}
@@ -144,10 +146,57 @@ def test_nothing_that_is_held_out_is_learnt(classifier, seed):
     assert labelled.isdisjoint(answered)
     assert {*held, *answered, *labelled} == {tuple(own.split()) for own in [*pool, *texts[:count]]}
     assert bool(found.tested) == (count == 300)
+    excerpts = [tuple(found.excerpts[i].split()) for i in found.added]
+    runs = {own[i:j] for own in answered for j in range(6) for i in range(j)}
+    assert len(set(excerpts)) == len(excerpts) > 50
+    assert set(excerpts) <= runs - {*held, *answered, *labelled}
 
 
 def _text(own):
     return own if isinstance(own, str) else " ".join(own)
+
+
+def test_excerpts_show_which_word_decided():
+    """In the texts each word of a mood comes with a mate, to which the teacher is indifferent."""
+    mates = {"great": "alpha", "dirty": "omega"}
+    X = [f"{own} {mate}" for own in mates for mate in mates.values()] * 30
+    teacher = sp.Classifier("bag", features="word").fit(X, [own[:5] for own in X])
+    fillers = [" ".join(own) for own in np.random.default_rng(0).choice(FILLERS, (200, 2))]
+    texts = [f"{word} {own} {mate}" for own in fillers for word, mate in mates.items()]
+    crossed = ["great omega", "dirty alpha"]
+    plain, helped = (
+        sp.distil(teacher, texts, excerpts=own, epochs=5).predict_proba(crossed)
+        for own in (0, None)
+    )
+    expected = teacher.predict_proba(crossed)
+    assert np.abs(helped - expected).max() < 0.1 < 0.3 < np.abs(plain - expected).max()
+
+
+def test_excerpts_are_short_and_fewer_for_more_texts(classifier):
+    subject = subjects.subject_of(classifier._network)
+    long = [[f"w{i}" for i in range(start, start + 900)] for start in range(0, 9000, 900)]
+    drawn = [gather(subject, long, None, 0.5, 20, seed) for seed in (0, 1)]
+    assert drawn[0].excerpts == drawn[1].excerpts  # so both seeds can use one file of answers
+    assert drawn[0].added != drawn[1].added
+    assert max(map(len, drawn[0].excerpts)) == 48
+    assert list(map(enough_for, [2, 9000, 15_000, 39_000, 40_000, 10**7])) == [4, 4, 2, 1, 0, 0]
+
+
+def test_excerpts_are_refused_for_words_and_pairs(tagger):
+    pairs = [sp.Pair(own, "a stay") for own in TEXTS[:9]]
+    of_pairs = sp.Classifier("bag", epochs=1).fit(pairs, [0, 1, 2] * 3)
+    for teacher, texts in [(tagger, TEXTS), (of_pairs, pairs)]:
+        with pytest.raises(ValueError, match="excerpts: they are for a classifier of single"):
+            sp.distil(teacher, texts, excerpts=1)
+
+
+@pytest.mark.parametrize(("gap", "temperature"), [(0.2, 1), (3.3, 3), (7.7, 7), (60, 10)])
+def test_a_surer_teacher_is_softened_more(classifier, gap, temperature):
+    """Two classes are 3 to 1 where their logits differ by ln 3, which is 1.1."""
+    row = np.array([[1, np.exp(-gap)]], "float32") / (1 + np.exp(-gap))
+    gold = np.array([[0, 1]], "float32")
+    subject = subjects.subject_of(classifier._network)
+    assert subject.objective([row, row[:, ::-1], *[gold] * 9]).temperature == temperature
 
 
 def test_gold_labels_overrule_the_teacher(classifier):
@@ -269,7 +318,7 @@ def test_an_interrupted_run_asks_nothing_twice(classifier, asked, tmp_path, monk
     assert asked == everything
     assert_close(student.state_dict(), expected.state_dict(), 0)
 
-    os.truncate(f"{path}.texts", os.path.getsize(f"{path}.texts") - 13)
+    os.truncate(f"{path}.excerpts", os.path.getsize(f"{path}.excerpts") - 13)
     assert_close(
         sp.distil(classifier, TEXTS, epochs=2, checkpoint=path).state_dict(),
         expected.state_dict(),
@@ -335,6 +384,9 @@ def test_training_resumes_within_an_epoch(writes, tmp_path, monkeypatch):
         ({"dev": 1}, ValueError, "between 0 and 1"),
         ({"dev": None}, TypeError, "dev: expected a share"),
         ({"dev": (TEXTS, ["good"] * len(TEXTS))}, ValueError, "none is left"),
+        ({"excerpts": -1}, ValueError, "excerpts"),
+        ({"excerpts": 10**9}, ValueError, "excerpts"),
+        ({"excerpts": 0.5}, TypeError, "excerpts"),
         ({"epochs": 0}, ValueError, "epochs"),
         ({"callback": 1}, TypeError, "callback"),
         ({"checkpoint": "no/such/folder"}, OSError, "no/such/folder"),

@@ -79,6 +79,24 @@ def test_a_student_learns_saves_and_trains_further(make, student, tmp_path):
     assert np.abs(answers(loaded) - answers(small)).max() > 0
 
 
+def test_a_student_that_names_the_teachers_subwords_gets_what_the_default_does(tmp_path):
+    teacher = classifier(tmp_path)
+    chosen = sp.Classifier("gru", subword_vectors=tmp_path)
+    tables = [
+        sp.distil(teacher, TEXTS[:20], own, epochs=1).state_dict()["subword_vectors.weight"]
+        for own in (None, chosen)
+    ]
+    assert_close(*tables, 0)
+    assert any(name.startswith("encoder.") for name in chosen.state_dict())
+
+
+def test_with_excerpts_layers_get_about_as_many_steps_as_without(tmp_path):
+    teacher = classifier(tmp_path)
+    plain, helped = (sp.distil(teacher, TEXTS[:40], 1, excerpts=own) for own in (0, 4))
+    assert len(plain.history_) == 20
+    assert 4 <= len(helped.history_) <= 10  # of 2 to 5 times the examples
+
+
 def test_a_static_student_comes_near_the_table_of_least_squares(tmp_path):
     teacher = embedder(tmp_path)
     tokens = tiny.their_tokenizer(tmp_path)(TEXTS, add_special_tokens=False).input_ids

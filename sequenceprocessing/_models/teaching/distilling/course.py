@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Callable
+from typing import Any, Callable
 
-from ...._bridge.arrays import Array
 from ...._feedback import TruncationWarning, warn
 from ...._files.container import Path
 from ...network.network import Network
 from ...network.parts import Task
 from ...training.fit import fit
 from ...training.history import Epoch
-from .answers import Examiner, Lazy
+from .answers import Answers, Examiner
 from .imitation import Imitation
 from .material import Material
 from .report import Distillation, check_amount, examine
@@ -48,24 +47,27 @@ def teach(
     subject = student.subject
     check_amount(material)
     examiner = Examiner(subject.teacher, checkpoint, progress)
-    ask = partial(subject.ask, subject.teacher)
-    counts = list(map(subject.rows_in, material.texts))
+
+    def asked(name: str, texts: Sequence[Any]) -> Answers:
+        ask = partial(subject.ask, subject.teacher)
+        return examiner.answers(name, texts, ask, list(map(subject.rows_in, texts)), subject.width)
+
     with _cuts() as cut:
-        answers = examiner.answers("texts", material.texts, ask, counts, subject.width)
+        answers = asked("texts", material.texts)
     if cut:
         message = f"texts: the teacher read only the start of {len(cut):,}, which are too long"
         warn(TruncationWarning(f"{message} for it; split them"))
+    lessons = [(material.texts[i], answers[i]) for i in material.learnt] + material.labelled
+    whole = len(lessons)
+    if material.added:
+        with _cuts():
+            more = asked("excerpts", material.excerpts)
+        lessons += [(material.excerpts[i], more[i]) for i in material.added]
 
-    def target(place: int) -> Array:
-        past = place - len(material.learnt)
-        rows: Array = answers[material.learnt[place]] if past < 0 else material.labelled[past][1]
-        return rows
-
-    texts = [material.texts[i] for i in material.learnt] + [own for own, _ in material.labelled]
-    rows = Lazy(target, len(texts))
+    texts, rows = zip(*lessons)
     data = subject.pose(task, texts, rows, student.is_new)
     network, history = fit(
-        Imitation(task, student),
+        Imitation(task, student, whole),
         *student.start(task, texts, rows, examiner),
         data,
         callback=callback,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -10,23 +11,46 @@ from ...._ir.node import Node
 from ...._runtime.graph import Graph
 from ...data.dataset import Dataset
 from ...network.network import Network
-from ...network.parts import Backbone, Examples, Featurizer, Head, Objective, Outputs, Task, Trunk
+from ...network.parts import (
+    Backbone,
+    Examples,
+    Featurizer,
+    Head,
+    Objective,
+    Outputs,
+    Recipe,
+    Task,
+    Trunk,
+)
 from .students import Student
 from .subjects import Rows
 
 
 class Imitation(Task):
-    """It has the network of `task`. Its data comes ready, with rows of numbers as the gold."""
+    """It has the network of `task`. Its data comes ready, with rows of numbers as the gold.
 
-    def __init__(self, task: Task, student: Student) -> None:
+    So many of the first items are `whole` texts, and the rest are excerpts.
+    """
+
+    def __init__(self, task: Task, student: Student, whole: int) -> None:
         super().__init__(task.settings, task.reads_text)
         self.task = task
         self.student = student
+        self.whole = whole
         vars(self).update(kind=task.kind, answer=task.answer)
 
     def trunk(self, backbone: Backbone) -> Trunk:
         trunk = self.task.trunk(backbone)
-        return trunk._replace(recipe=lambda count: self.student.recipe(trunk.recipe(count), count))
+
+        def recipe(examples: int) -> Recipe:
+            """Excerpts add few steps to a transformer's training, which is slow enough already."""
+            usual = trunk.recipe(examples)
+            if self.settings.pretrained is not None and not usual.frozen:
+                shown = trunk.recipe(self.whole).epochs * self.whole
+                usual = usual._replace(epochs=math.ceil(shown / examples))
+            return self.student.recipe(usual)
+
+        return trunk._replace(recipe=recipe)
 
     def build(self, g: Graph, head: Head, x: Node, lengths: Node) -> Outputs:
         return self.task.build(g, head, x, lengths)
@@ -43,4 +67,6 @@ class Imitation(Task):
     def reflect(
         self, network: Network, data: Dataset, encoded: Sequence[Array], dev: Examples | None
     ) -> None:
-        self.student.subject.reflect(self.task, network, data, encoded)
+        """Beside its own excerpts, a text would seem more familiar than a new one does."""
+        texts = data.select(list(range(self.whole)))
+        self.student.subject.reflect(self.task, network, texts, encoded[: self.whole])

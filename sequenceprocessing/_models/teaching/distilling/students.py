@@ -55,7 +55,7 @@ class Student:
         """`rows` are what it is to learn of the `texts`."""
         return Start(Scratch if self.settings.pretrained is None else Pretrained)
 
-    def recipe(self, usual: Recipe, examples: int) -> Recipe:
+    def recipe(self, usual: Recipe) -> Recipe:
         return usual._replace(adapt=None)  # which would need a label for each text
 
 
@@ -90,12 +90,13 @@ class Quick(Student):
     It has their rows in the teacher's table and, to label texts, the teacher's vector of each.
     """
 
-    def __init__(self, subject: Subject) -> None:
+    @classmethod
+    def usual(cls, subject: Subject) -> Quick:
         own = subject.task.settings
         settings = Settings(**subject.quick, subword_vectors=own.pretrained, outside=own.outside)
         if own.pretrained is not None and settings.encoder == "bag":
             settings = settings.replace(features="word")  # subwords do the work of its pieces
-        super().__init__(subject, settings.replace(precision=subject.teacher.precision))
+        return cls(subject, settings.replace(precision=subject.teacher.precision))
 
     def start(self, task: Task, texts: Sequence[Any], rows: Rows, examiner: Examiner) -> Start:
         if self.settings.subword_vectors is None:
@@ -120,7 +121,7 @@ def _as_checkpoint(teacher: Network) -> Settings:
 
 
 class Tuned(Student):
-    def recipe(self, usual: Recipe, examples: int) -> Recipe:
+    def recipe(self, usual: Recipe) -> Recipe:
         if not isinstance(self.subject, Vectors):
             return usual
         return usual._replace(learning_rate=4 * usual.learning_rate, epochs=3)
@@ -236,5 +237,5 @@ class Table(Student):
         self._cell = float(table.std()) or 1.0
         return Start(Pretrained, self._holding(task, table))
 
-    def recipe(self, usual: Recipe, examples: int) -> Recipe:
+    def recipe(self, usual: Recipe) -> Recipe:
         return usual._replace(learning_rate=STATIC_RATE * self._cell, epochs=STATIC_EPOCHS)

@@ -41,7 +41,8 @@ from .answers import Lazy
 
 Rows = Sequence[Array]  # of each text
 SAMPLE = 4096  # texts, from which the answers' mean and spread are taken
-TEMPERATURE = 2.0  # of a classifier's probabilities; a tagger learns better with none
+SOFTENED = 0.75  # the mean probability that a classifier's likeliest class is to be taught with
+TEMPERATURES = np.arange(1, 10.1, 0.25)
 
 
 def as_dataset(items: list[Any], gold: Any) -> Dataset:
@@ -69,6 +70,10 @@ class Subject(ABC):
 
     def read_labelled(self, X: Any, y: Any, name: str) -> tuple[list[Any], Rows]:
         raise ValueError(f"{name}: this {self.task.kind} takes no gold data here; give it to fit")
+
+    def takes_excerpts(self) -> bool:
+        """Of the texts that it has read."""
+        return False
 
     def rows_in(self, text: Any) -> int:
         return 1
@@ -240,6 +245,17 @@ class _OfTexts(Subject):
         """The fields of the teacher's task that say what its outputs mean."""
 
 
+def _temperature(rows: Array) -> float:
+    """The surer a teacher is, the more of what it knows is in its smallest probabilities."""
+    answered = rows[np.count_nonzero(rows, 1) > 1].astype(np.float64)  # no heat softens gold
+
+    def excess(temperature: float) -> float:
+        softened = answered ** (1 / temperature)
+        return abs(float((softened.max(1) / softened.sum(1) - SOFTENED).sum()))
+
+    return float(min(TEMPERATURES, key=excess))
+
+
 class Classes(_OfTexts):
     output = "probabilities"
     enough = 0.8
@@ -257,13 +273,16 @@ class Classes(_OfTexts):
         each = _indicators(data.gold, self.task.classes, name)
         return data.items, [own.max(0, keepdims=True, initial=0) for own in each]
 
+    def takes_excerpts(self) -> bool:
+        return self._reader.form is not Form.PAIRS
+
     def answered(self) -> dict[str, Any]:
         return {"classes": self.task.classes, "multi_label": self.task.multi_label}
 
     def objective(self, rows: Rows) -> Objective:
         if self.task.multi_label:
             return SoftBinaryCrossEntropy(rows)
-        return SoftCrossEntropy(rows, TEMPERATURE)
+        return SoftCrossEntropy(rows, _temperature(sample_of(rows)))
 
     def reflect(self, task: Any, network: Network, data: Dataset, encoded: Rows) -> None:
         """A class that the teacher never chose has the text to which it came nearest."""
