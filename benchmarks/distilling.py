@@ -83,13 +83,13 @@ def ner() -> Work:
         kept = [["O" if "MISC" in label else label for label in own] for own in found]
         return sp.metrics.score([own.labels for own in gold], kept, bio=True).span_f1
 
-    tuned = sp.Tagger(pretrained=MODEL, precision="int8")
+    tuned = sp.Tagger(pretrained=MODEL, crf=True, precision="int8")
     return Work(
         "bert-base-NER",
         "span F1",
         sp.Tagger.from_pretrained(NER, precision="int8"),
         [own.words for own in read("en_ewt-ud-train.conllu")],
-        [Student("MiniLM", tuned), DEFAULT],
+        [Student("MiniLM", tuned, range(3)), DEFAULT],
         [own.words for own in gold],
         span_f1,
     )
