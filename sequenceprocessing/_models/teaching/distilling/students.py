@@ -148,6 +148,12 @@ class Layers(Tuned):
                 tensors[name.replace(found[0], f"{found[1]}{place}.", 1)] = tensor
         return Start(Pretrained, _network(task, cut, tensors))
 
+    def recipe(self, usual: Recipe) -> Recipe:
+        """They already know the task, and follow the teacher more closely at a gentler rate."""
+        if isinstance(self.subject, Vectors):
+            return super().recipe(usual)
+        return usual._replace(learning_rate=usual.learning_rate / 2)
+
 
 class Continued(Tuned):
     """Another finished model, which goes on from its own head."""
