@@ -109,12 +109,13 @@ def banking77() -> Work:
 def sst2() -> Work:
     tests = read("sst2-test.csv")
     lstm = sp.Classifier(features="word", ngrams=True, learning_rate=0.003, subword_vectors=SST)
+    cut = [Student(f"{depth} layers", depth) for depth in (4, 3)]
     return Work(
         "DistilBERT on SST-2",
         "accuracy",
         sp.Classifier.from_pretrained(SST, precision="int8"),
         [own.text for own in read("sst2-train.csv")],
-        [Student("3 layers", 3), Student("LSTM", lstm, range(3), has_cache=True), DEFAULT],
+        [*cut, Student("LSTM", lstm, range(3), has_cache=True), DEFAULT],
         [own.text for own in tests],
         accuracy([own.label for own in tests]),
     )
@@ -241,8 +242,8 @@ def plot(results: Sequence[tuple[Work, list[Row]]], path: Path) -> None:
     for axes, (work, rows) in zip(grid.flat, results):
         points = [(own.speed_up, own.score) for own in rows]
         axes.plot(*zip(*points), "o-", color="#3572a5")
-        for place, (row, point) in enumerate(zip(rows, points)):
-            shift = (4, -14) if place % 2 else (4, 6)
+        for row, point in zip(rows, points):
+            shift = (-8, 16) if row is rows[0] else (5, 2)
             axes.annotate(row.name, point, shift, textcoords="offset points")
         top = rows[0].score
         axes.axhline(top, color="#222222", linewidth=0.8, linestyle="--")
